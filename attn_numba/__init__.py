@@ -1,0 +1,26 @@
+"""Attention kernels from naive to fast, and a CPU simulator that runs and checks them.
+
+`attention` and `sim` are the public interface. Every other module is private and may change.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from attn_numba import _numpy_compat  # noqa: F401
+
+if TYPE_CHECKING:
+    from attn_numba import sim
+    from attn_numba.api import attention
+
+__all__ = ["attention", "sim"]
+__version__ = "0.1.0"
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that importing the package costs no import of Numba."""
+    if name == "attention":
+        globals()[name] = import_module("attn_numba.api").attention
+        return globals()[name]
+    if name == "sim":
+        return import_module("attn_numba.sim")
+    raise AttributeError(f"module 'attn_numba' has no attribute {name!r}")
