@@ -1,9 +1,18 @@
 """The `attn` command. Each subcommand parses its arguments, calls the package and prints.
 
+A subcommand imports what it needs when it runs, which keeps `attn --help` quick.
+
 Exit status: 0 passed, 1 failed, 2 wrong use or cannot run here.
 """
 
+import io
+import sys
+from typing import Annotated
+
 import typer
+
+from attn_numba import __version__
+from attn_numba.cli.errors import explained
 
 app = typer.Typer(
     help="Learn GPU kernels by making attention fast.",
@@ -13,5 +22,24 @@ app = typer.Typer(
 )
 
 
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"attn-numba {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 def main() -> None:
-    app(prog_name="attn")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # a tick or a name must not crash a Latin-1 terminal
+    with explained():
+        app(prog_name="attn")

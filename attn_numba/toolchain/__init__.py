@@ -1,0 +1,23 @@
+"""From CUDA C++ to PTX, machine code and shared libraries, with whichever compiler this machine has.
+
+Every result is cached by its source, the local headers that it includes, the flags and the compiler.
+"""
+
+from attn_numba.toolchain.build import build_library, can_compile, compile_cubin, compile_ptx
+from attn_numba.toolchain.cache import cache_dir, cached
+from attn_numba.toolchain.ptxas import Resources, assemble, resources
+from attn_numba.toolchain.sources import CompileError, read_source
+
+__all__ = [
+    "CompileError",
+    "Resources",
+    "assemble",
+    "build_library",
+    "cache_dir",
+    "cached",
+    "can_compile",
+    "compile_cubin",
+    "compile_ptx",
+    "read_source",
+    "resources",
+]
