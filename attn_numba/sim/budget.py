@@ -1,0 +1,83 @@
+"""How many blocks run at once, and which launches are too big to run at all.
+
+Both follow from counts and never from a stopwatch, so a launch fares the same on every machine.
+"""
+
+from attn_numba.sim.batch import Batch, Plan, Run
+from attn_numba.sim.machine import Machine
+from attn_numba.sim.report import Fault
+from attn_numba.sim.shadow import BLOCK_BITS
+from attn_numba.sim.storage import GlobalStorage
+
+WORK_LIMIT = 100_000_000
+"""The work of the biggest launch: a few minutes' worth."""
+
+_SECOND_THOUGHTS = 500_000  # the work, done or foreseen, at which a launch is sized up
+_LANES_PER_STEP = 1024  # a step costs about as much to start as to apply to this many lanes
+_BATCH_OVERHEAD = 100
+_BATCH_LANES = 16384
+_BATCH_BYTES = 160 << 20
+_SHADOWED = 13  # bytes for a byte of float16 shared memory: itself, and three stamps for every two
+
+
+class TooBig(Fault):
+    """The launch would take too long to simulate."""
+
+
+def blocks_per_batch(plan: Plan) -> int:
+    program = plan.program
+    shared = program.static_bytes("shared") + plan.shared_bytes
+    block_bytes = shared * _SHADOWED + plan.threads * (program.register_bytes + 2 * program.static_bytes("local"))
+    most = max(1, min(_BATCH_LANES // plan.threads, _BATCH_BYTES // block_bytes))
+    batches = -(-plan.blocks // most)
+    return -(-plan.blocks // batches)
+
+
+class Budget:
+    """Watches a run. Once it looks long, one block is tried by itself, to learn quickly what the whole would take."""
+
+    def __init__(self, run: Run) -> None:
+        self._run, self._plan = run, run.plan
+        self._sized_up = False
+        self._work: dict[int, float] = {}  # by batch
+
+    def watch(self, batch: Batch) -> None:
+        self._work[batch.first_block] = self._work_per_block(batch.effort) * batch.blocks
+        done = sum(self._work.values())
+        if done > 2 * WORK_LIMIT:  # the block that was tried was not typical
+            raise self._refusal(done / (batch.first_block + batch.blocks))
+        foreseen = self._work_per_block(batch.effort) * self._plan.blocks
+        if self._sized_up or self._plan.blocks == 1 or (done < _SECOND_THOUGHTS and foreseen < WORK_LIMIT):
+            return
+        self._sized_up = True
+        per_block = self._work_per_block(self._try_one_block())
+        if per_block * self._plan.blocks > WORK_LIMIT or self._plan.blocks >> BLOCK_BITS:
+            raise self._refusal(per_block)
+
+    def _work_per_block(self, effort: int) -> float:
+        return (effort + _BATCH_OVERHEAD) * (1 / blocks_per_batch(self._plan) + self._plan.threads / _LANES_PER_STEP)
+
+    def _try_one_block(self) -> int:
+        trial = Run(self._plan)
+        for region in self._plan.regions.values():
+            if region.data is not None:
+                used = self._run.storage.get(region)
+                pristine = region.data if used is None or used.original is None else used.original
+                trial.storage[region] = GlobalStorage(region, scratch=pristine)
+        batch = Batch(trial, self._plan.blocks // 2, 1)  # the middle one, as causal blocks grow along the grid
+        try:
+            Machine(batch).run()
+        except Fault as fault:
+            if fault.kind == "step-limit":  # any other fault is left for the real run to find in its proper order
+                raise TooBig(fault.kind, fault.message, batch.line, fault.sites) from None
+        return batch.effort
+
+    def _refusal(self, per_block: float) -> TooBig:
+        plan = self._plan
+        fitting = max(1, min(int(WORK_LIMIT / per_block), (1 << BLOCK_BITS) - 1, plan.blocks - 1))
+        message = (
+            f"This launch is too big to simulate: its {plan.blocks:,} blocks are about {plan.blocks / fitting:,.1f} "
+            f"times the most that the simulator takes on. Up to {fitting:,} blocks like these would run, in minutes, "
+            f"and {max(1, fitting // 50):,} in seconds. Use a smaller problem, or a GPU."
+        )
+        return TooBig("step-limit", message, plan.program.line)

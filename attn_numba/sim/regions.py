@@ -1,0 +1,111 @@
+"""The address space: which stretches of memory a kernel can reach, and where each one lies.
+
+Regions lie far apart, so an address that has run off the end of one still says which one it came from. Declared
+variables get 32-bit addresses, which serve as their generic addresses too. Arguments get 64-bit ones.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+from attn_numba.sim.report import Space
+
+_WINDOW_BITS = 22
+_ARGUMENT_BITS = 40
+_ALLOCATION_ALIGNMENT = 256  # what cudaMalloc promises
+
+
+@dataclass(eq=False)
+class Region:
+    """A variable, or the memory behind one or more overlapping array arguments."""
+
+    space: Space
+    name: str
+    nbytes: int | None  # None for dynamic shared memory, whose size the launch gives
+    address: int
+    data: np.ndarray | None = None  # the bytes of a global or const region
+    start: int = 0  # bytes before this belong to no argument; they keep a view as misaligned as it is on a GPU
+    dtype: np.dtype | None = None
+    shape: tuple[int, ...] | None = None
+
+    def element(self, offset: int, width: int = 1) -> str:
+        """What lies at a byte offset, as the kernel's author would write it."""
+        offset -= self.start
+        if self.dtype is None:
+            return f"{f'bytes {offset} to {offset + width - 1}' if width > 1 else f'byte {offset}'} of {self.name}"
+        first, last = offset // self.dtype.itemsize, (offset + width - 1) // self.dtype.itemsize
+        return self._indexed(first) if first == last else f"{self._indexed(first)} to {self._indexed(last)}"
+
+    def _indexed(self, index: int) -> str:
+        if self.shape and 0 <= index < np.prod(self.shape):
+            return f"{self.name}[{', '.join(map(str, np.unravel_index(index, self.shape)))}]"
+        return f"{self.name}[{index}]"
+
+
+def window_address(number: int) -> int:
+    return (number + 1) << _WINDOW_BITS
+
+
+def nearest_base(address: int) -> int:
+    """The address of the region, if there is one, that `address` was computed from."""
+    bits = _ARGUMENT_BITS if address >> (_ARGUMENT_BITS - 1) else _WINDOW_BITS
+    return (address + (1 << bits - 1)) >> bits << bits
+
+
+def reach(base: int) -> int:
+    """How far from a region's address another can be, and still be taken to belong to it."""
+    return 1 << (_ARGUMENT_BITS if base >> _ARGUMENT_BITS else _WINDOW_BITS) - 1
+
+
+def place_arrays(named: Sequence[tuple[str, np.ndarray]]) -> dict[int, tuple[Region, int]]:
+    """The region and byte offset of each array, by its `id`. Arrays that overlap share a region."""
+    places = {}
+    for number, cluster in enumerate(_overlapping(named)):
+        name, first = cluster[0]
+        low, high = byte_bounds(first)[0], max(byte_bounds(array)[1] for _, array in cluster)
+        start = (low - byte_bounds(_allocation(first))[0]) % _ALLOCATION_ALIGNMENT
+        origin = low - start
+        arrays = [array for _, array in cluster]
+        data = np.asarray(_Bytes(origin, high - origin, arrays))
+        region = Region("global", name, len(data), (number + 1) << _ARGUMENT_BITS, data, start, first.dtype)
+        if first.flags.c_contiguous:
+            region.shape = first.shape
+        places.update({id(array): (region, array.ctypes.data - origin) for array in arrays})
+    return places
+
+
+def _overlapping(named: Sequence[tuple[str, np.ndarray]]) -> Iterator[list[tuple[str, np.ndarray]]]:
+    """Clusters of arrays, each sorted by address, in an order that does not depend on where the host put them."""
+    clusters: list[list[int]] = []
+    end = 0
+    for index in sorted(range(len(named)), key=lambda index: byte_bounds(named[index][1])[0]):
+        low, high = byte_bounds(named[index][1])
+        if low >= end:
+            clusters.append([])
+        clusters[-1].append(index)
+        end = max(end, high)
+    for cluster in sorted(clusters, key=min):
+        yield [named[index] for index in cluster]
+
+
+def _allocation(array: np.ndarray) -> np.ndarray:
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    return array
+
+
+class _Bytes:
+    """Shows NumPy a stretch of host memory, and keeps its owners alive."""
+
+    def __init__(self, address: int, nbytes: int, owners: list[np.ndarray]) -> None:
+        self.owners = owners
+        read_only = not any(owner.flags.writeable for owner in owners)
+        self.__array_interface__: dict[str, Any] = {
+            "version": 3,
+            "shape": (nbytes,),
+            "typestr": "|u1",
+            "data": (address, read_only),
+        }
