@@ -12,7 +12,9 @@ from typing import Annotated
 import typer
 
 from attn_numba import __version__
+from attn_numba.cli.check import check
 from attn_numba.cli.errors import explained
+from attn_numba.cli.list import list_exercises
 
 app = typer.Typer(
     help="Learn GPU kernels by making attention fast.",
@@ -20,6 +22,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command("list")(list_exercises)
+app.command()(check)
 
 
 def _show_version(wanted: bool) -> None:

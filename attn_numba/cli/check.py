@@ -1,0 +1,124 @@
+"""`attn check`: run exercises, or an attention kernel of your own, and say what is wrong."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from attn_numba.cli.errors import CANNOT_RUN, UsageError
+from attn_numba.device import UnavailableError
+from attn_numba.workshop import find_root
+
+if TYPE_CHECKING:
+    from attn_numba.course.result import Result
+
+
+class DeviceName(StrEnum):
+    auto = "auto"
+    cpu = "cpu"
+    gpu = "gpu"
+
+
+def check(
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME]...", help="Exercises. By default, the next unsolved one.")
+    ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Check every exercise.")] = False,
+    solutions: Annotated[bool, typer.Option("--solutions", help="Check the answers in solutions/ instead.")] = False,
+    kernel: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Check an attention kernel of your own, in a .py or .cu file.")
+    ] = None,
+    device: Annotated[DeviceName, typer.Option(help="With gpu, the simulator's checks run too.")] = DeviceName.auto,
+    time_limit: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="For each case. By default 15, or 30 with --kernel.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")] = False,
+) -> None:
+    """Check exercises, or a kernel of your own, for wrong results, races and stray accesses."""
+    try:
+        if time_limit is not None and not 0 < time_limit <= 86_400:
+            raise UsageError(f"--time-limit must be above 0 and at most 86400 seconds, not {time_limit:g}.")
+        if kernel and (names or everything or solutions):
+            raise UsageError("--kernel checks one file, so it goes without exercise names, --all and --solutions.")
+        if names and everything:
+            raise UsageError("Give either exercise names or --all.")
+        if kernel:
+            pending = _check_kernel(kernel, device.value, time_limit)
+        else:
+            pending = _check_exercises(names or [], everything, solutions, device.value, time_limit)
+        results = list(pending if as_json else _shown(pending))
+    except (UsageError, UnavailableError) as error:
+        if as_json:
+            print(json.dumps({"format": 1, "passed": False, "results": [], "error": str(error)}))
+        raise
+
+    passed = all(result.passed for result in results)
+    if as_json:
+        print(json.dumps({"format": 1, "passed": passed, "results": [result.to_json() for result in results]}))
+    else:
+        _sum_up(results, own_exercises=not (kernel or solutions))
+    raise typer.Exit(0 if passed else 1 if any(result.status == "failed" for result in results) else CANNOT_RUN)
+
+
+def _check_kernel(file: Path, device: str, time_limit: float | None) -> Iterator[Result]:
+    from attn_numba.course.checker import Checker, resolve_device
+
+    if not file.is_file():
+        raise UsageError(f"--kernel: there is no file {file}.")
+    if file.suffix.lower() not in (".py", ".cu"):
+        raise UsageError(f"--kernel takes Python (.py) or CUDA C++ (.cu), not {file.name}.")
+    yield Checker(resolve_device(device), time_limit=time_limit).check_kernel(file.absolute())
+
+
+def _check_exercises(
+    names: list[str], everything: bool, solutions: bool, device: str, time_limit: float | None
+) -> Iterator[Result]:
+    from attn_numba.course import catalogue, progress
+    from attn_numba.course.checker import Checker, resolve_device
+
+    try:
+        exercises = [catalogue.find(name) for name in dict.fromkeys(names)]
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    root = find_root()
+    if not names and (everything or solutions):
+        exercises = list(catalogue.EXERCISES.values())
+    elif not names and (unsolved := progress.next_exercise(root)):
+        exercises = [unsolved]
+    return Checker(resolve_device(device), root, time_limit).check_exercises(exercises, solutions)
+
+
+def _shown(results: Iterable[Result]) -> Iterator[Result]:
+    from rich.console import Console
+    from rich.text import Text
+
+    from attn_numba.course import verdict
+
+    console = Console(soft_wrap=True)
+    with console.status("Checking"):
+        for result in results:
+            lines = verdict.lines(result)
+            console.print(Text("\n").join(Text.assemble(*line) for line in lines), end="\n\n" if lines[1:] else "\n")
+            yield result
+
+
+def _sum_up(results: list[Result], own_exercises: bool) -> None:
+    from attn_numba.course import progress
+
+    if len(results) > 1:
+        counts = Counter(result.status for result in results)
+        print(", ".join(f"{counts[status]} {status}" for status in ("passed", "failed", "skipped") if counts[status]))
+    if own_exercises and all(result.passed for result in results):
+        with suppress(OSError, UnavailableError):  # the verdict has said that progress cannot be kept
+            following = progress.next_exercise(find_root())
+            if following is None:
+                print("Every exercise is solved.")
+            elif all(result.name != following.name for result in results):
+                print(f"Next: {following.file}")

@@ -1,0 +1,153 @@
+"""Checking a file: on the simulator always, then on the GPU if there is one."""
+
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from attn_numba.course import progress
+from attn_numba.course.attention_task import ATTENTION
+from attn_numba.course.finding import UNCHECKED_KINDS, Finding, Site, Trial
+from attn_numba.course.fingerprint import fingerprint_of, starter_fingerprints
+from attn_numba.course.process import Job, run_job
+from attn_numba.course.result import Result
+from attn_numba.course.task import Exercise, Task
+from attn_numba.device import UnavailableError
+from attn_numba.toolchain import CompileError, read_source
+
+_MOST_AT_ONCE = 8  # each is a process with its own Numba, and perhaps its own CUDA context
+
+_WORTH_A_REAL_LAUNCH = UNCHECKED_KINDS | {"race", "uninitialised-read"}
+"""After any other finding the GPU has nothing to add, and the kernel might hang it."""
+
+
+@dataclass(frozen=True)
+class Checker:
+    device: str = "cpu"
+    root: Path | None = None  # the workshop, which only `check_kernel` can do without
+    time_limit: float | None = None  # in place of each task's own
+    seed: int = 0
+    _cancel: threading.Event = field(default_factory=threading.Event)
+
+    def check_exercises(self, exercises: Sequence[Exercise], solutions: bool = False) -> Iterator[Result]:
+        """Results in order, each as soon as it is known. Leaving early, as Ctrl-C does, ends the rest."""
+        check = self.check_solution if solutions else self.check_exercise
+        with ThreadPoolExecutor(min(_MOST_AT_ONCE, _usable_cores())) as pool:
+            try:
+                yield from pool.map(check, exercises)
+            except BaseException:
+                self._cancel.set()
+                raise
+
+    def check_exercise(self, exercise: Exercise) -> Result:
+        """Check the learner's own file, and record the verdict."""
+        assert self.root
+        file = self.root / exercise.file
+        fingerprint = fingerprint_of(file)  # taken first, so that an edit saved during the check is not credited
+        if fingerprint == starter_fingerprints()[exercise.name]:
+            return self._unrun(exercise, file, _not_started(file))
+        result = self.check_file(exercise, file)
+        if fingerprint and result.status != "skipped":
+            try:
+                progress.record(self.root, exercise.name, result.status, fingerprint)
+            except (OSError, UnavailableError) as error:
+                result.notes.append(f"This verdict could not be saved: {error}")
+        return result
+
+    def check_solution(self, exercise: Exercise) -> Result:
+        assert self.root
+        return self.check_file(exercise, self.root / exercise.solution)
+
+    def check_kernel(self, file: Path) -> Result:
+        return replace(self.check_file(ATTENTION, file), name=file.name)
+
+    def check_file(self, task: Task, file: Path) -> Result:
+        if not file.is_file():
+            message = f"{self._shown(str(file))} is missing. `attn init .` in the workshop's root restores such files."
+            return self._unrun(task, file, Finding("unavailable", str(file), None, message))
+        task = replace(task, time_limit=self.time_limit or task.time_limit)
+        job = Job(task, file.resolve(), "cpu", self.seed)
+        trials = {"cpu": run_job(job, self._cancel)}
+        if self.device == "gpu" and {finding.kind for finding in trials["cpu"].findings} <= _WORTH_A_REAL_LAUNCH:
+            trials["gpu"] = run_job(replace(job, device="gpu"), self._cancel)
+
+        decisive = _decisive(trials)
+        return Result(
+            task.name,
+            self._shown(str(file)),
+            self.device,
+            cases_passed={device: trial.cases_passed for device, trial in trials.items()},
+            findings=[self._with_code(finding) for finding in trials[decisive].findings],
+            advice=[self._with_code(finding) for finding in trials["cpu"].advice],
+            notes=list(_notes(trials, decisive)),
+            output=trials[decisive].output,
+        )
+
+    def _unrun(self, task: Task, file: Path, reason: Finding) -> Result:
+        return Result(task.name, self._shown(str(file)), self.device, findings=[self._with_code(reason)])
+
+    def _with_code(self, finding: Finding) -> Finding:
+        """Add the text of the lines involved, and shorten the paths."""
+        sites = finding.sites or ([Site(finding.file, finding.line)] if finding.line else [])
+        sites = [replace(site, file=self._shown(site.file), code=_line_text(site.file, site.line)) for site in sites]
+        return replace(finding, file=self._shown(finding.file), sites=tuple(sites))
+
+    def _shown(self, name: str) -> str:
+        inside = self.root is not None and Path(name).is_relative_to(self.root)
+        return Path(name).relative_to(str(self.root)).as_posix() if inside else name
+
+
+def resolve_device(wanted: str) -> str:
+    """Settle `auto`, and refuse a GPU that is not there."""
+    if wanted not in ("auto", "cpu", "gpu"):
+        raise ValueError(f'device must be "auto", "cpu" or "gpu", not {wanted!r}')
+    if wanted == "cpu":
+        return "cpu"
+    from attn_numba import gpu
+
+    reason = gpu.why_unavailable()
+    if reason and wanted == "gpu":
+        raise UnavailableError(f"{reason} The simulator needs no GPU: --device cpu.")
+    return "cpu" if reason else "gpu"
+
+
+def _decisive(trials: dict[str, Trial]) -> str:
+    """The device whose findings are shown. The simulator knows the lines, so it comes first when it found a fault."""
+    simulated, real = trials["cpu"], trials.get("gpu")
+    return "gpu" if real and not _faulty(simulated) and (_faulty(real) or not simulated.findings) else "cpu"
+
+
+def _faulty(trial: Trial) -> bool:
+    return any(finding.kind not in UNCHECKED_KINDS for finding in trial.findings)
+
+
+def _notes(trials: dict[str, Trial], decisive: str) -> Iterator[str]:
+    simulated, real = trials["cpu"], trials.get("gpu")
+    if real and not real.findings and _faulty(simulated):
+        yield "On the GPU the numbers came out right this time, by luck."
+    elif real and not real.findings and simulated.findings:
+        yield "The numbers are right on the GPU, but without the simulator nothing has looked for races."
+    elif simulated.right_by_luck and _faulty(simulated):
+        yield "The numbers came out right this time, by luck."
+    elif decisive == "gpu" and real and real.findings and not simulated.findings:
+        yield "This happened on the GPU. The simulator found nothing wrong."
+
+
+def _not_started(file: Path) -> Finding:
+    lines = enumerate(read_source(file).split("\n"), start=1)
+    sites = tuple(Site(str(file), number) for number, text in lines if " TODO: " in text)
+    message = "The task is at the top of the file. Write your code at each TODO, save, and check again."
+    return Finding("not-started", str(file), sites[0].line if sites else None, f"Not started yet. {message}", sites)
+
+
+def _line_text(file: str, line: int) -> str:
+    try:
+        return read_source(Path(file)).split("\n")[line - 1].strip()[:200]
+    except (CompileError, IndexError):
+        return ""
+
+
+def _usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

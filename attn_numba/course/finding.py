@@ -1,0 +1,47 @@
+"""What a check found. These cross from the process that runs a file to the checker as JSON."""
+
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+UNCHECKED_KINDS = frozenset({"unsupported", "unavailable", "checker-error"})
+"""Findings that are no fault of the file. They keep it from passing without failing it."""
+
+
+@dataclass(frozen=True)
+class Site:
+    """A source line that a finding involves, and its part in it."""
+
+    file: str
+    line: int
+    note: str = ""
+    code: str = ""  # the line's text when it was checked
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    file: str
+    line: int | None  # None when no one line is to blame
+    message: str
+    sites: tuple[Site, ...] = ()
+    case: str | None = None  # the title of the case that showed it
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        return cls(**fields | {"sites": tuple(Site(**site) for site in fields["sites"])})
+
+
+@dataclass
+class Trial:
+    """What came of running one file on one device. It stops at the first case that has findings."""
+
+    findings: list[Finding] = field(default_factory=list)
+    advice: list[Finding] = field(default_factory=list)  # worth knowing, but no obstacle to passing
+    cases_passed: int = 0
+    right_by_luck: bool = False  # the last case had a fault, and yet the right numbers
+    output: str = ""  # what the file printed
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        lists = {key: [Finding.from_json(one) for one in fields[key]] for key in ("findings", "advice")}
+        return cls(**fields | lists)

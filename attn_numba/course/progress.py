@@ -1,0 +1,83 @@
+"""Which exercises are solved: ROOT/.attn/progress.json holds each one's last verdict, and on what text."""
+
+import json
+import os
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock
+
+from attn_numba.course.catalogue import EXERCISES
+from attn_numba.course.fingerprint import fingerprint_of, starter_fingerprints
+from attn_numba.course.task import Exercise
+from attn_numba.device import UnavailableError
+
+FORMAT = 1
+
+State = Literal["not-started", "started", "passed", "changed", "missing"]
+Records = dict[str, dict[str, str]]
+
+
+def states(root: Path) -> dict[str, State]:
+    """Where the learner stands with each exercise. `changed` has been edited since it passed."""
+    records, starters = read(root), starter_fingerprints()
+
+    def state(exercise: Exercise) -> State:
+        if not (root / exercise.file).exists():
+            return "missing"
+        now, last = fingerprint_of(root / exercise.file), records.get(exercise.name, {})
+        if now == starters[exercise.name]:
+            return "not-started"
+        if last.get("status") != "passed":
+            return "started"
+        return "passed" if now == last.get("fingerprint") else "changed"
+
+    return {name: state(exercise) for name, exercise in EXERCISES.items()}
+
+
+def next_exercise(root: Path) -> Exercise | None:
+    return next((EXERCISES[name] for name, state in states(root).items() if state != "passed"), None)
+
+
+def next_lesson(root: Path) -> str:
+    """The lesson of the first unsolved exercise, or the last lesson when all are solved."""
+    return (next_exercise(root) or list(EXERCISES.values())[-1]).lesson
+
+
+def read(root: Path) -> Records:
+    return _load(_file(root)) or {}
+
+
+def record(root: Path, name: str, status: str, fingerprint: str) -> None:
+    """Safe beside other checks of the same workshop, and if interrupted."""
+    file = _file(root)
+    file.parent.mkdir(exist_ok=True)
+    with FileLock(file.with_suffix(".lock"), timeout=10):
+        records = _load(file)
+        if records is None and file.exists():
+            file.replace(file.with_suffix(".damaged"))
+        records = (records or {}) | {name: {"status": status, "fingerprint": fingerprint}}
+        draft = file.with_suffix(".new")
+        with draft.open("w", encoding="utf-8") as stream:
+            json.dump({"format": FORMAT, "exercises": records}, stream, indent=2)
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(file)
+
+
+def _file(root: Path) -> Path:
+    return root / ".attn" / "progress.json"
+
+
+def _load(file: Path) -> Records | None:
+    """None when the file is missing or damaged. `attn check --all` earns its contents back."""
+    try:
+        content = json.loads(file.read_bytes())
+    except (FileNotFoundError, NotADirectoryError, ValueError):
+        return None
+    match content:
+        case {"format": int(version)} if version > FORMAT:
+            raise UnavailableError(f"{file} was written by a newer attn-numba. Upgrade, or move that file away.")
+        case {"format": 1, "exercises": dict(records)} if all(isinstance(one, dict) for one in records.values()):
+            return records
+    return None

@@ -1,0 +1,40 @@
+"""The outcome of checking one file."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from attn_numba.course import verdict
+from attn_numba.course.finding import UNCHECKED_KINDS, Finding
+
+Status = Literal["passed", "failed", "skipped"]
+
+
+@dataclass(repr=False)
+class Result:
+    name: str
+    file: str  # like every path in the findings: relative to the workshop's root when inside it, else absolute
+    device: str  # the one asked for, "cpu" or "gpu"
+    cases_passed: dict[str, int] = field(default_factory=dict)  # for each device that the file was run on
+    findings: list[Finding] = field(default_factory=list)
+    advice: list[Finding] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    output: str = ""
+
+    @property
+    def status(self) -> Status:
+        if any(finding.kind not in UNCHECKED_KINDS for finding in self.findings):
+            return "failed"
+        return "skipped" if self.findings or not self.cases_passed else "passed"
+
+    @property
+    def passed(self) -> bool:
+        return self.status == "passed"
+
+    def to_json(self) -> dict[str, Any]:
+        return {"name": self.name, "status": self.status, **asdict(self)}
+
+    def __repr__(self) -> str:
+        return verdict.as_text(self)
+
+    def _repr_html_(self) -> str:
+        return verdict.as_html(self)

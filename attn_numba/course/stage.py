@@ -1,0 +1,84 @@
+"""The two places where a file runs, each with its own way of noticing a stray access."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numba import cuda
+
+from attn_numba.device import Array
+from attn_numba.sim.report import Report
+
+_MARGIN = 128 * 128  # elements: the largest tile that a careless kernel runs over by. It keeps the array aligned.
+
+
+class SimulatorStage:
+    """Every access is checked as it happens, so the arrays need no protection."""
+
+    def __init__(self, simulator: Any, python: bool) -> None:
+        self.device = simulator
+        self._python = python
+        self._arrays: dict[str, Array] = {}
+
+    def place(self, name: str, host: np.ndarray) -> Array:
+        # Python code gets what `cuda.to_device` gives, so that it cannot lean on NumPy here and then fail on a GPU.
+        self._arrays[name] = cuda.to_device(host) if self._python else self.device.to_device(host)
+        return self._arrays[name]
+
+    def fetch(self, name: str) -> np.ndarray:
+        array = self._arrays[name]
+        return array.copy_to_host() if self._python else self.device.to_host(array)
+
+    def overrun(self, name: str) -> bool:
+        return False
+
+    def take_reports(self) -> list[Report] | None:
+        """The launches since the last call."""
+        reports = list(self.device.reports)
+        self.device.reports.clear()
+        return reports
+
+
+class GpuStage:
+    """Each array lies between margins of NaN: a stray read spoils the result, and a stray write leaves a mark."""
+
+    def __init__(self, gpu: Any) -> None:
+        self.device = gpu
+        self._buffers: dict[str, tuple[Array, tuple[int, ...]]] = {}
+
+    def place(self, name: str, host: np.ndarray) -> Array:
+        buffer = self.device.to_device(np.pad(host.ravel(), _MARGIN, constant_values=np.nan))
+        self._buffers[name] = buffer, host.shape
+        return buffer[_MARGIN : _MARGIN + host.size].reshape(host.shape)
+
+    def fetch(self, name: str) -> np.ndarray:
+        return self._whole(name)[_MARGIN:-_MARGIN].reshape(self._buffers[name][1])
+
+    def overrun(self, name: str) -> bool:
+        whole = self._whole(name)
+        return not (np.isnan(whole[:_MARGIN]).all() and np.isnan(whole[-_MARGIN:]).all())
+
+    def take_reports(self) -> list[Report] | None:
+        """A GPU says nothing of its launches. Wait for them, on whichever streams the file chose."""
+        cuda.synchronize()
+        return None
+
+    def _whole(self, name: str) -> np.ndarray:
+        return self.device.to_host(self._buffers[name][0])
+
+
+Stage = SimulatorStage | GpuStage
+
+
+@contextmanager
+def open_stage(device: str, python: bool) -> Iterator[Stage]:
+    if device == "gpu":
+        from attn_numba.gpu import Gpu
+
+        yield GpuStage(Gpu())
+    else:
+        from attn_numba.sim.intercept import intercepted
+
+        with intercepted(checks=True) as simulator:
+            yield SimulatorStage(simulator, python)

@@ -1,0 +1,67 @@
+"""Make exercises/ from solutions/: `python -m attn_numba.course.starters`, in a checkout.
+
+In a solution, the lines from `BEGIN SOLUTION: what to do` to `END SOLUTION` become one `TODO: what to do` comment.
+A `STARTER: code` comment between them becomes that code, for a starter that would not otherwise compile.
+"""
+
+import json
+import re
+from pathlib import Path
+
+from attn_numba.course.catalogue import EXERCISES
+from attn_numba.course.fingerprint import STARTERS_FILE, fingerprint, fingerprint_of, starter_fingerprints
+from attn_numba.course.task import Exercise
+from attn_numba.toolchain import read_source
+from attn_numba.workshop import find_root
+
+_MARK = re.compile(r"(?P<indent> *)(?P<comment>#|//) (?P<word>BEGIN SOLUTION|END SOLUTION|STARTER)(?:: (?P<text>.+))?")
+
+
+def blank_out(solution: str) -> str:
+    lines: list[str] = []
+    opened_at = None
+    for number, line in enumerate(solution.splitlines(), start=1):
+        mark = _MARK.fullmatch(line)
+        if mark is None:
+            lines += [] if opened_at else [line]
+        elif mark["word"] == "BEGIN SOLUTION" and mark["text"] and not opened_at:
+            opened_at = number
+            lines.append(f"{mark['indent']}{mark['comment']} TODO: {mark['text']}")
+        elif mark["word"] == "STARTER" and mark["text"] and opened_at:
+            lines.append(mark["indent"] + mark["text"])
+        elif mark["word"] == "END SOLUTION" and opened_at:
+            opened_at = None
+        else:
+            raise ValueError(f"line {number}: `{line.strip()}` is out of place, or lacks its text")
+    if opened_at:
+        raise ValueError(f"line {opened_at}: BEGIN SOLUTION has no END SOLUTION")
+    return "\n".join(lines) + "\n"
+
+
+def starter_text(root: Path, exercise: Exercise) -> str:
+    try:
+        return blank_out(read_source(root / exercise.solution))
+    except ValueError as error:
+        raise ValueError(f"{exercise.solution}, {error}") from None
+
+
+def regenerate(root: Path, fingerprints_file: Path = STARTERS_FILE) -> list[Exercise]:
+    """Write every starter, except over a file that someone has edited. Returns the exercises left alone."""
+    before = starter_fingerprints(fingerprints_file)
+    texts = {name: starter_text(root, exercise) for name, exercise in EXERCISES.items()}
+    after = {name: fingerprint(text) for name, text in texts.items()}
+    edited = []
+    for name, exercise in EXERCISES.items():
+        path = root / exercise.file
+        if path.exists() and fingerprint_of(path) not in (before.get(name), after[name]):
+            edited.append(exercise)
+        else:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(texts[name].encode())
+    fingerprints_file.write_bytes(json.dumps({"format": 1, "starters": after}, indent=2).encode() + b"\n")
+    return edited
+
+
+if __name__ == "__main__":
+    for kept in regenerate(find_root()):
+        print(f"{kept.file} has been edited, so it was left alone. Move it away to get the new starter.")

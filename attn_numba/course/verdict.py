@@ -1,0 +1,106 @@
+"""A result in words: what happened, where, why, and what to do next."""
+
+from __future__ import annotations
+
+import html
+import re
+import textwrap
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from attn_numba.course.finding import Finding
+
+if TYPE_CHECKING:
+    from attn_numba.course.result import Result
+
+Span = tuple[str, str]  # text, and its style
+Line = list[Span]
+
+_WIDTH = 100
+_MARKS = {"passed": ("✓", "green"), "failed": ("✗", "red"), "skipped": ("–", "yellow")}
+_DEVICES = {"cpu": "simulator", "gpu": "GPU"}
+_CSS = {
+    "green": "color: #1a9850",
+    "red": "color: #e5484d",
+    "yellow": "color: #b8860b",
+    "bold": "font-weight: bold",
+    "dim": "opacity: 0.7",
+}
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def lines(result: Result) -> list[Line]:
+    """Paragraphs under a headline. A plain pass is the headline alone."""
+    paragraphs = [list(_finding(finding)) for finding in result.findings]
+    paragraphs += [list(_prose(note)) for note in result.notes]
+    paragraphs += [[[("Advice", "yellow")], *_finding(finding)] for finding in result.advice]
+    if result.output.strip():
+        printed = [[(f"  {line}", "")] for line in result.output.rstrip().split("\n")]
+        paragraphs.append([[("It printed:", "dim")], *printed])
+
+    whole = [_headline(result)]
+    for paragraph in paragraphs:
+        whole += [[], *([("  ", ""), *line] if line else [] for line in paragraph)]
+    return [[(_printable(text), style) for text, style in line] for line in whole]
+
+
+def as_text(result: Result) -> str:
+    return "\n".join("".join(text for text, _ in line) for line in lines(result))
+
+
+def as_html(result: Result) -> str:
+    def span(text: str, style: str) -> str:
+        return f'<span style="{_CSS[style]}">{html.escape(text)}</span>' if style else html.escape(text)
+
+    body = "\n".join("".join(span(*part) for part in line) for line in lines(result))
+    return f'<pre style="white-space: pre-wrap; line-height: 1.35">{body}</pre>'
+
+
+def _headline(result: Result) -> Line:
+    mark, colour = _MARKS[result.status]
+    if result.passed:
+        what = f"passed {result.cases_passed[result.device]} cases"
+    else:
+        what = result.findings[0].kind.replace("-", " ")
+        what = f"skipped: {what}" if result.status == "skipped" else what
+    devices = " and ".join(_DEVICES[device] for device in result.cases_passed)
+    return [(mark, colour), (f" {result.name}  ", "bold"), (f"({devices})  " if devices else "", "dim"), (what, colour)]
+
+
+def _finding(finding: Finding) -> Iterator[Line]:
+    file = None
+    code_width = max((len(site.code) for site in finding.sites), default=0)
+    number_width = max((len(str(site.line)) for site in finding.sites), default=0)
+    for site in finding.sites:
+        if site.file != file:
+            file = site.file
+            yield [(file, "bold")]
+        line = [(f"{site.line:>{number_width}} │ ", "dim"), (site.code, "")]
+        if not site.note or len(finding.sites) == 1:  # a lone site's note is in the message already
+            yield line
+        elif code_width + len(site.note) < _WIDTH:
+            yield [*line, (" " * (code_width - len(site.code) + 4) + site.note, "yellow")]
+        else:
+            yield line
+            yield [(" " * number_width + " │   ", "dim"), (site.note, "yellow")]
+    if finding.sites:
+        yield []
+    yield from _prose(finding.message)
+    if finding.case:
+        yield [(f"The case: {finding.case}", "dim")]
+
+
+def _prose(text: str) -> Iterator[Line]:
+    """A message of several lines is a compiler's, whose layout matters."""
+    rows = (
+        text.split("\n")
+        if "\n" in text
+        else textwrap.wrap(text, _WIDTH, break_long_words=False, break_on_hyphens=False)
+    )
+    for row in rows:
+        yield [(row, "")] if row else []
+
+
+def _printable(text: str) -> str:
+    """A file's text must not move the cursor or recolour the terminal."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)

@@ -1,0 +1,39 @@
+// score_tile: a matrix product on the tensor cores.
+//
+// q is (n_q, dim) and k is (n_k, dim), in half precision; out is (n_q, n_k), in float. All are row-major, and all
+// three sizes are multiples of 16. Compute
+//
+//     out[i][j] = scale * dot(q[i], k[j])
+//
+// The launch is <<<dim3(n_k / 16, n_q / 16), 32>>>: one warp for each 16 x 16 tile of out. The warp's lanes make each
+// of these calls together, with the same arguments:
+//
+//     wmma::fill_fragment(fragment, value);
+//     wmma::load_matrix_sync(fragment, first_element, stride);   // stride: the length of a row in memory
+//     wmma::mma_sync(sum, a, b, sum);                            // sum += a * b
+//     wmma::store_matrix_sync(first_element, sum, stride, wmma::mem_row_major);
+//
+// A lane's own part of a fragment is fragment.x[0] to fragment.x[fragment.num_elements - 1].
+//
+// The product needs K transposed, but nothing has to move: the rows of K are the columns of its transpose, which is
+// what a col_major fragment expects to find.
+//
+// About 9 lines. Check it with: attn check score_tile
+
+#include <cuda_fp16.h>
+#include <mma.h>
+
+using namespace nvcuda;
+
+constexpr int TILE = 16;
+
+extern "C" __global__ void score_tile(const half* q, const half* k, float* out, int n_k, int dim, float scale) {
+    const int first_query = blockIdx.y * TILE;
+    const int first_key = blockIdx.x * TILE;
+
+    wmma::fragment<wmma::matrix_a, TILE, TILE, TILE, half, wmma::row_major> q_part;
+    wmma::fragment<wmma::matrix_b, TILE, TILE, TILE, half, wmma::col_major> k_part;
+    wmma::fragment<wmma::accumulator, TILE, TILE, TILE, float> scores;
+
+    // TODO: multiply along dim, 16 at a time, then scale the tile and store it
+}

@@ -1,0 +1,80 @@
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from attn_numba.course import EXERCISES, next_lesson, progress
+from attn_numba.course.fingerprint import fingerprint_of
+from attn_numba.device import UnavailableError
+from tests.course.workshops import solution, write
+
+
+def solve(root, name):
+    progress.record(root, name, "passed", fingerprint_of(write(root, name, solution(name))))
+
+
+def test_the_life_of_an_exercise(workshop):
+    def state():
+        return progress.states(workshop)["tile_sum"]
+
+    assert state() == "not-started"
+    file = write(workshop, "tile_sum", solution("tile_sum"))
+    assert state() == "started"
+    solve(workshop, "tile_sum")
+    assert state() == "passed"
+    write(workshop, "tile_sum", solution("tile_sum", ("\n", " \r\n"), ("    ", "\t")).encode("utf-16"))
+    assert state() == "passed"
+    write(
+        workshop, "tile_sum", solution("tile_sum", ("    cuda.syncthreads()  # every", "cuda.syncthreads()  # every"))
+    )
+    assert state() == "changed"
+    progress.record(workshop, "tile_sum", "failed", fingerprint_of(file))
+    assert state() == "started"
+    file.unlink()
+    assert state() == "missing"
+
+
+def test_the_next_lesson_is_that_of_the_first_unsolved_exercise(workshop):
+    assert next_lesson(workshop) == "00_start"
+    solve(workshop, "scaled_add")
+    solve(workshop, "tile_sum")
+    assert next_lesson(workshop) == "01_baseline"
+    for name in EXERCISES:
+        solve(workshop, name)
+    assert next_lesson(workshop) == "08_v6_coalesced"
+
+
+def test_checks_side_by_side_lose_no_record(workshop):
+    with ThreadPoolExecutor(len(EXERCISES)) as pool:
+        list(pool.map(lambda name: solve(workshop, name), EXERCISES))
+    assert set(progress.states(workshop).values()) == {"passed"}
+
+
+def test_an_interrupted_write_leaves_the_old_records(workshop, monkeypatch):
+    def interrupted(content, stream, **options):
+        stream.write("{")
+        raise KeyboardInterrupt
+
+    solve(workshop, "scaled_add")
+    monkeypatch.setattr(json, "dump", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        solve(workshop, "tile_sum")
+    assert list(progress.read(workshop)) == ["scaled_add"]
+
+
+@pytest.mark.parametrize("damage", [b"", b"{", b"[]", b"\xff\xfe\x00", b'{"format": 1, "exercises": {"tile_sum": 3}}'])
+def test_a_damaged_file_is_set_aside(workshop, damage):
+    solve(workshop, "scaled_add")
+    (workshop / ".attn/progress.json").write_bytes(damage)
+    assert next_lesson(workshop) == "00_start"
+    solve(workshop, "scaled_add")
+    assert next_lesson(workshop) == "01_baseline"
+    assert (workshop / ".attn/progress.damaged").read_bytes() == damage
+
+
+def test_a_newer_format_is_not_overwritten(workshop):
+    solve(workshop, "scaled_add")
+    (workshop / ".attn/progress.json").write_text('{"format": 2}')
+    with pytest.raises(UnavailableError, match="newer"):
+        solve(workshop, "tile_sum")
+    assert (workshop / ".attn/progress.json").read_text() == '{"format": 2}'
