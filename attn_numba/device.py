@@ -43,6 +43,7 @@ class CudaKernel:
 
     source: Path
     name: str
+    library: tuple[Path, ...] = ()  # a WMMA rung: on the GPU, it is launched by the library built from these files
 
 
 class Geometry(NamedTuple):
@@ -76,3 +77,9 @@ class Device(Protocol):
 
     def launch(self, kernel: Any, grid: Dims, block: Dims, *args: Any, shared_bytes: int = 0) -> None:
         """Run a kernel, raising if it cannot be launched."""
+
+
+def address(array: Array) -> int:
+    """Where an array's first element lies, on either device."""
+    interface = getattr(array, "__cuda_array_interface__", None) or array.__array_interface__
+    return interface["data"][0]

@@ -1,0 +1,98 @@
+"""What the right answer is, and how close to it a kernel has to come."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+_SIGNIFICANT_BITS = {"bfloat16": 8, "float16": 11, "float32": 24, "float64": 53}
+_RUNNING_SUM_ERROR = 2.0**-18  # 32 float32 roundings: a long sum taken in order, where NumPy's is taken in pairs
+
+
+@dataclass(frozen=True)
+class Verdict:
+    error: float  # the largest distance from the exact result; NaN or infinite if the result is
+    limit: float
+
+    @property
+    def ok(self) -> bool:
+        return self.error <= self.limit  # written this way round, NaN fails
+
+
+def exact(q: np.ndarray, k: np.ndarray, v: np.ndarray, scale: float | None = None, causal: bool = False) -> np.ndarray:
+    """Attention in float64: the oracle."""
+    return _attention(q, k, v, scale, causal, np.float64, store=lambda x: x)
+
+
+def plain(
+    q: np.ndarray, k: np.ndarray, v: np.ndarray, scale: float | None = None, causal: bool = False, precision: str = ""
+) -> np.ndarray:
+    """Attention as an array library computes it: sums in float32, each step stored in the input's precision.
+
+    Only the precision is narrowed and not the range, so that scores past 65,504 still give a yardstick.
+    """
+    return _attention(q, k, v, scale, causal, np.float32, store=lambda x: rounded(x, precision or q.dtype.name))
+
+
+def judge(
+    out: np.ndarray,
+    q: np.ndarray,
+    k: np.ndarray,
+    v: np.ndarray,
+    scale: float | None = None,
+    causal: bool = False,
+    precision: str = "",
+) -> Verdict:
+    """Apply the tolerance rule to an attention result. `precision` is for bfloat16, which NumPy cannot hold."""
+    precision = precision or q.dtype.name
+    return compare(out, exact(q, k, v, scale, causal), plain(q, k, v, scale, causal, precision), precision)
+
+
+def compare(out: np.ndarray, exact: np.ndarray, plain: np.ndarray, precision: str = "") -> Verdict:
+    """The tolerance rule: at most twice the error of the plain computation, plus a rounding floor.
+
+    The floor is one step of `precision` (by default, that of `out`) at the largest exact value, and a little for
+    float32 running sums. Integers must match exactly.
+    """
+    if out.shape != exact.shape:
+        raise ValueError(f"the result has shape {out.shape}, where {exact.shape} is expected")
+    exact = exact.astype(np.float64)
+    with np.errstate(invalid="ignore"):
+        error = float(np.abs(out - exact).max())
+    if out.dtype.kind != "f":
+        return Verdict(error, 0.0)
+    step = 2.0 ** (1 - _SIGNIFICANT_BITS[precision or out.dtype.name])
+    floor = (step + _RUNNING_SUM_ERROR) * np.abs(exact).max() + float(np.finfo(out.dtype).smallest_subnormal)
+    limit = float(2 * np.abs(plain - exact).max() + floor)
+    if not np.isfinite(limit):
+        raise ValueError("the reference is not finite on these inputs, so they cannot tell right from wrong")
+    return Verdict(error, limit)
+
+
+def rounded(x: np.ndarray, precision: str) -> np.ndarray:
+    """Round to the nearest number with the significant bits of `precision`, keeping the array's type."""
+    bits = _SIGNIFICANT_BITS[precision]
+    fraction, exponent = np.frexp(x)
+    return np.ldexp(np.rint(np.ldexp(fraction, bits)), exponent - bits)
+
+
+def _attention(
+    q: np.ndarray,
+    k: np.ndarray,
+    v: np.ndarray,
+    scale: float | None,
+    causal: bool,
+    dtype: type[np.floating],
+    store: Callable[[np.ndarray], np.ndarray],
+) -> np.ndarray:
+    q, k, v = (array.astype(dtype) for array in (q, k, v))
+    if q.ndim > 2:  # a group of query heads may share one head of K and V
+        k, v = (array.repeat(q.shape[-3] // array.shape[-3], axis=-3) for array in (k, v))
+    (n_q, dim), n_k = q.shape[-2:], k.shape[-2]
+
+    scores = store(store(q @ k.mT) * dtype(dim**-0.5 if scale is None else scale))
+    if causal:
+        scores = np.where(np.tri(n_q, n_k, n_k - n_q, dtype=bool), scores, -np.inf)
+    weights = np.exp(scores - scores.max(axis=-1, keepdims=True, initial=np.finfo(dtype).min))
+    total = weights.sum(axis=-1, keepdims=True)
+    return store(store(weights / np.where(total == 0, 1, total)) @ v)  # a row that sees no key is zero
