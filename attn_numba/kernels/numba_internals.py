@@ -1,7 +1,184 @@
-"""Every use of numba-cuda's extension and private APIs, so that there is one file to mend when they move."""
+"""Every use of numba-cuda's extension and private APIs, so that there is one file to mend when they move.
 
-from typing import Any
+Nothing here is needed to run a kernel on the simulator, which works with plain Numba.
+"""
+
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from llvmlite import ir
+from numba import cuda
+
+if TYPE_CHECKING:
+    from attn_numba.kernels.ptx.instruction import Instruction, Operand
+
+HAS_NUMBA_CUDA = getattr(cuda, "implementation", None) == "NVIDIA"
+
+# For each PTX register type: Numba's name for it, LLVM's type, and its letter in an inline-assembly constraint.
+_REGISTERS = {
+    "u32": ("uint32", ir.IntType(32), "r"),
+    "s32": ("int32", ir.IntType(32), "r"),
+    "u64": ("uint64", ir.IntType(64), "l"),
+    "f32": ("float32", ir.FloatType(), "f"),
+}
 
 
-def register_instruction(function: Any, ptx: Any) -> None:
+def register_instruction(function: Callable[..., Any], ptx: "Instruction") -> None:
     """Teach Numba to compile calls of `function` as the inline assembly `ptx`."""
+    if not HAS_NUMBA_CUDA or cuda.config.ENABLE_CUDASIM:
+        return
+    from numba.cuda.extending import lower_builtin, type_callable
+
+    parameters = inspect.signature(function)
+
+    def typer(*given: Any, **named: Any) -> Any:
+        bound = parameters.bind(*given, **named).arguments
+        returns = _numba_type("result", ptx.result, None) if ptx.result else cuda.types.void
+        return returns(*(_numba_type(name, ptx.operands[name], given_type) for name, given_type in bound.items()))
+
+    vars(typer)["__signature__"] = parameters
+    type_callable(function)(lambda typing_context: typer)
+    lower_builtin(function, cuda.types.VarArg(cuda.types.Any))(lambda *lowering: _emit(ptx, *lowering))
+
+
+def _numba_type(name: str, operand: "Operand", given: Any) -> Any:
+    """The type that Numba casts an argument to."""
+    types = cuda.types
+    element = getattr(types, _REGISTERS[operand.type][0])
+    if operand.form == "scalar":
+        return element
+    if operand.form == "tuple":
+        return types.UniTuple(element, operand.count)
+    if not isinstance(given, types.Array):
+        raise TypeError(f"{name} must be an array, not {given}")
+    if operand.form == "array" and (given.dtype, given.layout) != (element, "C"):
+        raise TypeError(f"{name} must be a local array of {operand.count} {element}, not {given}")
+    return given
+
+
+def _emit(ptx: "Instruction", context: Any, builder: Any, signature: Any, args: Sequence[Any]) -> Any:
+    """LLVM numbers the outputs first, then the inputs. An array's elements are both, tied to each other."""
+    registers: dict[str, list[str]] = {}
+    outputs: list[tuple[Any, str]] = []  # LLVM type, constraint
+    inputs: list[tuple[Any, str]] = []  # value, constraint
+    slots = []  # where the arrays' elements go back to
+
+    def add_outputs(name: str, operand: "Operand") -> range:
+        _, llvm_type, letter = _REGISTERS[operand.type]
+        numbers = range(len(outputs), len(outputs) + operand.count)
+        outputs.extend([(llvm_type, f"={letter}")] * operand.count)
+        registers[name] = [f"${number}" for number in numbers]
+        return numbers
+
+    def data(array_type: Any, array: Any) -> Any:
+        return context.make_array(array_type)(context, builder, array).data
+
+    given = list(zip(ptx.operands.items(), signature.args, args, strict=True))
+    results = add_outputs("result", ptx.result) if ptx.result else range(0)
+    for (name, operand), numba_type, value in given:
+        if operand.form == "array":
+            for i, number in enumerate(add_outputs(name, operand)):
+                slot = builder.gep(data(numba_type, value), [ir.IntType(32)(i)])
+                slots.append((slot, number))
+                inputs.append((builder.load(slot), str(number)))
+    for (name, operand), numba_type, value in given:
+        if operand.form == "array":
+            continue
+        if operand.form == "tuple":
+            values = [builder.extract_value(value, i) for i in range(operand.count)]
+        elif operand.form == "address":
+            values = [builder.ptrtoint(data(numba_type, value), ir.IntType(64))]
+        else:
+            values = [value]
+        registers[name] = [f"${len(outputs) + len(inputs) + i}" for i in range(len(values))]
+        inputs.extend((value, _REGISTERS[operand.type][2]) for value in values)
+
+    types = [llvm_type for llvm_type, _ in outputs]
+    returns = ir.LiteralStructType(types) if len(types) > 1 else types[0] if types else ir.VoidType()
+    constraints = [constraint for _, constraint in outputs + inputs] + ([] if ptx.pure else ["~{memory}"])
+    values = [value for value, _ in inputs]
+    function_type = ir.FunctionType(returns, [value.type for value in values])
+    returned = builder.asm(function_type, ptx.render(registers), ",".join(constraints), values, not ptx.pure)
+
+    def output(number: int) -> Any:
+        return builder.extract_value(returned, number) if len(outputs) > 1 else returned
+
+    for slot, number in slots:
+        builder.store(output(number), slot)
+    if not ptx.result:
+        return context.get_dummy_value()
+    if ptx.result.form == "tuple":
+        return context.make_tuple(builder, signature.return_type, [output(number) for number in results])
+    return output(0)
+
+
+def argument_types(args: Sequence[Any]) -> tuple[Any, ...]:
+    """Numba's types for a launch. All arrays count as contiguous or none does, so two compiles serve every mix."""
+    from numba.cuda.np.numpy_support import from_dtype
+
+    layout = "C" if all(_is_contiguous(arg) for arg in args if getattr(arg, "shape", ())) else "A"
+    return tuple(
+        cuda.types.Array(from_dtype(arg.dtype), len(arg.shape), layout)
+        if getattr(arg, "shape", ())
+        else from_dtype(np.asarray(arg).dtype)
+        for arg in args
+    )
+
+
+def _is_contiguous(array: Any) -> bool:
+    expected = array.dtype.itemsize
+    for size, stride in zip(reversed(array.shape), reversed(array.strides), strict=True):
+        if size > 1 and stride != expected:
+            return False
+        expected *= size
+    return True
+
+
+def array_parameters(pointer: int, array: Any) -> list[int]:
+    """The 64-bit kernel parameters that Numba turns one array argument into."""
+    meminfo = parent = 0
+    return [meminfo, parent, array.size, array.dtype.itemsize, pointer, *array.shape, *array.strides]
+
+
+def compile_ptx(kernel: Any, args: Sequence[Any], capability: tuple[int, int]) -> str:
+    """The PTX of a `@cuda.jit` kernel for arguments like these. Needs no GPU."""
+    return _compile(kernel, argument_types(args), capability).get_asm_str(cc=_target(capability))
+
+
+def compile_cubin(kernel: Any, types: tuple[Any, ...], capability: tuple[int, int]) -> tuple[bytes, str]:
+    """A kernel's machine code for these `argument_types`, and its name there. Needs no GPU and no nvcc."""
+    library = _compile(kernel, types, capability)
+    return bytes(library.get_cubin(cc=_target(capability)).code), library._entry_name
+
+
+def _target(capability: tuple[int, int]) -> tuple[int, int, str]:
+    return (*capability, "a" if capability == (9, 0) else "")  # Hopper's own instructions need sm_90a
+
+
+def _compile(kernel: Any, types: tuple[Any, ...], capability: tuple[int, int]) -> Any:
+    from numba.cuda.compiler import _compile_pyfunc_with_fixup
+    from numba.cuda.core.compiler_lock import global_compiler_lock
+
+    options = {name: kernel.targetoptions.get(name) for name in ("lineinfo", "fastmath", "launch_bounds")}
+    with global_compiler_lock, _pretend_device(capability):
+        library, _ = _compile_pyfunc_with_fixup(
+            kernel.py_func, types, device=False, abi="numba", cc=capability, **options
+        )
+    return library
+
+
+@contextmanager
+def _pretend_device(capability: tuple[int, int]) -> Iterator[None]:
+    """Compiling a call to a device function asks which GPU is current, though any will do."""
+    from numba.cuda import dispatcher
+
+    real = dispatcher.get_current_device
+    dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=capability)
+    try:
+        yield
+    finally:
+        dispatcher.get_current_device = real

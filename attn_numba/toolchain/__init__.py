@@ -3,7 +3,7 @@
 Every result is cached by its source, the local headers that it includes, the flags and the compiler.
 """
 
-from attn_numba.toolchain.build import build_library, can_compile, compile_cubin, compile_ptx
+from attn_numba.toolchain.build import build_library, can_build_library, can_compile, compile_cubin, compile_ptx
 from attn_numba.toolchain.cache import cache_dir, cached
 from attn_numba.toolchain.ptxas import Resources, assemble, resources
 from attn_numba.toolchain.sources import CompileError, read_source
@@ -15,6 +15,7 @@ __all__ = [
     "build_library",
     "cache_dir",
     "cached",
+    "can_build_library",
     "can_compile",
     "compile_cubin",
     "compile_ptx",

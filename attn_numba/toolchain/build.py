@@ -7,13 +7,18 @@ from pathlib import Path
 
 from attn_numba.toolchain.cache import cached
 from attn_numba.toolchain.choice import find_compiler, require_compiler, require_nvcc
-from attn_numba.toolchain.nvcc import LIBRARY_SUFFIX, OBJECT_SUFFIX
+from attn_numba.toolchain.nvcc import LIBRARY_SUFFIX, OBJECT_SUFFIX, Nvcc
 from attn_numba.toolchain.sources import Unit, gather
 
 
 def can_compile() -> bool:
     """Whether there is nvcc with a host compiler, or NVRTC."""
     return find_compiler() is not None
+
+
+def can_build_library() -> bool:
+    """Whether there is nvcc with a host compiler: NVRTC cannot link host code."""
+    return isinstance(find_compiler(), Nvcc)
 
 
 def compile_ptx(source: Path, capability: tuple[int, int] = (7, 5)) -> str:

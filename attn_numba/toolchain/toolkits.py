@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 
 OLDEST_CUDA = (12, 0)
+DRIVER_LIBRARY = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ def driver_version() -> tuple[int, int] | None:
     """The newest CUDA that the driver supports. Asking does not start CUDA, so the process may still fork."""
     version = ctypes.c_int()
     try:
-        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+        driver = ctypes.CDLL(DRIVER_LIBRARY)
         failed = driver.cuDriverGetVersion(ctypes.byref(version))
     except (OSError, AttributeError):
         return None

@@ -27,8 +27,6 @@ def half2_high(pair: U32) -> F32:
     """The second number of a pair."""
 
 
-@instruction(
-    "{ .reg .b16 l, h; cvt.rn.f16.f32 l, $low; cvt.rn.f16.f32 h, $high; mov.b32 $result, {l, h}; }", pure=True
-)
+@instruction("{ .reg .b16 l, h; cvt.rn.f16.f32 l, $low; cvt.rn.f16.f32 h, $high; mov.b32 $result, {l, h}; }", pure=True)
 def half2_pack(low: F32, high: F32) -> U32:
     """Round two numbers to float16 and pair them."""

@@ -1,0 +1,49 @@
+"""Bookkeeping that every Numba rung needs: which rows a block owns, and which keys a row may see."""
+
+import numpy as np
+from numba import cuda, float32
+
+from attn_numba.device import Array
+
+kernel = cuda.jit(lineinfo=True)
+device_function = cuda.jit(device=True, lineinfo=True)
+
+ALL_LANES = 0xFFFFFFFF  # the mask of a shuffle that all 32 lanes of a warp take part in
+
+# Constants are float32 on purpose: one bare 0.0 would turn a whole calculation into float64.
+ZERO = np.float32(0)
+MASKED = np.float32(-np.inf)  # the score of a key that the row may not see; its weight is exactly 0
+LOWEST = np.finfo(np.float32).min  # a running maximum starts here, since MASKED - MASKED would be NaN
+
+
+def block_count(q: Array, rows: int) -> int:
+    """The grid: one block for every `rows` query rows of every head.
+
+    It has a single axis, because a grid's y and z axes end at 65,535 and batch * heads may not.
+    """
+    batch, heads, n_q, _ = q.shape
+    return batch * heads * -(-n_q // rows)
+
+
+@device_function
+def locate(q: Array, k: Array, rows: int) -> tuple[int, int, int, int]:
+    """This block's place in that grid: its batch, its head of Q, its head of K and V, and its first row."""
+    _, heads, n_q, _ = q.shape
+    blocks_per_head = (n_q + rows - 1) // rows
+    batch_head = cuda.blockIdx.x // blocks_per_head
+    head = batch_head % heads
+    kv_head = head // (heads // k.shape[1])
+    return batch_head // heads, head, kv_head, cuda.blockIdx.x % blocks_per_head * rows
+
+
+@device_function
+def visible_keys(q: Array, k: Array, row: int, causal: bool) -> int:
+    """How many keys this query row sees. Under a causal mask the last row sees all, and each one above, one fewer."""
+    n_q, n_k = q.shape[2], k.shape[2]
+    return max(0, min(n_k, row + 1 + n_k - n_q)) if causal else n_k
+
+
+@device_function
+def normalise(total: float, row_sum: float) -> float:
+    """Finish the softmax. A row that saw no key has a sum of 0, and its output is 0."""
+    return float32(total / row_sum) if row_sum != ZERO else ZERO

@@ -1,0 +1,61 @@
+"""v0: attention in one kernel, written straight from the formula.
+
+A block owns one query row, and a thread one column of its output. No score is ever stored: a thread works it out
+again whenever it needs it, so the N x N matrix of the unfused baseline is gone.
+
+The price is global loads. Each thread walks the keys three times (maximum, sum, weighted sum) and reads all of K
+on each walk, and every other thread in the block reads the very same values.
+"""
+
+import math
+
+import numpy as np
+from numba import cuda, float32
+
+from attn_numba.device import Array, Device
+from attn_numba.kernels.common import (
+    LOWEST,
+    ZERO,
+    block_count,
+    device_function,
+    kernel,
+    locate,
+    normalise,
+    visible_keys,
+)
+
+
+@device_function
+def dot(q_row: Array, k_row: Array) -> float:
+    total = ZERO
+    for column in range(len(q_row)):
+        total += float32(q_row[column]) * float32(k_row[column])
+    return total
+
+
+@kernel
+def naive_attention(q: Array, k: Array, v: Array, out: Array, scale: float, causal: bool) -> None:
+    batch, head, kv_head, row = locate(q, k, 1)
+    column = cuda.threadIdx.x
+    q_row = q[batch, head, row]  # (dim,)
+    keys, values = k[batch, kv_head], v[batch, kv_head]  # (n_k, dim)
+    n_keys = visible_keys(q, k, row, causal)
+
+    row_max = LOWEST  # subtracted from every score, so that exp() cannot overflow
+    for j in range(n_keys):
+        row_max = max(row_max, dot(q_row, keys[j]) * scale)
+
+    row_sum = ZERO
+    for j in range(n_keys):
+        row_sum += math.exp(dot(q_row, keys[j]) * scale - row_max)
+
+    total = ZERO
+    for j in range(n_keys):
+        total += math.exp(dot(q_row, keys[j]) * scale - row_max) * float32(values[j, column])
+
+    out[batch, head, row, column] = normalise(total, row_sum)
+
+
+def launch(device: Device, q: Array, k: Array, v: Array, out: Array, scale: float, causal: bool) -> None:
+    dim = q.shape[3]
+    device.launch(naive_attention, block_count(q, rows=1), dim, q, k, v, out, np.float32(scale), causal)

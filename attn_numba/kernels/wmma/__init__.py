@@ -1,0 +1,46 @@
+"""v3 to v6, in CUDA C++. Each file states its own launch geometry; this module turns that into a launch."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from attn_numba import toolchain
+from attn_numba.device import Array, CudaKernel, Device
+from attn_numba.kernels.common import block_count
+
+FOLDER = Path(__file__).parent
+DIMS = (32, 64, 128)
+SOURCES = {path.name.partition("_")[0]: path for path in sorted(FOLDER.glob("v[0-9]*.cu"))}
+
+
+def exported_name(source: Path) -> str:
+    """The name that a file gives to EXPORT_ATTENTION."""
+    found = re.search(r"\b(\w+)_64_geometry\b", toolchain.compile_ptx(source))
+    if not found:
+        raise ValueError(
+            f"{source} exports no attention kernel: end it with EXPORT_ATTENTION(a_name), "
+            f"as {SOURCES['v6'].name} in {FOLDER} does"
+        )
+    return found[1]
+
+
+def kernel_for(source: Path, name: str, dim: int) -> CudaKernel:
+    """The rungs share one library, and anyone else's file gets its own."""
+    sources = SOURCES.values() if source in SOURCES.values() else [source]
+    return CudaKernel(source, f"{name}_{dim}", library=(FOLDER / "library.cu", *sources))
+
+
+def launch(
+    source: Path, name: str, device: Device, q: Array, k: Array, v: Array, out: Array, scale: float, causal: bool
+) -> None:
+    (_, heads, n_q, dim), (_, kv_heads, n_k, _) = q.shape, k.shape
+    kernel = kernel_for(source, name, dim)
+    rows, threads, shared_bytes = device.geometry(kernel)
+    sizes = map(np.int32, (heads, kv_heads, n_q, n_k))
+    problem = (*map(_tensor, (q, k, v, out)), *sizes, np.float32(scale), np.int32(causal))  # attention.cuh's Problem
+    device.launch(kernel, block_count(q, rows), threads, problem, shared_bytes=shared_bytes)
+
+
+def _tensor(array: Array) -> tuple[Array, ...]:
+    return (array, *(np.int64(stride // array.dtype.itemsize) for stride in array.strides[:3]))
