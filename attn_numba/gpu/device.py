@@ -1,0 +1,68 @@
+"""One GPU and one stream on it."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba import cuda
+from numpy.typing import DTypeLike
+
+from attn_numba.device import Array, CudaKernel, Dims, Geometry, UnavailableError
+from attn_numba.gpu import driver, launches, library
+from attn_numba.gpu.view import View
+
+
+class Gpu:
+    """By default the GPU that is current, its default stream, and Numba's device arrays."""
+
+    name = "gpu"
+
+    def __init__(
+        self,
+        ordinal: int | None = None,
+        stream: int = 0,
+        allocate: Callable[[tuple[int, ...], DTypeLike], Array] | None = None,
+    ) -> None:
+        if reason := driver.why_unavailable():
+            raise UnavailableError(f"there is no GPU to run on: {reason}. Use the simulator (device 'cpu') instead")
+        self.ordinal = int(cuda.current_context().device.id) if ordinal is None else ordinal
+        self.stream = stream
+        self.capability = (self.attribute("COMPUTE_CAPABILITY_MAJOR"), self.attribute("COMPUTE_CAPABILITY_MINOR"))
+        self._allocate = allocate or cuda.device_array
+
+    @property
+    def description(self) -> str:
+        """The card's name, such as 'NVIDIA H200'."""
+        return driver.call("cuDeviceGetName", 128, self.ordinal).partition(b"\0")[0].decode()
+
+    def attribute(self, name: str) -> int:
+        return driver.attribute(self.ordinal, name)
+
+    def to_device(self, host: np.ndarray) -> Array:
+        return cuda.to_device(np.require(host, requirements="CW"))
+
+    def to_host(self, array: Array) -> np.ndarray:
+        self.synchronize()
+        return cuda.as_cuda_array(array).copy_to_host()
+
+    def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+        return self._allocate(shape, dtype)
+
+    def view(self, array: Array, dtype: DTypeLike) -> Array:
+        return View.of(array).reinterpreted(dtype)
+
+    def geometry(self, kernel: CudaKernel) -> Geometry:
+        return library.describe(kernel, self.capability).geometry
+
+    def launch(self, kernel: Any, grid: Dims, block: Dims, *args: Any, shared_bytes: int = 0) -> None:
+        if isinstance(kernel, CudaKernel) or launches.is_ours(kernel):
+            self.submit(launches.prepare(kernel, grid, block, args, shared_bytes, self.ordinal, self.capability))
+        else:  # a learner's kernel is launched just as their own code would launch it
+            kernel[grid, block, cuda.external_stream(self.stream) if self.stream else 0, shared_bytes](*args)
+
+    def submit(self, launch: launches.Launch) -> None:
+        launch.start(self.stream)
+
+    def synchronize(self) -> None:
+        """Wait for the stream. A fault inside a kernel, such as an illegal address, is raised here."""
+        driver.call("cuStreamSynchronize", self.stream)

@@ -1,0 +1,78 @@
+"""The CUDA driver, with every call checked."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from attn_numba.kernels.numba_internals import HAS_NUMBA_CUDA
+
+
+class CudaError(RuntimeError):
+    """A CUDA call failed. The message names the call and the error."""
+
+
+@cache
+def api() -> Any:
+    from cuda.bindings import driver
+
+    return driver
+
+
+def call(name: str, *args: Any) -> Any:
+    """Call a driver function by name, and return what it gives beside its status."""
+    status, *results = getattr(api(), name)(*args)
+    if status:
+        explanation = api().cuGetErrorString(status)[1] or b"no description"
+        raise CudaError(f"{name}: {status.name} ({explanation.decode()})")
+    return results[0] if len(results) == 1 else results
+
+
+@cache
+def why_unavailable() -> str | None:
+    if not HAS_NUMBA_CUDA:
+        return "the numba-cuda package is not installed"
+    if os.environ.get("NUMBA_ENABLE_CUDASIM", "0") not in ("", "0"):
+        return "NUMBA_ENABLE_CUDASIM is set"
+    try:
+        call("cuInit", 0)
+    except CudaError as error:
+        return f"the NVIDIA driver found no GPU to use: {error}"
+    except Exception:  # the bindings' releases differ in what they raise when there is no driver library
+        return "no NVIDIA driver was found"
+    return None if call("cuDeviceGetCount") else "the NVIDIA driver found no GPU"
+
+
+def is_available() -> bool:
+    return why_unavailable() is None
+
+
+@cache
+def attribute(ordinal: int, name: str) -> int:
+    return call("cuDeviceGetAttribute", getattr(api().CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}"), ordinal)
+
+
+@cache
+def _primary_context(ordinal: int) -> Any:
+    return call("cuDevicePrimaryCtxRetain", ordinal)
+
+
+@contextmanager
+def on_device(ordinal: int) -> Iterator[None]:
+    """Work in a GPU's primary context, which is the one that PyTorch, CuPy, Numba and the CUDA runtime share."""
+    call("cuCtxPushCurrent", _primary_context(ordinal))
+    try:
+        yield
+    finally:
+        call("cuCtxPopCurrent")
+
+
+def order_streams(first: int, then: int) -> None:
+    """Make what is queued on `then` from now on wait for what is queued on `first` so far. The host does not wait."""
+    event = call("cuEventCreate", api().CUevent_flags.CU_EVENT_DISABLE_TIMING)
+    try:
+        call("cuEventRecord", event, first)
+        call("cuStreamWaitEvent", then, event, 0)
+    finally:
+        call("cuEventDestroy", event)

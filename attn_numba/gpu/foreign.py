@@ -1,0 +1,131 @@
+"""Arrays that already lie on the GPU: whose they are, where they are, and which stream their owner is using."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numba import cuda
+
+from attn_numba.device import UnavailableError, address
+from attn_numba.gpu import driver
+from attn_numba.gpu.device import Gpu
+from attn_numba.gpu.view import View
+from attn_numba.problem import dtype_name
+
+
+class Library:
+    """Numba's device arrays, and those of any other library that speaks the CUDA Array Interface."""
+
+    name = "Numba"
+    cast = "cuda.to_device(q.copy_to_host().astype(np.{}))"
+
+    def adopt(self, name: str, array: Any) -> Any:
+        """The array in a form that has a shape and a dtype, or an error if it cannot be used."""
+        return array if hasattr(array, "copy_to_host") else cuda.as_cuda_array(array, sync=False)
+
+    def view(self, array: Any) -> View:
+        return View.of(array)
+
+    def ordinal(self, array: Any) -> int:
+        which = driver.api().CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
+        return int(driver.call("cuPointerGetAttribute", which, address(array)))
+
+    def stream(self, array: Any) -> int:
+        return array.__cuda_array_interface__.get("stream") or 0
+
+    def empty(self, like: Any, shape: tuple[int, ...], dtype: Any) -> Any:
+        return cuda.device_array(shape, dtype, stream=like.stream)
+
+
+class _CuPy(Library):
+    name = "CuPy"
+    cast = "q.astype(cupy.{})"
+
+    def adopt(self, name: str, array: Any) -> Any:
+        return array
+
+    def ordinal(self, array: Any) -> int:
+        return array.device.id
+
+    def stream(self, array: Any) -> int:
+        return sys.modules["cupy"].cuda.get_current_stream(array.device.id).ptr
+
+    def empty(self, like: Any, shape: tuple[int, ...], dtype: Any) -> Any:
+        with like.device:
+            return sys.modules["cupy"].empty(shape, dtype)
+
+
+class _PyTorch(Library):
+    name = "PyTorch"
+    cast = "q.to(torch.{})"
+
+    def adopt(self, name: str, array: Any) -> Any:
+        if not array.is_cuda:
+            raise TypeError(f"{name} is a PyTorch tensor on {array.device}: pass {name}.cuda(), or {name}.numpy()")
+        if array.requires_grad and sys.modules["torch"].is_grad_enabled():
+            raise ValueError(
+                f"{name} requires a gradient, and these kernels have no backward pass: "
+                f"pass {name}.detach(), or call under torch.no_grad()"
+            )
+        return array
+
+    def view(self, array: Any) -> View:
+        strides = tuple(stride * array.element_size() for stride in array.stride())
+        return View(array.data_ptr(), tuple(array.shape), strides, np.dtype(dtype_name(array)), array)
+
+    def ordinal(self, array: Any) -> int:
+        return array.get_device()
+
+    def stream(self, array: Any) -> int:
+        return sys.modules["torch"].cuda.current_stream(array.get_device()).cuda_stream
+
+    def empty(self, like: Any, shape: tuple[int, ...], dtype: Any) -> Any:
+        return like.new_empty(shape, dtype=getattr(sys.modules["torch"], np.dtype(dtype).name))
+
+
+_NUMBA, _CUPY, _PYTORCH = Library(), _CuPy(), _PyTorch()
+
+
+def library_of(**arrays: Any) -> Library | None:
+    """The one library that all these arrays belong to. None stands for NumPy."""
+    libraries = {name: _library_of(name, array) for name, array in arrays.items()}
+    if len(set(libraries.values())) > 1:
+        found = ", ".join(f"{name} is {library.name if library else 'NumPy'}" for name, library in libraries.items())
+        raise TypeError(f"the arrays must come from one library, but {found}")
+    return libraries.popitem()[1]
+
+
+def _library_of(name: str, array: Any) -> Library | None:
+    if isinstance(array, np.ma.MaskedArray):
+        raise TypeError(f"{name} is a masked array, whose mask would be ignored: pass {name}.filled()")
+    if isinstance(array, np.ndarray):
+        return None
+    # A library that was never imported has no arrays, so none is imported here.
+    if isinstance(array, getattr(sys.modules.get("torch"), "Tensor", ())):
+        return _PYTORCH
+    if isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ())):
+        return _CUPY
+    if hasattr(array, "__cuda_array_interface__"):
+        return _NUMBA
+    raise TypeError(f"{name} is a {type(array).__name__}: pass a NumPy, PyTorch, CuPy or Numba device array")
+
+
+@contextmanager
+def working_on(library: Library, q: Any, k: Any, v: Any) -> Iterator[Gpu]:
+    """The GPU that holds the arrays, launching on their stream and allocating from their library."""
+    if reason := driver.why_unavailable():
+        raise UnavailableError(f"q, k and v are on a GPU, but {reason}: run `attn doctor`")
+    ordinal, stream = library.ordinal(q), library.stream(q)
+    for name, array in (("k", k), ("v", v)):
+        if library.ordinal(array) != ordinal:
+            raise ValueError(f"{name} is on GPU {library.ordinal(array)} but q is on GPU {ordinal}: move them to one")
+
+    other_streams = {library.stream(k), library.stream(v)} - {stream}
+    with driver.on_device(ordinal):
+        for other in other_streams:
+            driver.order_streams(first=other, then=stream)  # k and v are ready before they are read
+        yield Gpu(ordinal, stream, allocate=lambda shape, dtype: library.view(library.empty(q, shape, dtype)))
+        for other in other_streams:
+            driver.order_streams(first=stream, then=other)  # and have been read before they change again

@@ -1,0 +1,97 @@
+"""A launch with all its work done beforehand: compiled, loaded, arguments packed. Starting it is one call."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+from attn_numba import toolchain
+from attn_numba.device import CudaKernel, Dims
+from attn_numba.gpu import cubins, driver, library, parameters
+from attn_numba.kernels import numba_internals
+
+_MAX_GRID = (2**31 - 1, 65_535, 65_535)
+
+
+@dataclass(frozen=True)
+class Launch:
+    start: Callable[[int], None]  # takes the stream
+    registers: int  # a thread
+    shared_bytes: int  # a block, static and dynamic together
+    local_bytes: int  # a thread: spills, and local arrays that did not become registers
+    parameters: parameters.Parameters
+    args: Sequence[Any]  # keeps the arrays alive
+
+
+@dataclass(frozen=True)
+class _Function:
+    handle: int
+    registers: int
+    static_shared_bytes: int
+    local_bytes: int
+
+
+def is_ours(kernel: Any) -> bool:
+    return kernel.py_func.__module__.startswith("attn_numba.kernels.")
+
+
+def prepare(
+    kernel: Any,
+    grid: Dims,
+    block: Dims,
+    args: Sequence[Any],
+    shared_bytes: int,
+    ordinal: int,
+    capability: tuple[int, int],
+) -> Launch:
+    grid, block = _three(grid), _three(block)
+    if any(size > limit for size, limit in zip(grid, _MAX_GRID, strict=True)):
+        raise ValueError(f"this needs a grid of {grid} blocks, and a GPU's limit is {_MAX_GRID}: split the batch")
+
+    found: library.Description | _Function
+    if isinstance(kernel, CudaKernel) and kernel.library:
+        found, packed = library.describe(kernel, capability), parameters.for_cuda(args)
+        start = partial(library.launch, kernel, capability, grid[0], block[0], shared_bytes, packed.address)
+    else:
+        if isinstance(kernel, CudaKernel):
+            packed = parameters.for_cuda(args, _declared_types(kernel, capability))
+            found = _load(toolchain.compile_cubin(kernel.source, capability), kernel.name, ordinal)
+        else:
+            packed = parameters.for_numba(args)
+            found = _load(*cubins.get(kernel, numba_internals.argument_types(args), capability), ordinal)
+        start = partial(_start, (found.handle, *grid, *block, shared_bytes), packed.address)
+    return Launch(start, found.registers, found.static_shared_bytes + shared_bytes, found.local_bytes, packed, args)
+
+
+def _start(configuration: tuple[int, ...], arguments: int, stream: int) -> None:
+    driver.call("cuLaunchKernel", *configuration, stream, arguments, 0)
+
+
+def _three(dims: Dims) -> tuple[int, ...]:
+    sizes = tuple(map(int, dims)) if isinstance(dims, tuple) else (int(dims),)
+    return sizes + (1,) * (3 - len(sizes))
+
+
+def _declared_types(kernel: CudaKernel, capability: tuple[int, int]) -> list[Any]:
+    declared = parameters.declared_types(toolchain.compile_ptx(kernel.source, capability), kernel.name)
+    if declared is None:
+        raise ValueError(f'{kernel.source} has no `extern "C" __global__` function named {kernel.name}')
+    return declared
+
+
+@cache
+def _load(cubin: bytes, name: str, ordinal: int) -> _Function:
+    loaded = driver.call("cuLibraryLoadData", cubin, [], [], 0, [], [], 0)
+    kernel = driver.call("cuLibraryGetKernel", loaded, name.encode())
+
+    attributes = driver.api().CUfunction_attribute
+    registers, static, local = (
+        driver.call("cuKernelGetAttribute", getattr(attributes, f"CU_FUNC_ATTRIBUTE_{attribute}"), kernel, ordinal)
+        for attribute in ("NUM_REGS", "SHARED_SIZE_BYTES", "LOCAL_SIZE_BYTES")
+    )
+    # Without this request, a launch with more than 48 KiB of shared memory is refused.
+    most = driver.attribute(ordinal, "MAX_SHARED_MEMORY_PER_BLOCK_OPTIN") - static
+    driver.call(
+        "cuKernelSetAttribute", attributes.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, most, kernel, ordinal
+    )
+    return _Function(int(kernel), registers, static, local)

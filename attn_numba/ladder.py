@@ -1,0 +1,131 @@
+"""The table of rungs: what each one is, what it needs, and how to run it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from attn_numba import toolchain
+from attn_numba.device import Array, Device, UnavailableError, address
+from attn_numba.kernels import unfused, v0_naive, v1_tiled, v2_warp, wmma
+from attn_numba.kernels.repack import repack
+from attn_numba.problem import Problem
+
+ALIGNMENT = 16  # bytes: the widest load
+_ANY_FLOAT = ("float16", "float32")
+_ANY_DIM = range(1, 513)
+_UNFUSED_SCORES = 2**28  # "auto" lets the baseline allocate this many scores (1 GiB), and no more
+
+
+@dataclass(frozen=True)
+class Rung:
+    name: str
+    title: str
+    lesson: str
+    source: Path
+    launch: Callable[[Device, Array, Array, Array, Array, float, bool], None]
+    dtypes: tuple[str, ...] = ("float16",)
+    dims: Sequence[int] = (32, 64, 128)  # what it is built for; a smaller dim is padded to the next of these
+    aligned: bool = True  # needs contiguous rows that start on ALIGNMENT boundaries
+    capability: tuple[int, int] = (7, 5)
+
+    def obstacle(self, problem: Problem, device: Device) -> Exception | None:
+        """Why this rung cannot run this problem on this device, if it cannot."""
+        if problem.dtype not in self.dtypes:
+            return TypeError(f"q, k and v are {problem.dtype}, and {self.name} takes {' or '.join(self.dtypes)}")
+        if problem.dim > self.dims[-1]:
+            return ValueError(f"q has dim {problem.dim}, and {self.name} takes {self.dims[-1]} at most")
+        if device.capability < self.capability:
+            needed, found = (".".join(map(str, capability)) for capability in (self.capability, device.capability))
+            return UnavailableError(f"{self.name} needs a GPU of compute capability {needed}, and this one has {found}")
+        if self.source.suffix == ".cu" and not _has_compiler(device):
+            return UnavailableError(f"{self.name} is CUDA C++, and no compiler for it was found: run `attn doctor`")
+        return None
+
+    def run(self, device: Device, q: Array, k: Array, v: Array, out: Array, scale: float, causal: bool) -> None:
+        """Launch on 4-D device arrays, by way of copies for those whose layout the kernel cannot use."""
+        dim = next(dim for dim in self.dims if dim >= q.shape[3])
+
+        def usable(array: Array) -> Array:
+            if array.shape[3] == dim and (not self.aligned or _is_aligned(array)):
+                return array
+            return device.empty((*array.shape[:3], dim), array.dtype)
+
+        def filled(array: Array) -> Array:
+            target = usable(array)
+            return array if target is array else repack(device, target, array)
+
+        result = usable(out)
+        self.launch(device, filled(q), filled(k), filled(v), result, scale, causal)
+        if result is not out:
+            repack(device, out, result)
+
+
+def _is_aligned(array: Array) -> bool:
+    *outer, inner = array.strides
+    return inner == array.dtype.itemsize and all(offset % ALIGNMENT == 0 for offset in (address(array), *outer))
+
+
+def _has_compiler(device: Device) -> bool:
+    return toolchain.can_build_library() if device.name == "gpu" else toolchain.can_compile()
+
+
+def _numba(name: str, title: str, lesson: str, module: ModuleType, **traits: Any) -> Rung:
+    return Rung(name, title, lesson, Path(str(module.__file__)), module.launch, **traits)
+
+
+def _cuda(name: str, title: str, lesson: str) -> Rung:
+    return Rung(name, title, lesson, wmma.SOURCES[name], partial(wmma.launch, wmma.SOURCES[name], name))
+
+
+RUNGS = {
+    rung.name: rung
+    for rung in (
+        _numba("unfused", "three kernels", "01_baseline", unfused, dtypes=_ANY_FLOAT, dims=_ANY_DIM, aligned=False),
+        _numba("v0", "naive", "02_v0_naive", v0_naive, dtypes=_ANY_FLOAT, dims=_ANY_DIM, aligned=False),
+        _numba("v1", "tiled", "03_v1_tiled", v1_tiled, dtypes=_ANY_FLOAT, dims=(32, 64, 128, 256, 512), aligned=False),
+        _numba("v2", "warp", "04_v2_warp", v2_warp),
+        _cuda("v3", "tensor cores", "05_v3_tensor_cores"),
+        _cuda("v4", "multi-warp", "06_v4_multi_warp"),
+        _cuda("v5", "large tiles", "07_v5_large_tiles"),
+        _cuda("v6", "coalesced", "08_v6_coalesced"),
+    )
+}
+
+_FASTEST_FIRST = ("v6", "v2", "unfused", "v1")
+
+
+def fastest(problem: Problem, device: Device) -> Rung | None:
+    """The fastest rung that can run the problem here."""
+    scores = problem.batch * problem.heads * problem.n_q * problem.n_k
+    candidates = (RUNGS[name] for name in _FASTEST_FIRST if name != "unfused" or scores <= _UNFUSED_SCORES)
+    return next((rung for rung in candidates if rung.obstacle(problem, device) is None), None)
+
+
+def choose(version: str, problem: Problem, device: Device, cast: str = "q.astype(np.{})") -> Rung:
+    """The rung that `version` names, or an error that says why not and what would work.
+
+    `cast` is how the caller's array library spells a change of type.
+    """
+    if not isinstance(version, str) or (version != "auto" and version not in RUNGS):
+        raise ValueError(f"version is {version!r}: choose 'auto' or one of {', '.join(RUNGS)}")
+    rung = (fastest(problem, device) or RUNGS[_FASTEST_FIRST[-1]]) if version == "auto" else RUNGS[version]
+    obstacle = rung.obstacle(problem, device)
+    if obstacle is None:
+        return rung
+
+    advice = [str(obstacle)]
+    if problem.dtype not in rung.dtypes:
+        advice.append(f"Write {cast.format(rung.dtypes[-1])}, and the same for k and v")
+    if other := fastest(problem, device):
+        advice.append(f"version={other.name!r} can run this as it is")
+    raise type(obstacle)(". ".join(advice) + ".")
+
+
+def from_cuda_file(path: Path) -> Rung:
+    """Someone's own kernel, written as the WMMA rungs are."""
+    source = path.resolve()
+    launch = partial(wmma.launch, source, wmma.exported_name(source))
+    return replace(RUNGS["v6"], name=path.name, title="your kernel", lesson="", source=source, launch=launch)

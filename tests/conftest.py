@@ -1,0 +1,20 @@
+"""Skip, with a reason, the tests that need something this machine lacks."""
+
+import functools
+
+import pytest
+
+from attn_numba import gpu, toolchain
+from attn_numba.kernels.numba_internals import HAS_NUMBA_CUDA
+
+MISSING = {
+    "gpu": gpu.why_unavailable,
+    "nvcc": functools.cache(lambda: None if toolchain.can_compile() else "no CUDA C++ compiler was found"),
+    "numba_cuda": lambda: None if HAS_NUMBA_CUDA else "the numba-cuda package is not installed",
+}
+
+
+def pytest_runtest_setup(item):
+    for marker, missing in MISSING.items():
+        if item.get_closest_marker(marker) and (reason := missing()):
+            pytest.skip(reason)
