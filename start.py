@@ -27,6 +27,7 @@ import importlib.util
 import json
 import os
 import platform
+import shutil
 import signal
 import subprocess
 import time
@@ -37,9 +38,10 @@ from typing import Any, NoReturn
 
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
-RECORD = ROOT / ".attn" / "install.json"  # outside .venv, so that it outlives a half-deleted one
+RECORD = VENV / "attn-install" / "record.json"  # a .venv without it is somebody's own, and is never emptied
 RECORD_FORMAT = 1
 EXTRAS = ("cuda", "cuda12", "none")
+MOST_TEST_PROCESSES = 16  # each holds its own Numba, and perhaps a CUDA context
 WINDOWS = sys.platform == "win32"
 
 
@@ -155,7 +157,7 @@ def venv_has(module: str) -> bool:
 @contextlib.contextmanager
 def install_lock() -> Iterator[int]:
     """One install at a time. The system frees the lock when its holders end, however they end."""
-    RECORD.parent.mkdir(exist_ok=True)
+    RECORD.parent.mkdir(parents=True, exist_ok=True)
     with RECORD.with_suffix(".lock").open("w") as file:
         if not try_lock(file.fileno()):
             say("Waiting for another start.py to finish installing...")
@@ -184,7 +186,7 @@ def install(record: dict[str, Any], lock: int) -> None:
     extra = choose_extra(record)
     finished = finished_record(extra)
     usable = record.get("stage") != "creating" and record.get("extra", extra) == extra and venv_has("pip")
-    if not usable and not record and VENV.exists() and any(VENV.iterdir()):
+    if not usable and not record and venv_contents():
         raise SetupError(f"{VENV} was not made by start.py and has no working pip. Move it away, and start again.")
 
     options = []
@@ -216,9 +218,18 @@ def require_venv_module() -> None:
         )
 
 
+def venv_contents() -> list[Path]:
+    return [path for path in VENV.iterdir() if path != RECORD.parent]
+
+
 def create_venv(lock: int) -> None:
-    python = getattr(sys, "_base_executable", sys.executable)  # sys.executable may lie in the .venv to be cleared
-    if not run_step([python, "-I", "-m", "venv", "--clear", str(VENV.resolve())], lock):
+    python = Path(getattr(sys, "_base_executable", sys.executable)).resolve()  # not one inside the .venv being emptied
+    for path in venv_contents():
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink()
+    if not run_step([str(python), "-I", "-m", "venv", str(VENV.resolve())], lock):
         raise SetupError(f"could not make {VENV}; the reason is above.")
 
 
@@ -237,10 +248,15 @@ def command_for(arguments: list[str]) -> tuple[list[str], Path, dict[str, str]]:
     path = os.pathsep.join([str(python.parent), os.environ.get("PATH", os.defpath)])
     environment = {**os.environ, "PATH": path, "VIRTUAL_ENV": str(VENV)}
     if arguments[:1] == ["test"]:
-        in_parallel = ["--numprocesses=auto", "--maxprocesses=4", "--dist=worksteal"]
+        in_parallel = [f"--numprocesses={min(usable_cores(), MOST_TEST_PROCESSES)}", "--dist=worksteal"]
         return [str(python), "-m", "pytest", *in_parallel, *arguments[1:]], ROOT, environment
     attn = [str(python), "-P", "-m", "attn_numba", *(arguments or ["lab"])]
     return attn, Path.cwd(), {**environment, "ATTN_WORKSHOP": str(ROOT)}
+
+
+def usable_cores() -> int:
+    """On a cluster, those that the job was given, not all that the node has."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def hand_over(command: list[str], folder: Path, environment: dict[str, str]) -> NoReturn:
