@@ -1,9 +1,15 @@
 """A workshop is a folder with lessons/ and exercises/ in it: a checkout, or one made by `attn init`."""
 
 import os
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from attn_numba.device import UnavailableError
+
+PARTS = ("lessons", "exercises", "solutions")
+PACKAGE = Path(__file__).resolve().parent
 
 
 def find_root(start: Path | None = None) -> Path:
@@ -19,3 +25,51 @@ def find_root(start: Path | None = None) -> Path:
         f"{here} is not inside a workshop (a folder with lessons/ and exercises/). "
         "Go to yours, or make one with `attn init DIR`."
     )
+
+
+@dataclass
+class Layout:
+    """What `lay_out` did, in paths relative to the workshop."""
+
+    added: list[Path] = field(default_factory=list)
+    kept: list[Path] = field(default_factory=list)
+
+
+def lay_out(root: Path) -> Layout:
+    """Copy into `root` those files of the workshop that it lacks. Nothing that is there is changed."""
+    source, layout = materials(), Layout()
+    for name in list(_files_in(source)):
+        target = root / name
+        if os.path.lexists(target):
+            layout.kept.append(name)
+        else:
+            _copy_whole(source / name, target)
+            layout.added.append(name)
+    return layout
+
+
+def materials() -> Path:
+    """The folder that holds the originals: inside an installed package, or beside it in a checkout."""
+    for folder in (PACKAGE / "_workshop", PACKAGE.parent):
+        if all((folder / part).is_dir() for part in PARTS):
+            return folder
+    raise UnavailableError(f"The package in {PACKAGE} has lost its lessons, exercises or solutions. Install it again.")
+
+
+def _files_in(source: Path) -> Iterator[Path]:
+    for part in PARTS:
+        for path in sorted((source / part).rglob("*")):
+            name = path.relative_to(source)
+            if path.is_file() and not any(piece.startswith(".") or piece == "__pycache__" for piece in name.parts):
+                yield name
+
+
+def _copy_whole(original: Path, target: Path) -> None:
+    """Through a draft, or an interrupted copy would leave half a file that the next run takes for somebody's work."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{target.name}.{os.getpid()}.part")
+    try:
+        shutil.copyfile(original, draft)  # the contents only: a shared install may be read-only
+        draft.rename(target)
+    finally:
+        draft.unlink(missing_ok=True)

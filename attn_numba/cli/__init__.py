@@ -13,7 +13,10 @@ import typer
 
 from attn_numba import __version__
 from attn_numba.cli.check import check
+from attn_numba.cli.doctor import doctor
 from attn_numba.cli.errors import explained
+from attn_numba.cli.init import init
+from attn_numba.cli.lab import PASS_OPTIONS_ON, lab
 from attn_numba.cli.list import list_exercises
 
 app = typer.Typer(
@@ -22,6 +25,9 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command(context_settings=PASS_OPTIONS_ON)(lab)
+app.command()(init)
+app.command()(doctor)
 app.command("list")(list_exercises)
 app.command()(check)
 

@@ -1,0 +1,268 @@
+"""From the facts about a machine to what works on it, with one fix for each thing that does not.
+
+The checks run from the ground up, and a fault is reported once: a later check that it would break is skipped.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from attn_numba.doctor.machine import Launch, Machine
+from attn_numba.toolchain.choice import NO_COMPILER_ON_MACOS
+
+OLDEST_NUMBA_CUDA = [0, 30]
+OLDEST_GPU = [7, 5]
+_STUB_LIBRARY, _NO_DEVICE, _DRIVER_MISMATCH, _COMPAT_NOT_SUPPORTED = 34, 100, 803, 804  # values of CUresult
+_UPDATE_DRIVER = "Install NVIDIA's current driver (580 or later) and restart the machine."
+
+Status = Literal["passed", "warning", "skipped", "failed"]
+Verdict = tuple[Status, str, str | None]  # a Check without its name
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    status: Status
+    message: str
+    fix: str | None = None
+
+
+def diagnose(machine: Machine) -> list[Check]:
+    verdicts = {
+        "python": _python(machine),
+        "numpy": _numpy(machine),
+        "settings": _settings(machine),
+        "cache": _cache(machine),
+        "gpu": _gpu(machine),
+    }
+
+    def unless_failed(causes: Sequence[str], verdict: Verdict) -> Verdict:
+        cause = next((name for name in causes if verdicts[name][0] == "failed"), None)
+        return ("skipped", f"Fix {cause} first.", None) if cause and verdict[0] != "passed" else verdict
+
+    verdicts["numba-cuda"] = unless_failed(["settings", "cache"], _numba_cuda(machine))
+    verdicts["compiler"] = unless_failed(["cache"], _compiler(machine))
+    shared = ["settings", "cache", "gpu", "numba-cuda"]
+    verdicts["numba-kernel"] = unless_failed(shared, _launch(machine, machine.numba_kernel))
+    verdicts["cuda-kernel"] = unless_failed([*shared, "compiler"], _cuda_launch(machine))
+    return [Check(name, *verdict) for name, verdict in verdicts.items()]
+
+
+def _python(machine: Machine) -> Verdict:
+    versions = [f"{name} {machine.packages[name]}" for name in ("numba", "torch") if name in machine.packages]
+    summary = ", ".join([machine.description, *versions])
+    if "jupyterlab" not in machine.packages:
+        return "warning", f"{summary}. The lessons need JupyterLab.", f"{_pip(machine)} install jupyterlab"
+    return "passed", summary, None
+
+
+def _numpy(machine: Machine) -> Verdict:
+    version = machine.packages.get("numpy", "")
+    if _numbers(version) >= [2, 5] and "numba-cuda" in machine.packages:
+        return (
+            "warning",
+            f"NumPy {version} has no np.row_stack, which numba-cuda needs to compile. The workshop puts it back.",
+            "In scripts of your own, write `import attn_numba` before the first kernel.",
+        )
+    return "passed", f"NumPy {version}", None
+
+
+def _settings(machine: Machine) -> Verdict:
+    effects = {
+        "NUMBA_ENABLE_CUDASIM": "swaps CUDA for Numba's own simulator, which cannot run the workshop's kernels",
+        "NUMBA_DISABLE_CUDA": "hides the GPU from Numba",
+    }
+    for name, effect in effects.items():
+        if machine.variables.get(name, "").strip() not in ("", "0"):
+            return "failed", f"{name} is set. It {effect}.", _unset(machine, name)
+    return "passed", "No environment variable is in Numba's way.", None
+
+
+def _cache(machine: Machine) -> Verdict:
+    if machine.cache_error:
+        fix = "Set ATTN_CACHE_DIR to a folder that you can write to."
+        return "failed", f"Cannot write to {machine.cache}: {machine.cache_error}", fix
+    return "passed", machine.cache, None
+
+
+def _gpu(machine: Machine) -> Verdict:
+    driver = machine.driver
+    if driver.error:
+        return "failed", f"The driver does not answer. {driver.error}", "Restart the machine."
+    if driver.status != 0:
+        return _why_no_gpu(machine)
+    summary = (
+        f"{driver.gpu}, compute capability {_dotted(driver.capability)}, driver for CUDA {_dotted(driver.version)}"
+    )
+    if driver.version < [12]:
+        return "failed", f"{summary}. The workshop needs CUDA 12 or later.", _UPDATE_DRIVER
+    if driver.capability < OLDEST_GPU:
+        fix = "Set CUDA_VISIBLE_DEVICES=-1 to work on the simulator."
+        return "warning", f"{summary}. The rungs are written for {_dotted(OLDEST_GPU)} and later.", fix
+    return "passed", summary, None
+
+
+def _why_no_gpu(machine: Machine) -> Verdict:
+    driver, simulator = machine.driver, "Kernels run on the simulator."
+    if driver.status == _STUB_LIBRARY or "/stubs/" in driver.library:
+        message = f"{driver.library} is the toolkit's stub, which is only for linking, and not a driver."
+        return "failed", message, "Take the folder that holds it out of LD_LIBRARY_PATH."
+    if machine.wsl and driver.library and not driver.library.startswith("/usr/lib/wsl/"):
+        message = f"{driver.library} is a Linux driver. Under WSL only the one that Windows provides can work."
+        return "failed", message, "export LD_LIBRARY_PATH=/usr/lib/wsl/lib:$LD_LIBRARY_PATH"
+    if driver.status in (_DRIVER_MISMATCH, _COMPAT_NOT_SUPPORTED):
+        message = f"{driver.library} does not match the driver that the system is running."
+        if "/compat/" in driver.library:
+            return "failed", message, "Take its folder out of LD_LIBRARY_PATH."
+        return "failed", message, "Restart the machine, which loads the driver that was last installed."
+    if driver.status == _NO_DEVICE and "CUDA_VISIBLE_DEVICES" in machine.variables:
+        message = f"CUDA_VISIBLE_DEVICES={machine.variables['CUDA_VISIBLE_DEVICES']} selects no GPU. {simulator}"
+        return "warning", message, _unset(machine, "CUDA_VISIBLE_DEVICES")
+    if driver.status not in (None, _NO_DEVICE):
+        return "failed", f"{driver.library} fails to start, with CUDA error {driver.status}.", _UPDATE_DRIVER
+    if not machine.has_nvidia_card:
+        return "skipped", f"No NVIDIA GPU. {simulator}", None
+    if driver.status == _NO_DEVICE:
+        fix = "Ask for one: --gres=gpu:1 under Slurm, --gpus all under Docker."
+        return "warning", f"This machine has an NVIDIA GPU, but this process may not use it. {simulator}", fix
+    fix = f"{_UPDATE_DRIVER} In a container, pass --gpus all instead."
+    return "warning", f"There is an NVIDIA GPU, but no driver library. {simulator}", fix
+
+
+def _numba_cuda(machine: Machine) -> Verdict:
+    version, has_gpu = machine.packages.get("numba-cuda"), machine.driver.status == 0
+    if version is None:
+        if has_gpu:
+            return "failed", "Not installed, so the GPU goes unused.", _install(machine)
+        return "skipped", "Not installed. The simulator runs Python kernels without it.", None
+    if machine.system == "darwin":
+        message = f"numba-cuda {version} is installed. It has no release for macOS, and breaks numba.cuda there."
+        return "failed", message, f"{_pip(machine)} uninstall numba-cuda"
+    if _numbers(version) < OLDEST_NUMBA_CUDA:
+        return "failed", f"numba-cuda {version} is too old: {_dotted(OLDEST_NUMBA_CUDA)} is needed.", _install(machine)
+    if has_gpu and (mismatch := _mismatch(machine, _numbers(machine.packages.get("cuda-bindings", ""))[:1])):
+        return "failed", f"numba-cuda is installed for {mismatch}", _install(machine)
+    if error := machine.nvvm.error:
+        missing = re.search(r"nvvm|libdevice", error, re.IGNORECASE)
+        cause = "Numba cannot use NVVM, its compiler for the GPU." if missing else "Numba cannot compile a kernel."
+        return "failed" if has_gpu else "warning", f"{cause}\n{error}", _install(machine)
+    if error := machine.nvvm.assembler_error:
+        mixed = "Unsupported .version" in error
+        cause = "NVVM and ptxas come from different toolkits." if mixed else "Numba's PTX cannot be assembled."
+        return "failed" if has_gpu else "warning", f"{cause}\n{error}", _install(machine)
+    return "passed", f"numba-cuda {version} compiles kernels.", None
+
+
+def _compiler(machine: Machine) -> Verdict:
+    found, has_gpu = machine.compilers, machine.driver.status == 0
+    if machine.system == "darwin":
+        return "skipped", NO_COMPILER_ON_MACOS, None
+    if found.error:
+        return "failed", found.error, _install(machine)
+    if has_gpu and found.chosen and (mismatch := _mismatch(machine, found.version)):
+        return "failed", f"{found.chosen} belongs to {mismatch}", _install(machine)
+    if found.chosen.startswith("nvcc"):
+        return "passed", found.chosen, None
+    if found.chosen and not has_gpu:
+        return "passed", f"{found.chosen}, which is all that the simulator needs.", None
+    cause, fix = _why_no_nvcc(machine)
+    if found.chosen:
+        return "failed", f"{cause}\n{found.chosen} compiles the exercises, but v3 to v6 need nvcc on the GPU.", fix
+    if found.nvrtc_lacks_headers and not found.nvcc_versions:
+        return "failed", "NVRTC is installed without the crt/ headers that mma.h needs.", _install(machine)
+    return "failed", f"{cause}\nThe CUDA C++ lessons, v3 to v6, cannot run.", fix
+
+
+def _why_no_nvcc(machine: Machine) -> tuple[str, str]:
+    found = machine.compilers
+    usable = [version for version in found.nvcc_versions if not _mismatch(machine, version)]
+    if not usable and _cuda_to_install(machine) == 12:
+        fix = "Install the CUDA 12 toolkit (on a cluster, `module load cuda`), and put its nvcc on PATH."
+        return "There is no nvcc for CUDA 12, which this machine needs and which pip does not offer.", fix
+    if not usable:
+        return "nvcc was not found.", _install(machine)
+    if not found.host_compiler and machine.system == "win32":
+        fix = 'Install Visual Studio\'s C++ Build Tools, and start from their "x64 Native Tools Command Prompt".'
+        return "nvcc needs a host compiler, and cl.exe is not on PATH.", fix
+    if not found.host_compiler:
+        fix = "Install g++ (on Debian or Ubuntu: sudo apt install g++)."
+        return "nvcc needs a host compiler, and there is no g++.", fix
+    if newest := re.search(r"gcc versions later than (\d+)", found.refusal):
+        fix = f"Install g++-{newest[1]} beside it (on Debian or Ubuntu: sudo apt install g++-{newest[1]})."
+        return f"{found.host_compiler} is too new: this nvcc takes gcc {newest[1]} at most.", fix
+    if found.refusal:
+        fix = "Set NVCC_CCBIN to a C++ compiler that this version of CUDA supports."
+        return f"nvcc does not work with {found.host_compiler}:\n{found.refusal.strip()}", fix
+    return "nvcc is there, but is not being used.", _unset(machine, "ATTN_COMPILER")
+
+
+def _mismatch(machine: Machine, toolkit: list[int]) -> str | None:
+    """Why a toolkit of this version cannot serve this machine's GPU."""
+    driver, name = machine.driver, f"CUDA {_dotted(toolkit[:2])}"
+    if driver.status != 0 or not toolkit:
+        return None
+    if toolkit[0] > driver.version[0]:
+        return f"{name}, which is newer than the driver's {_dotted(driver.version)}."
+    if toolkit[0] >= 13 and driver.capability < OLDEST_GPU:
+        return f"{name}, which no longer supports this GPU."
+    if len(toolkit) > 1 and toolkit < [12, 8] and driver.capability >= [10]:
+        return f"{name}, which is older than this GPU."
+    return None
+
+
+def _cuda_launch(machine: Machine) -> Verdict:
+    if not machine.compilers.chosen:
+        return "skipped", "There is no compiler for it.", None
+    error = machine.cuda_kernel.error
+    if re.search(r"never ran|no kernel image|NO_BINARY_FOR_GPU", error):
+        fix = "Remove any -arch or -gencode from NVCC_PREPEND_FLAGS and NVCC_APPEND_FLAGS: the workshop sets its own."
+        return "failed", f"The machine code is not for this GPU.\n{error}", fix
+    return _launch(machine, machine.cuda_kernel)
+
+
+def _launch(machine: Machine, launch: Launch) -> Verdict:
+    if re.search(r"UNSUPPORTED_PTX_VERSION|unsupported toolchain", launch.error):
+        return "failed", f"The toolkit is newer than the driver.\n{launch.error}", _UPDATE_DRIVER
+    if re.search(r"OUT_OF_MEMORY|out of memory|DEVICE_UNAVAILABLE|busy or unavailable", launch.error):
+        fix = "Close the other programs that use it, old notebooks included; `nvidia-smi` lists them."
+        return "failed", f"The GPU is taken.\n{launch.error}", fix
+    if launch.error:
+        return "failed", launch.error, _install(machine)
+    if launch.device == "cpu" and machine.driver.status == 0 and machine.driver.capability >= OLDEST_GPU:
+        return "failed", "It ran on the simulator, although there is a GPU.", _install(machine)
+    return "passed", f"Ran on the {'GPU' if launch.device == 'gpu' else 'simulator'} with the right result.", None
+
+
+def _cuda_to_install(machine: Machine) -> int:
+    driver = machine.driver
+    return 12 if driver.status == 0 and (driver.version < [13] or driver.capability < OLDEST_GPU) else 13
+
+
+def _install(machine: Machine) -> str:
+    """How to get the whole set of NVIDIA's packages that suits this machine."""
+    if machine.managed:
+        return "Delete the .venv folder and run start.py on this machine, which installs what suits it."
+    if machine.system == "darwin":
+        return f"{_pip(machine)} install --force-reinstall numba"
+    cuda = _cuda_to_install(machine)
+    toolkit = "13.0" if cuda == 13 else "12"
+    return f'{_pip(machine)} install --upgrade "numba-cuda[cu{cuda}]>=0.30.4" "cuda-toolkit[nvcc]=={toolkit}.*"'
+
+
+def _pip(machine: Machine) -> str:
+    if not machine.managed:
+        return "python -m pip"
+    return r".venv\Scripts\python -m pip" if machine.system == "win32" else ".venv/bin/python -m pip"
+
+
+def _unset(machine: Machine, name: str) -> str:
+    return f"Remove the environment variable {name}." if machine.system == "win32" else f"unset {name}"
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version)[:3]]
+
+
+def _dotted(numbers: Sequence[int]) -> str:
+    return ".".join(map(str, numbers))
