@@ -2,7 +2,6 @@
 
 import inspect
 import linecache
-import re
 import sys
 from collections.abc import Callable
 from importlib.machinery import EXTENSION_SUFFIXES, ExtensionFileLoader, FileFinder, SourceFileLoader
@@ -11,9 +10,12 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
+import numpy as np
+
 from attn_numba.course.task import Case, Task
 from attn_numba.device import CudaKernel, Device
-from attn_numba.toolchain import compile_ptx, read_source
+from attn_numba.gpu.parameters import declared_types
+from attn_numba.toolchain import compile_cubin, compile_ptx, read_source
 
 Answer = Callable[[Case, list[Any]], None]
 """Takes a case, and its arguments with the arrays on the device."""
@@ -38,10 +40,15 @@ def load_python(task: Task, file: Path, parameters: list[str]) -> Answer:
     return lambda case, arguments: function(*arguments)
 
 
-def load_cuda_kernel(task: Task, file: Path, device: Device) -> Answer:
+def load_cuda_kernel(task: Task, file: Path, device: Device, example: Case) -> Answer:
     """A C++ exercise, which is launched as its case says."""
-    if not re.search(rf"\.entry\s+{task.name}\s*\(", compile_ptx(file, device.capability)):
-        raise InterfaceError(f'The file must define the kernel `extern "C" __global__ void {task.name}(...)`.')
+    declared = declared_types(compile_ptx(file), task.name)
+    sizes = [8 if isinstance(value, np.ndarray) else 4 for value in example.arguments.values()]  # else int or float
+    if declared is None or [dtype.itemsize for dtype in declared] != sizes:
+        wanted = f'extern "C" __global__ void {task.name}({", ".join(example.arguments)})'
+        raise InterfaceError(f"The file must define the kernel {wanted}, with the types that the starter gave it.")
+    if device.name == "gpu":
+        compile_cubin(file, device.capability)  # now, so that it does not count against the first case's time
 
     def launch(case: Case, arguments: list[Any]) -> None:
         assert case.launch
@@ -54,9 +61,13 @@ def load_cuda_kernel(task: Task, file: Path, device: Device) -> Answer:
 def load_cuda_rung(file: Path, device: Device) -> Answer:
     """Attention in C++, which states its own launch geometry."""
     from attn_numba import ladder
+    from attn_numba.kernels import wmma
 
-    compile_ptx(file, device.capability)
-    rung = ladder.from_cuda_file(file)
+    try:
+        rung = ladder.from_cuda_file(file)
+    except ValueError as error:
+        raise InterfaceError(str(error)) from None
+    device.geometry(wmma.kernel_for(file, wmma.exported_name(file), wmma.DIMS[0]))  # builds it, ahead of the cases
     return lambda case, arguments: rung.run(device, *arguments)
 
 

@@ -109,7 +109,7 @@ def resolve_device(wanted: str) -> str:
 
     reason = gpu.why_unavailable()
     if reason and wanted == "gpu":
-        raise UnavailableError(f"{reason} The simulator needs no GPU: --device cpu.")
+        raise UnavailableError(f"There is no GPU to check on: {reason}. The simulator needs none: --device cpu.")
     return "cpu" if reason else "gpu"
 
 

@@ -1,6 +1,6 @@
 """What a check found. These cross from the process that runs a file to the checker as JSON."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 UNCHECKED_KINDS = frozenset({"unsupported", "unavailable", "checker-error"})
@@ -28,7 +28,7 @@ class Finding:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        return cls(**fields | {"sites": tuple(Site(**site) for site in fields["sites"])})
+        return replace(cls(**fields), sites=tuple(Site(**site) for site in fields["sites"]))
 
 
 @dataclass
@@ -43,5 +43,5 @@ class Trial:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        lists = {key: [Finding.from_json(one) for one in fields[key]] for key in ("findings", "advice")}
-        return cls(**fields | lists)
+        findings, advice = ([Finding.from_json(one) for one in fields[key]] for key in ("findings", "advice"))
+        return replace(cls(**fields), findings=findings, advice=advice)

@@ -35,6 +35,11 @@ if sys.argv[1] not in sys.path:
 from attn_numba.course.worker import main
 main()
 """
+_ENVIRONMENT = {
+    "PYTHONIOENCODING": "utf-8:backslashreplace",
+    "MPLBACKEND": "agg",  # a plot must not wait for its window to be closed
+    "NUMBA_CUDA_LOW_OCCUPANCY_WARNINGS": "0",  # the cases are small on purpose
+}
 
 
 @dataclass(frozen=True)
@@ -94,7 +99,7 @@ class _Worker:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            env=os.environ | {"PYTHONIOENCODING": "utf-8:backslashreplace", "MPLBACKEND": "agg"},
+            env=os.environ | _ENVIRONMENT,
             start_new_session=True,
         )
         self._readers = [

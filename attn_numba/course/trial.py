@@ -1,6 +1,5 @@
 """Running a file through a task's cases on one device. This happens in the worker's process."""
 
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -19,9 +18,6 @@ from attn_numba.sim.device import KernelFault
 
 def run_trial(job: Job, begin: Callable[[Step], None]) -> Trial:
     """`begin` is told of each step before it starts, so that a step that never ends can be named."""
-    warnings.filterwarnings(
-        "ignore", message=r"(?s).*Grid size \d+ will likely result"
-    )  # our cases are small on purpose
     cases = list(job.task.cases(np.random.default_rng(job.seed)))
     trial, title = Trial(), None
     try:
@@ -46,7 +42,7 @@ def _load(job: Job, stage: Stage, example: Case, begin: Callable[[Step], None]) 
         return answer.load_python(job.task, job.file, list(example.arguments))
     begin(Step(PREPARATION_LIMIT, runs_file=True))
     if isinstance(job.task, Exercise):
-        return answer.load_cuda_kernel(job.task, job.file, stage.device)
+        return answer.load_cuda_kernel(job.task, job.file, stage.device, example)
     return answer.load_cuda_rung(job.file, stage.device)
 
 

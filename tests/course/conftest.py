@@ -1,5 +1,4 @@
 import sys
-import warnings
 
 import pytest
 
@@ -22,7 +21,6 @@ def simulate(tmp_path, monkeypatch):
     def run(task, text, suffix=None, seed=0):
         file = tmp_path.resolve() / f"answer{suffix or task.suffix}"
         file.write_bytes(text if isinstance(text, bytes) else text.encode())
-        with warnings.catch_warnings():
-            return run_trial(Job(task, file, "cpu", seed), lambda step: None)
+        return run_trial(Job(task, file, "cpu", seed), lambda step: None)
 
     return run
