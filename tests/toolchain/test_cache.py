@@ -1,0 +1,69 @@
+import subprocess
+import sys
+
+import pytest
+
+from attn_numba.device import UnavailableError
+from attn_numba.toolchain import cached
+from attn_numba.workshop import PACKAGE
+
+pytestmark = pytest.mark.usefixtures("empty_cache")
+
+# Says that it is ready, and waits to be let go, so that all the processes ask at one moment.
+RACER = """
+import sys, time
+from attn_numba.toolchain import cached
+
+def build():
+    with open(sys.argv[1], "a") as log:
+        log.write("built\\n")
+    time.sleep(0.3)
+    return b"x" * 1_000_000
+
+print("ready", flush=True)
+sys.stdin.read()
+print(len(cached(["key"], build).read_bytes()))
+"""
+
+
+def python(code, *arguments):
+    command = [sys.executable, "-c", code, *map(str, arguments)]
+    return subprocess.Popen(command, cwd=PACKAGE.parent, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+
+
+def test_an_entry_is_built_once_for_each_key():
+    assert cached(["a", 1], lambda: b"first").read_bytes() == b"first"
+    assert cached(["a", 1], lambda: b"second").read_bytes() == b"first"
+    assert cached(["a1"], lambda: b"third").read_bytes() == b"third"
+
+
+def test_a_failed_build_is_not_remembered():
+    with pytest.raises(ZeroDivisionError):
+        cached(["key"], lambda: 1 / 0)
+    assert cached(["key"], lambda: b"whole").read_bytes() == b"whole"
+
+
+def test_a_cache_that_cannot_be_written_names_the_setting(empty_cache):
+    empty_cache.touch()
+    with pytest.raises(UnavailableError, match="ATTN_CACHE_DIR"):
+        cached(["key"], bytes)
+
+
+@pytest.mark.slow
+def test_thirty_processes_build_once_and_all_get_the_whole_file(tmp_path):
+    log = tmp_path / "log"
+    racers = [python(RACER, log) for _ in range(30)]
+    assert [racer.stdout.readline() for racer in racers] == ["ready\n"] * 30
+    for racer in racers:
+        racer.stdin.close()
+    for racer in racers:
+        with racer:
+            assert racer.stdout.read() == "1000000\n"
+    assert log.read_text() == "built\n"
+
+
+def test_a_builder_that_is_killed_blocks_nobody():
+    with python("from attn_numba.toolchain import cached; cached(['key'], lambda: input('building\\n'))") as builder:
+        assert builder.stdout.readline() == "building\n"
+        builder.kill()
+    assert cached(["key"], lambda: b"whole").read_bytes() == b"whole"
