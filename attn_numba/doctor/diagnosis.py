@@ -15,6 +15,7 @@ OLDEST_NUMBA_CUDA = [0, 30]
 OLDEST_GPU = [7, 5]
 _STUB_LIBRARY, _NO_DEVICE, _DRIVER_MISMATCH, _COMPAT_NOT_SUPPORTED = 34, 100, 803, 804  # values of CUresult
 _UPDATE_DRIVER = "Install NVIDIA's current driver (580 or later) and restart the machine."
+_GET_NVCC_12 = "Install the CUDA 12 toolkit (on a cluster, `module load cuda`), and put its nvcc on PATH."
 
 Status = Literal["passed", "warning", "skipped", "failed"]
 Verdict = tuple[Status, str, str | None]  # a Check without its name
@@ -41,8 +42,8 @@ def diagnose(machine: Machine) -> list[Check]:
         cause = next((name for name in causes if verdicts[name][0] == "failed"), None)
         return ("skipped", f"Fix {cause} first.", None) if cause and verdict[0] != "passed" else verdict
 
-    verdicts["numba-cuda"] = unless_failed(["settings", "cache"], _numba_cuda(machine))
-    verdicts["compiler"] = unless_failed(["cache"], _compiler(machine))
+    verdicts["numba-cuda"] = unless_failed(["settings", "cache", "gpu"], _numba_cuda(machine))
+    verdicts["compiler"] = unless_failed(["cache", "gpu"], _compiler(machine))
     shared = ["settings", "cache", "gpu", "numba-cuda"]
     verdicts["numba-kernel"] = unless_failed(shared, _launch(machine, machine.numba_kernel))
     verdicts["cuda-kernel"] = unless_failed([*shared, "compiler"], _cuda_launch(machine))
@@ -161,7 +162,8 @@ def _compiler(machine: Machine) -> Verdict:
     if found.error:
         return "failed", found.error, _install(machine)
     if has_gpu and found.chosen and (mismatch := _mismatch(machine, found.version)):
-        return "failed", f"{found.chosen} belongs to {mismatch}", _install(machine)
+        fix = _GET_NVCC_12 if _cuda_to_install(machine) == 12 else _install(machine)
+        return "failed", f"{found.chosen} belongs to {mismatch}", fix
     if found.chosen.startswith("nvcc"):
         return "passed", found.chosen, None
     if found.chosen and not has_gpu:
@@ -178,8 +180,7 @@ def _why_no_nvcc(machine: Machine) -> tuple[str, str]:
     found = machine.compilers
     usable = [version for version in found.nvcc_versions if not _mismatch(machine, version)]
     if not usable and _cuda_to_install(machine) == 12:
-        fix = "Install the CUDA 12 toolkit (on a cluster, `module load cuda`), and put its nvcc on PATH."
-        return "There is no nvcc for CUDA 12, which this machine needs and which pip does not offer.", fix
+        return "There is no nvcc for CUDA 12, which this machine needs and which pip does not offer.", _GET_NVCC_12
     if not usable:
         return "nvcc was not found.", _install(machine)
     if not found.host_compiler and machine.system == "win32":
@@ -227,6 +228,8 @@ def _launch(machine: Machine, launch: Launch) -> Verdict:
     if re.search(r"OUT_OF_MEMORY|out of memory|DEVICE_UNAVAILABLE|busy or unavailable", launch.error):
         fix = "Close the other programs that use it, old notebooks included; `nvidia-smi` lists them."
         return "failed", f"The GPU is taken.\n{launch.error}", fix
+    if launch.error and machine.driver.status != 0 and not machine.managed:  # NVIDIA's packages took no part
+        return "failed", launch.error, "Install attn-numba again, in a new virtual environment."
     if launch.error:
         return "failed", launch.error, _install(machine)
     if launch.device == "cpu" and machine.driver.status == 0 and machine.driver.capability >= OLDEST_GPU:
@@ -247,7 +250,7 @@ def _install(machine: Machine) -> str:
         return f"{_pip(machine)} install --force-reinstall numba"
     cuda = _cuda_to_install(machine)
     toolkit = "13.0" if cuda == 13 else "12"
-    return f'{_pip(machine)} install --upgrade "numba-cuda[cu{cuda}]>=0.30.4" "cuda-toolkit[nvcc]=={toolkit}.*"'
+    return f'{_pip(machine)} install --upgrade "numba-cuda[cu{cuda}]>=0.30.4,<0.31" "cuda-toolkit[nvcc]=={toolkit}.*"'
 
 
 def _pip(machine: Machine) -> str:

@@ -1,0 +1,106 @@
+"""Each fault is named once, with one fix."""
+
+from dataclasses import replace
+
+import pytest
+
+from attn_numba.doctor import Machine, diagnose
+from attn_numba.doctor.machine import Compilers, Driver, Launch, Nvvm
+
+DRIVER = Driver(library="/usr/lib/libcuda.so.580", version=[13, 0], status=0, gpu="NVIDIA H100", capability=[9, 0])
+PACKAGES = {"numpy": "2.4.6", "numba": "0.68.1", "jupyterlab": "4.7.0"}
+CUDA_13 = PACKAGES | {"numba-cuda": "0.30.4", "cuda-bindings": "13.0.3"}
+CUDA_12 = CUDA_13 | {"cuda-bindings": "12.9.4"}
+NVCC = Compilers(chosen="nvcc 13.0.88 with g++", version=[13, 0, 88], nvcc_versions=[[13, 0, 88]])
+NVRTC = replace(NVCC, chosen="NVRTC 13.0", version=[13, 0])
+BROKEN = Launch("an effect of the fault", "gpu")
+WITH_GPU = Machine(
+    system="linux",
+    description="Python 3.12.1 on Linux x86_64",
+    managed=False,
+    wsl=False,
+    has_nvidia_card=True,
+    packages=CUDA_13,
+    variables={},
+    cache="cache",
+    cache_error="",
+    driver=DRIVER,
+    compilers=NVCC,
+    nvvm=Nvvm(),
+    numba_kernel=Launch(device="gpu"),
+    cuda_kernel=Launch(device="gpu"),
+)
+SIMULATED = {"numba_kernel": Launch(device="cpu"), "cuda_kernel": Launch(device="cpu")}
+LAPTOP = replace(WITH_GPU, has_nvidia_card=False, driver=Driver(), **SIMULATED)
+MAC = replace(LAPTOP, system="darwin", packages=PACKAGES, compilers=Compilers(), nvvm=Nvvm("x"), cuda_kernel=BROKEN)
+
+
+def numba_fault(**facts):
+    return replace(WITH_GPU, numba_kernel=BROKEN, **facts)
+
+
+def cpp_fault(**facts):
+    return replace(WITH_GPU, cuda_kernel=BROKEN, **facts)
+
+
+def driver_fault(library, status, **facts):
+    return replace(WITH_GPU, driver=Driver(library=library, status=status), **SIMULATED, **facts)
+
+
+OLD_DRIVER = replace(DRIVER, version=[12, 4])
+NVCC_12 = Compilers(chosen="nvcc 12.4.1 with g++", version=[12, 4, 1], nvcc_versions=[[12, 4, 1]])
+NEW_GCC = replace(NVRTC, host_compiler="g++", refusal="gcc versions later than 15 are not supported!")
+NO_IMAGE = Launch("CUDA_ERROR_NO_BINARY_FOR_GPU", "gpu")
+
+# The machine; then the check that fails, and words from its message and its fix.
+FAULTS = [
+    (numba_fault(driver=OLD_DRIVER, compilers=NVCC_12), "numba-cuda", "newer than the driver's 12.4", "[cu12]"),
+    (cpp_fault(driver=OLD_DRIVER, packages=CUDA_12), "compiler", "newer than the driver's 12.4", "CUDA 12 toolkit"),
+    (replace(WITH_GPU, numba_kernel=Launch("UNSUPPORTED_PTX_VERSION", "gpu")), "numba-kernel", "newer", "driver"),
+    (numba_fault(driver=replace(DRIVER, version=[11, 8])), "gpu", "CUDA 12 or later", "driver"),
+    (numba_fault(nvvm=Nvvm("NvvmSupportError: libNVVM cannot be found")), "numba-cuda", "use NVVM", "[cu13]"),
+    (numba_fault(nvvm=Nvvm("", "Unsupported .version 9.0")), "numba-cuda", "different toolkits", "cuda-toolkit"),
+    (numba_fault(packages=PACKAGES), "numba-cuda", "Not installed", "[cu13]"),
+    (numba_fault(packages=PACKAGES, managed=True), "numba-cuda", "Not installed", "start.py"),
+    (numba_fault(packages=CUDA_13 | {"numba-cuda": "0.9.0"}), "numba-cuda", "too old", ">=0.30.4"),
+    (replace(MAC, packages=CUDA_13, numba_kernel=BROKEN), "numba-cuda", "macOS", "uninstall"),
+    (driver_fault("/usr/local/cuda/lib64/stubs/libcuda.so", 34), "gpu", "stub", "LD_LIBRARY_PATH"),
+    (driver_fault("/usr/lib/libcuda.so.535", 100, wsl=True), "gpu", "WSL", "/usr/lib/wsl/lib"),
+    (driver_fault("/usr/local/cuda/compat/libcuda.so.1", 803), "gpu", "does not match", "LD_LIBRARY_PATH"),
+    (driver_fault("/usr/lib/libcuda.so.1", 803), "gpu", "does not match", "Restart"),
+    (replace(WITH_GPU, compilers=NEW_GCC), "compiler", "too new", "g++-15"),
+    (replace(WITH_GPU, compilers=NVRTC), "compiler", "no g++", "install g++"),
+    (replace(WITH_GPU, compilers=NVRTC, system="win32"), "compiler", "cl.exe", "Build Tools"),
+    (cpp_fault(compilers=Compilers()), "compiler", "nvcc was not found", "cuda-toolkit[nvcc]"),
+    (cpp_fault(compilers=Compilers(nvrtc_lacks_headers=True)), "compiler", "crt/", "cuda-toolkit[nvcc]"),
+    (replace(WITH_GPU, cuda_kernel=NO_IMAGE), "cuda-kernel", "not for this GPU", "-arch"),
+    (replace(WITH_GPU, cuda_kernel=Launch("the kernel never ran", "gpu")), "cuda-kernel", "not for this GPU", "-arch"),
+    (numba_fault(variables={"NUMBA_ENABLE_CUDASIM": "1"}), "settings", "own simulator", "unset NUMBA_ENABLE_CUDASIM"),
+    (cpp_fault(cache_error="Read-only", compilers=Compilers("x")), "cache", "Read-only", "ATTN_CACHE_DIR"),
+]
+
+
+@pytest.mark.parametrize("machine", [WITH_GPU, LAPTOP, MAC, replace(LAPTOP, compilers=NVRTC)])
+def test_a_sound_machine_has_nothing_to_fix(machine):
+    assert [check for check in diagnose(machine) if check.fix or check.status in ("failed", "warning")] == []
+
+
+@pytest.mark.parametrize(("machine", "name", "cause", "fix"), FAULTS, ids=[fault[2] for fault in FAULTS])
+def test_a_fault_is_reported_once_with_its_fix(machine, name, cause, fix):
+    (check,) = [check for check in diagnose(machine) if check.fix]
+    assert (check.name, check.status) == (name, "failed")
+    assert cause in check.message and fix in check.fix
+
+
+@pytest.mark.parametrize(
+    ("machine", "words"),
+    [
+        (replace(WITH_GPU, packages=CUDA_13 | {"numpy": "2.5.0"}), "import attn_numba"),
+        (driver_fault("libcuda.so.1", 100, variables={"CUDA_VISIBLE_DEVICES": ""}), "unset CUDA_VISIBLE_DEVICES"),
+        (driver_fault("libcuda.so.1", 100), "--gres=gpu:1"),
+        (replace(LAPTOP, has_nvidia_card=True), "driver"),
+    ],
+)
+def test_what_still_lets_the_workshop_run_is_a_warning(machine, words):
+    (check,) = [check for check in diagnose(machine) if check.fix]
+    assert check.status == "warning" and words in check.fix
