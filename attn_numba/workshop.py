@@ -1,7 +1,6 @@
 """A workshop is a folder with lessons/ and exercises/ in it: a checkout, or one made by `attn init`."""
 
 import os
-import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 from attn_numba.device import UnavailableError
 
 PARTS = ("lessons", "exercises", "solutions")
+_COPIED = ("lessons", "solutions")
 PACKAGE = Path(__file__).resolve().parent
 
 
@@ -35,15 +35,17 @@ class Layout:
     kept: list[Path] = field(default_factory=list)
 
 
-def lay_out(root: Path) -> Layout:
-    """Copy into `root` those files of the workshop that it lacks. Nothing that is there is changed."""
+def lay_out(root: Path, starters: dict[Path, str]) -> Layout:
+    """Put into `root` those files of the workshop that it lacks. Nothing that is there is changed.
+
+    The `starters` are given as text, since in a checkout the files of those names hold somebody's answers.
+    """
     source, layout = materials(), Layout()
-    for name in list(_files_in(source)):
-        target = root / name
-        if os.path.lexists(target):
+    for name in sorted({*_files_in(source), *starters}):
+        if os.path.lexists(root / name):
             layout.kept.append(name)
         else:
-            _copy_whole(source / name, target)
+            _write_whole(root / name, starters[name].encode() if name in starters else (source / name).read_bytes())
             layout.added.append(name)
     return layout
 
@@ -51,25 +53,25 @@ def lay_out(root: Path) -> Layout:
 def materials() -> Path:
     """The folder that holds the originals: inside an installed package, or beside it in a checkout."""
     for folder in (PACKAGE / "_workshop", PACKAGE.parent):
-        if all((folder / part).is_dir() for part in PARTS):
+        if all((folder / part).is_dir() for part in _COPIED):
             return folder
-    raise UnavailableError(f"The package in {PACKAGE} has lost its lessons, exercises or solutions. Install it again.")
+    raise UnavailableError(f"The package in {PACKAGE} has lost its lessons or solutions. Install it again.")
 
 
 def _files_in(source: Path) -> Iterator[Path]:
-    for part in PARTS:
-        for path in sorted((source / part).rglob("*")):
+    for part in _COPIED:
+        for path in (source / part).rglob("*"):
             name = path.relative_to(source)
             if path.is_file() and not any(piece.startswith(".") or piece == "__pycache__" for piece in name.parts):
                 yield name
 
 
-def _copy_whole(original: Path, target: Path) -> None:
+def _write_whole(target: Path, content: bytes) -> None:
     """Through a draft, or an interrupted copy would leave half a file that the next run takes for somebody's work."""
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{target.name}.{os.getpid()}.part")
     try:
-        shutil.copyfile(original, draft)  # the contents only: a shared install may be read-only
+        draft.write_bytes(content)
         draft.rename(target)
     finally:
         draft.unlink(missing_ok=True)

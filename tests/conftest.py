@@ -14,13 +14,7 @@ MISSING = {
 }
 
 
-def pytest_addoption(parser):
-    parser.addoption("--network", action="store_true", help="also run the tests that install packages")
-
-
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("network") and not item.config.getoption("--network"):
-        pytest.skip("it installs packages: pass --network")
     for marker, missing in MISSING.items():
         if item.get_closest_marker(marker) and (reason := missing()):
             pytest.skip(reason)
