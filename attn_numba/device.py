@@ -59,6 +59,7 @@ class Device(Protocol):
 
     name: str  # "gpu" or "cpu"
     capability: tuple[int, int]
+    multiprocessors: int
 
     def to_device(self, host: np.ndarray) -> Array:
         """Copy a NumPy array into a new, contiguous device array."""

@@ -58,7 +58,7 @@ def prepare(
             found = _load(toolchain.compile_cubin(kernel.source, capability), kernel.name, ordinal)
         else:
             packed = parameters.for_numba(args)
-            found = _load(*cubins.get(kernel, numba_internals.argument_types(args), capability), ordinal)
+            found = _load(*cubins.get(kernel, numba_internals.argument_types(kernel, args), capability), ordinal)
         start = partial(_start, (found.handle, *grid, *block, shared_bytes), packed.address)
     return Launch(start, found.registers, found.static_shared_bytes + shared_bytes, found.local_bytes, packed, args)
 

@@ -1,5 +1,8 @@
 """Bookkeeping that every Numba rung needs: which rows a block owns, and which keys a row may see."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from numba import cuda, float32
 
@@ -7,13 +10,32 @@ from attn_numba.device import Array
 
 kernel = cuda.jit(lineinfo=True)
 device_function = cuda.jit(device=True, lineinfo=True)
+inlined = cuda.jit(device=True, lineinfo=True, forceinline=True)  # local arrays passed to it can stay in registers
 
 ALL_LANES = 0xFFFFFFFF  # the mask of a shuffle that all 32 lanes of a warp take part in
 
 # Constants are float32 on purpose: one bare 0.0 would turn a whole calculation into float64.
-ZERO = np.float32(0)
+ZERO, ONE = np.float32(0), np.float32(1)
 MASKED = np.float32(-np.inf)  # the score of a key that the row may not see; its weight is exactly 0
 LOWEST = np.finfo(np.float32).min  # a running maximum starts here, since MASKED - MASKED would be NaN
+
+
+def strided_kernel(threads: int) -> Callable[[Callable[..., None]], Any]:
+    """A kernel that works out addresses from strides itself, so that one compile serves every layout.
+
+    Knowing the size of a block, the compiler knows how many registers each thread may have.
+    """
+
+    def declare(function: Callable[..., None]) -> Any:
+        vars(function)["any_layout"] = True
+        return cuda.jit(lineinfo=True, launch_bounds=(threads, 1))(function)
+
+    return declare
+
+
+def tensor_core_type(array: Array) -> str:
+    """Neither NumPy nor the CUDA Array Interface has bfloat16, so it reaches a rung as uint16."""
+    return "bfloat16" if array.dtype == np.uint16 else "float16"
 
 
 def block_count(q: Array, rows: int) -> int:

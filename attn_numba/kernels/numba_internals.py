@@ -32,13 +32,15 @@ def register_instruction(function: Callable[..., Any], ptx: "Instruction") -> No
     if not HAS_NUMBA_CUDA or cuda.config.ENABLE_CUDASIM:
         return
     from numba.cuda.extending import lower_builtin, type_callable
+    from numba.cuda.typing.templates import Signature
 
     parameters = inspect.signature(function)
 
     def typer(*given: Any, **named: Any) -> Any:
         bound = parameters.bind(*given, **named).arguments
         returns = _numba_type("result", ptx.result, None) if ptx.result else cuda.types.void
-        return returns(*(_numba_type(name, ptx.operands[name], given_type) for name, given_type in bound.items()))
+        takes = [_numba_type(name, ptx.operands[name], given_type) for name, given_type in bound.items()]
+        return Signature(returns, takes, recvr=None)
 
     vars(typer)["__signature__"] = parameters
     type_callable(function)(lambda typing_context: typer)
@@ -53,6 +55,8 @@ def _numba_type(name: str, operand: "Operand", given: Any) -> Any:
         return element
     if operand.form == "tuple":
         return types.UniTuple(element, operand.count)
+    if operand.form == "address" and given == _by_value_type():
+        return given
     if not isinstance(given, types.Array):
         raise TypeError(f"{name} must be an array, not {given}")
     if operand.form == "array" and (given.dtype, given.layout) != (element, "C"):
@@ -75,6 +79,8 @@ def _emit(ptx: "Instruction", context: Any, builder: Any, signature: Any, args: 
         return numbers
 
     def data(array_type: Any, array: Any) -> Any:
+        if array_type == _by_value_type():
+            return array
         return context.make_array(array_type)(context, builder, array).data
 
     given = list(zip(ptx.operands.items(), signature.args, args, strict=True))
@@ -116,17 +122,41 @@ def _emit(ptx: "Instruction", context: Any, builder: Any, signature: Any, args: 
     return output(0)
 
 
-def argument_types(args: Sequence[Any]) -> tuple[Any, ...]:
+def argument_types(kernel: Any, args: Sequence[Any]) -> tuple[Any, ...]:
     """Numba's types for a launch. All arrays count as contiguous or none does, so two compiles serve every mix."""
     from numba.cuda.np.numpy_support import from_dtype
 
-    layout = "C" if all(_is_contiguous(arg) for arg in args if getattr(arg, "shape", ())) else "A"
-    return tuple(
-        cuda.types.Array(from_dtype(arg.dtype), len(arg.shape), layout)
-        if getattr(arg, "shape", ())
-        else from_dtype(np.asarray(arg).dtype)
-        for arg in args
-    )
+    contiguous = all(_is_contiguous(arg) for arg in args if getattr(arg, "shape", ()))
+    layout = "C" if contiguous and not hasattr(kernel.py_func, "any_layout") else "A"
+
+    def type_of(arg: Any) -> Any:
+        if isinstance(arg, tuple):
+            return cuda.types.BaseTuple.from_types([type_of(field) for field in arg], type(arg))
+        if hasattr(arg, "encode"):
+            return _by_value_type()
+        if getattr(arg, "shape", ()):
+            return cuda.types.Array(from_dtype(arg.dtype), len(arg.shape), layout)
+        return from_dtype(np.asarray(arg).dtype)
+
+    return tuple(map(type_of, args))
+
+
+def _by_value_type() -> Any:
+    """A tensor map among the kernel's parameters: to Numba a pointer, which `_pass_by_value` then redeclares."""
+    return cuda.types.CPointer(cuda.types.UniTuple(cuda.types.uint64, 16))
+
+
+def _pass_by_value(function: Any) -> None:
+    """What `const __grid_constant__ CUtensorMap` does in C++: no copy to the GPU, and no memory to keep alive."""
+    pointer, module = ir.ArrayType(ir.IntType(64), 16).as_pointer(), function.module
+    positions = [ir.IntType(32)(i) for i, arg in enumerate(function.args, start=1) if arg.type == pointer]
+    for position in positions:
+        attributes = function.args[position.constant - 1].attributes
+        attributes._known = {"byval": False}  # NVVM reads LLVM 7, where this attribute names no type
+        attributes.add("byval")
+        attributes.align = 64
+    if positions:
+        module.add_named_metadata("nvvm.annotations", [function, "grid_constant", module.add_metadata(positions)])
 
 
 def _is_contiguous(array: Any) -> bool:
@@ -146,7 +176,7 @@ def array_parameters(pointer: int, array: Any) -> list[int]:
 
 def compile_ptx(kernel: Any, args: Sequence[Any], capability: tuple[int, int]) -> str:
     """The PTX of a `@cuda.jit` kernel for arguments like these. Needs no GPU."""
-    return _compile(kernel, argument_types(args), capability).get_asm_str(cc=_target(capability))
+    return _compile(kernel, argument_types(kernel, args), capability).get_asm_str(cc=_target(capability))
 
 
 def compile_cubin(kernel: Any, types: tuple[Any, ...], capability: tuple[int, int]) -> tuple[bytes, str]:
@@ -168,6 +198,7 @@ def _compile(kernel: Any, types: tuple[Any, ...], capability: tuple[int, int]) -
         library, _ = _compile_pyfunc_with_fixup(
             kernel.py_func, types, device=False, abi="numba", cc=capability, **options
         )
+    _pass_by_value(library.get_function(library._entry_name))
     return library
 
 

@@ -26,7 +26,7 @@ class Operand:
     - `scalar`: a number, in one register.
     - `tuple`: `count` numbers, which appear in the text as `{r0, r1, ...}`.
     - `array`: a local array of `count` elements, likewise; the instruction may read and write them in place.
-    - `address`: any array, as the generic address of its first element.
+    - `address`: any array or a `TensorMap`, as the generic address of its first element.
     """
 
     type: Literal["u32", "s32", "u64", "f32"]
@@ -39,6 +39,10 @@ S32: TypeAlias = Annotated[int, Operand("s32")]
 U64: TypeAlias = Annotated[int, Operand("u64")]
 F32: TypeAlias = Annotated[float, Operand("f32")]
 Address: TypeAlias = Annotated[Any, Operand("u64", "address")]
+Floats: TypeAlias = Annotated[Any, Operand("f32", "array")]
+Words: TypeAlias = Annotated[Any, Operand("u32", "array")]
+
+_TYPE_SUFFIXES = {"float16": "f16", "bfloat16": "bf16"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,13 +65,17 @@ class Instruction:
         return Template(self.text).substitute({name: spell(name, operand) for name, operand in named.items()})
 
 
-def instruction(text: str, *, pure: bool = False) -> Callable[[Function], Function]:
-    """Declare that calling the decorated function in a kernel executes `text`."""
+def instruction(text: str, *, pure: bool = False, **counts: int) -> Callable[[Function], Function]:
+    """Declare that calling the decorated function in a kernel executes `text`.
+
+    `counts` gives the number of elements of each parameter that is `Floats` or `Words`.
+    """
 
     def declare(function: Function) -> Function:
         hints = get_type_hints(function, include_extras=True)
         returns = hints.pop("return")
         operands = {name: _operand(hint) for name, hint in hints.items()}
+        operands |= {name: replace(operands[name], count=count) for name, count in counts.items()}
         ptx = Instruction(text, operands, None if returns is type(None) else _operand(returns), pure)
 
         @wraps(function)
@@ -79,6 +87,13 @@ def instruction(text: str, *, pure: bool = False) -> Callable[[Function], Functi
         return cast(Function, on_host)
 
     return declare
+
+
+def type_suffix(dtype: str) -> str:
+    """PTX's name for one of the tensor cores' input types."""
+    if dtype not in _TYPE_SUFFIXES:
+        raise ValueError(f"dtype is {dtype!r}: choose 'float16' or 'bfloat16'")
+    return _TYPE_SUFFIXES[dtype]
 
 
 def _operand(hint: Any) -> Operand:

@@ -1,0 +1,41 @@
+"""Addresses, and copies that run in the background (`cp.async`, compute capability 8.0 and up).
+
+Instructions take addresses and not arrays: 64 bits in global memory and 32 in shared memory, both counting bytes.
+"""
+
+from attn_numba.kernels.ptx.instruction import U32, U64, Address, instruction
+
+
+@instruction("cvta.to.global.u64 $result, $array;", pure=True)
+def global_address(array: Address) -> U64:
+    """Where an array in global memory begins."""
+
+
+@instruction("{ .reg .u64 wide; cvta.to.shared.u64 wide, $array; cvt.u32.u64 $result, wide; }", pure=True)
+def shared_address(array: Address) -> U32:
+    """Where an array in shared memory begins."""
+
+
+@instruction("st.global.v2.b32 [$target], $words;")
+def store_words(target: U64, words: tuple[U32, U32]) -> None:
+    """Write 8 bytes to global memory in one access."""
+
+
+@instruction("cp.async.cg.shared.global [$target], [$source], 16, $source_bytes;")
+def cp_async(target: U32, source: U64, source_bytes: U32) -> None:
+    """Start to copy 16 bytes from global to shared memory. Only `source_bytes` are read; the rest become zeros."""
+
+
+@instruction("cp.async.commit_group;")
+def cp_async_commit() -> None:
+    """Gather the copies that this thread has started since the last commit into a group."""
+
+
+@instruction("cp.async.wait_group 0;")
+def cp_async_wait_all() -> None:
+    """Wait for all this thread's groups. Other threads may read the data only after a barrier as well."""
+
+
+@instruction("cp.async.wait_group 1;")
+def cp_async_wait_older() -> None:
+    """Wait for all this thread's groups but the latest."""

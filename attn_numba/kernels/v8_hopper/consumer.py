@@ -1,0 +1,128 @@
+"""A consumer: a warpgroup that owns 64 query rows of each job.
+
+Its work on tile `n` is staggered, so that the tensor cores are busy during its softmax:
+
+    tensor cores    Q K(n)^T    P(n-1) V(n-1)
+    other units                 P(n) = softmax
+
+The stagger carries on from one job into the next, whose first scores start before this one's output is finished.
+"""
+
+from collections.abc import Callable
+
+from numba import cuda, float32, int32, uint32
+
+from attn_numba.device import Array
+from attn_numba.kernels import fragments, ptx
+from attn_numba.kernels.common import inlined
+from attn_numba.kernels.fragments import SHRINK, STATE, SUM
+from attn_numba.kernels.schedule import Job, Schedule
+from attn_numba.kernels.v8_hopper import products, ring
+from attn_numba.kernels.v8_hopper.ring import Ring
+from attn_numba.kernels.v8_hopper.tiling import Tiling
+
+
+@inlined
+def receive_job(q_ring: Ring, jobs: Array, turn: int) -> Job:
+    """The block's next job, with `first_row` moved on to this warp's own rows."""
+    ring.wait_until_full(q_ring, turn)
+    fields, warp = jobs[ring.stage(q_ring, turn)], cuda.threadIdx.x >> 5
+    return Job(fields[0], fields[1], int32(fields[2] + warp * fragments.ROWS), fields[3])
+
+
+@inlined
+def softmax(scores: Array, state: Array, schedule: Schedule, job: Job, start: int, scale: float) -> bool:
+    """Turn scores into weights. Returns whether the totals so far need to shrink."""
+    fragments.mask(scores, schedule, job.first_row, start)
+    moved, scale = fragments.raise_maxima(scores, state, scale)
+    fragments.exponentiate(scores, state, scale)
+    return moved
+
+
+def build(tiling: Tiling, dtype: str) -> Callable[..., None]:
+    keys, last_group = tiling.keys, tiling.groups - 1
+    scores_shape, weights_shape, total_shape = (keys // 8, 2, 2), (keys // 16, 4), (tiling.dim // 8, 2, 2)
+    start_scores, finish_scores, start_output, finish_output, take_turn, pass_turn = products.build(tiling, dtype)
+    as_operand, store = fragments.rounding_to(dtype)
+
+    @inlined
+    def round_weights(weights: Array, scores: Array) -> None:
+        for step in range(len(weights)):
+            fragments.put(weights[step], as_operand(scores, step))
+
+    @inlined
+    def next_scores(
+        scores: Array, total: Array, weights: Array, rings: tuple[Ring, ...], group: int, turn: int, n: int
+    ) -> None:
+        """Get the scores of tile `n`, and leave the output of tile `n - 1` running."""
+        q_ring, k_ring, v_ring = rings
+        ring.wait_until_full(k_ring, n)
+        take_turn(group)
+        start_scores(scores, ring.tile(q_ring, turn), group, ring.tile(k_ring, n))
+        ring.wait_until_full(v_ring, n - 1)
+        start_output(total, weights, ring.tile(v_ring, n - 1))
+        pass_turn(group)
+        ptx.wgmma_wait_older()
+        finish_scores(scores, k_ring, n)
+
+    @inlined
+    def consume(group: int, rings: tuple[Ring, ...], jobs: Array, out: Array, schedule: Schedule, scale: float) -> None:
+        q_ring, k_ring, v_ring = rings
+        scores = cuda.local.array(scores_shape, float32)
+        weights = cuda.local.array(weights_shape, uint32)
+        total = cuda.local.array(total_shape, float32)
+        state = cuda.local.array(STATE, float32)
+        fragments.clear(scores)
+        fragments.clear(total)
+        fragments.reset(state)
+        if group == last_group:
+            pass_turn(group)  # the first turn is group 0's
+
+        # The block's very first tile has nothing to overlap with.
+        turn = n = int32(0)
+        job = receive_job(q_ring, jobs, turn)
+        ring.wait_until_full(k_ring, n)
+        start_scores(scores, ring.tile(q_ring, turn), group, ring.tile(k_ring, n))
+        ptx.wgmma_wait_all()
+        finish_scores(scores, k_ring, n)
+        softmax(scores, state, schedule, job, 0, scale)
+        round_weights(weights, scores)
+
+        while True:
+            for start in range(int32(keys), job.n_keys, int32(keys)):
+                n = int32(n + 1)
+                next_scores(scores, total, weights, rings, group, turn, n)
+                moved = softmax(scores, state, schedule, job, start, scale)
+                ptx.wgmma_wait_all()
+                finish_output(total, weights, v_ring, n - 1)
+                if moved:
+                    fragments.multiply_rows(total, state[SHRINK])
+                round_weights(weights, scores)
+
+            done, sums = job, (state[SUM, 0], state[SUM, 1])
+            ring.release(q_ring, turn)
+            turn = int32(turn + 1)
+            job = receive_job(q_ring, jobs, turn)
+            if job.n_keys == 0:
+                break
+
+            # The new job's first scores, with the old job's last output.
+            n = int32(n + 1)
+            next_scores(scores, total, weights, rings, group, turn, n)
+            fragments.reset(state)
+            softmax(scores, state, schedule, job, 0, scale)
+            ptx.wgmma_wait_all()
+            finish_output(total, weights, v_ring, n - 1)
+            round_weights(weights, scores)
+            store(out[done.batch, done.head], done.first_row, total, sums)
+            fragments.clear(total)
+
+        ring.wait_until_full(v_ring, n)
+        start_output(total, weights, ring.tile(v_ring, n))
+        ptx.wgmma_wait_all()
+        finish_output(total, weights, v_ring, n)
+        store(out[done.batch, done.head], done.first_row, total, sums)
+        if group == 0:
+            take_turn(group)  # leave no barrier half arrived at
+
+    return consume

@@ -1,0 +1,58 @@
+"""The sizes that one build of v8 works with."""
+
+from typing import NamedTuple
+
+from attn_numba.kernels.ptx import WARPGROUP
+
+GROUP_ROWS = 64  # query rows a consumer warpgroup: the height of a wgmma
+ELEMENT_BYTES = 2
+REGISTER_FILE = 65_536
+
+
+class Tiling(NamedTuple):
+    dim: int
+    keys: int  # a tile
+    groups: int  # consumer warpgroups
+    ping_pong: bool = True  # they take turns at the tensor cores; otherwise they cooperate, each as it is ready
+    stages: int = 2  # tiles of K, and tiles of V, that shared memory holds
+    q_stages: int = 2
+
+    @property
+    def rows(self) -> int:
+        return self.groups * GROUP_ROWS
+
+    @property
+    def threads(self) -> int:
+        return (self.groups + 1) * WARPGROUP
+
+    @property
+    def panel_columns(self) -> int:
+        """TMA's rows end at 128 bytes, so a wider tile lies in shared memory as several panels, one after another."""
+        return min(self.dim, 64)
+
+    @property
+    def q_bytes(self) -> int:
+        return self.rows * self.dim * ELEMENT_BYTES
+
+    @property
+    def kv_bytes(self) -> int:
+        return self.keys * self.dim * ELEMENT_BYTES
+
+    @property
+    def shared_bytes(self) -> int:
+        return self.q_stages * self.q_bytes + 2 * self.stages * self.kv_bytes
+
+    @property
+    def registers(self) -> tuple[int, int]:
+        """What a producer thread keeps and what a consumer thread claims, of the even share that each starts with."""
+        share = REGISTER_FILE // self.threads // 8 * 8
+        kept = 24 if self.groups == 2 else 32
+        return kept, min(240, (share + (share - kept) // self.groups) // 8 * 8)
+
+
+TILINGS = {
+    32: Tiling(32, keys=128, groups=3),
+    64: Tiling(64, keys=128, groups=3),
+    128: Tiling(128, keys=128, groups=2),
+    256: Tiling(256, keys=80, groups=2, q_stages=1),
+}
