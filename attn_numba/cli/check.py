@@ -68,20 +68,20 @@ def check(
 
 
 def _check_kernel(file: Path, device: str, time_limit: float | None) -> Iterator[Result]:
-    from attn_numba.course.checker import Checker, resolve_device
+    from attn_numba.course.checker import Checker
 
     if not file.is_file():
         raise UsageError(f"--kernel: there is no file {file}.")
     if file.suffix.lower() not in (".py", ".cu"):
         raise UsageError(f"--kernel takes Python (.py) or CUDA C++ (.cu), not {file.name}.")
-    yield Checker(resolve_device(device), time_limit=time_limit).check_kernel(file.absolute())
+    yield Checker(device, time_limit=time_limit).check_kernel(file.absolute())
 
 
 def _check_exercises(
     names: list[str], everything: bool, solutions: bool, device: str, time_limit: float | None
 ) -> Iterator[Result]:
     from attn_numba.course import catalogue, progress
-    from attn_numba.course.checker import Checker, resolve_device
+    from attn_numba.course.checker import Checker
 
     try:
         exercises = [catalogue.find(name) for name in dict.fromkeys(names)]
@@ -92,7 +92,7 @@ def _check_exercises(
         exercises = list(catalogue.EXERCISES.values())
     elif not names and (unsolved := progress.next_exercise(root)):
         exercises = [unsolved]
-    return Checker(resolve_device(device), root, time_limit).check_exercises(exercises, solutions)
+    return Checker(device, root, time_limit).check_exercises(exercises, solutions)
 
 
 def _shown(results: Iterable[Result]) -> Iterator[Result]:
@@ -119,6 +119,6 @@ def _sum_up(results: list[Result], own_exercises: bool) -> None:
         with suppress(OSError, UnavailableError):  # the verdict has said that progress cannot be kept
             following = progress.next_exercise(find_root())
             if following is None:
-                print("Every exercise is solved.")
+                print(progress.closing_words(find_root()))
             elif all(result.name != following.name for result in results):
                 print(f"Next: {following.file}")

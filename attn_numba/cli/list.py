@@ -24,7 +24,8 @@ def list_exercises(
     from attn_numba.course import EXERCISES, progress
 
     try:
-        states = progress.states(find_root())
+        root = find_root()
+        states = progress.states(root)
     except UnavailableError as error:
         if as_json:
             print(json.dumps({"format": 1, "exercises": [], "error": str(error)}))
@@ -36,10 +37,11 @@ def list_exercises(
     if as_json:
         print(json.dumps({"format": 1, "exercises": rows}))
     else:
-        _show(rows)
+        following = progress.next_exercise(root)
+        _show(rows, f"Next: {following.file}" if following else progress.closing_words(root))
 
 
-def _show(rows: list[dict[str, str]]) -> None:
+def _show(rows: list[dict[str, str]], what_next: str) -> None:
     from rich.console import Console
     from rich.table import Column, Table
     from rich.text import Text
@@ -50,9 +52,6 @@ def _show(rows: list[dict[str, str]]) -> None:
         table.add_row(Text(row["lesson"]), Text(row["name"]), Text(*_STATES[row["state"]]), Text(row["summary"]))
     Console().print(table)
 
-    unsolved = [row for row in rows if row["state"] != "passed"]
-    print(
-        f"\n{len(rows) - len(unsolved)} of {len(rows)} passed." + (f" Next: {unsolved[0]['file']}" if unsolved else "")
-    )
+    print(f"\n{sum(row['state'] == 'passed' for row in rows)} of {len(rows)} passed. {what_next}")
     if any(row["state"] == "changed" for row in rows):
         print("A changed file has been edited since it passed. Check it again.")

@@ -25,11 +25,21 @@ _WORTH_A_REAL_LAUNCH = UNCHECKED_KINDS | {"race", "uninitialised-read"}
 
 @dataclass(frozen=True)
 class Checker:
-    device: str = "cpu"
+    wanted: str = "auto"  # the device: "auto" makes do with the simulator where "gpu" would not
     root: Path | None = None  # the workshop, which only `check_kernel` can do without
     time_limit: float | None = None  # in place of each task's own
     seed: int = 0
     _cancel: threading.Event = field(default_factory=threading.Event)
+
+    def __post_init__(self) -> None:
+        if self.wanted not in ("auto", "cpu", "gpu"):
+            raise ValueError(f'device must be "auto", "cpu" or "gpu", not {self.wanted!r}')
+        if self.wanted == "gpu" and (reason := _why_no_gpu()):
+            raise UnavailableError(f"There is no GPU to check on: {reason}. The simulator needs none: --device cpu.")
+
+    @property
+    def device(self) -> str:
+        return "gpu" if self.wanted != "cpu" and not _why_no_gpu() else "cpu"
 
     def check_exercises(self, exercises: Sequence[Exercise], solutions: bool = False) -> Iterator[Result]:
         """Results in order, each as soon as it is known. Leaving early, as Ctrl-C does, ends the rest."""
@@ -70,20 +80,27 @@ class Checker:
         task = replace(task, time_limit=self.time_limit or task.time_limit)
         job = Job(task, file.resolve(), "cpu", self.seed)
         trials = {"cpu": run_job(job, self._cancel)}
-        if self.device == "gpu" and {finding.kind for finding in trials["cpu"].findings} <= _WORTH_A_REAL_LAUNCH:
+        too_old = _why_too_old(task) if self.device == "gpu" else None
+        device = "cpu" if too_old else self.device
+        if device == "gpu" and {finding.kind for finding in trials["cpu"].findings} <= _WORTH_A_REAL_LAUNCH:
             trials["gpu"] = run_job(replace(job, device="gpu"), self._cancel)
 
         decisive = _decisive(trials)
-        return Result(
+        result = Result(
             task.name,
             self._shown(str(file)),
-            self.device,
+            device,
             cases_passed={device: trial.cases_passed for device, trial in trials.items()},
             findings=[self._with_code(finding) for finding in trials[decisive].findings],
             advice=[self._with_code(finding) for finding in trials["cpu"].advice],
             notes=list(_notes(trials, decisive)),
             output=trials[decisive].output,
         )
+        if too_old and self.wanted == "gpu":
+            result.findings.append(Finding("unavailable", result.file, None, too_old))
+        elif too_old:
+            result.notes.append(too_old)
+        return result
 
     def _unrun(self, task: Task, file: Path, reason: Finding) -> Result:
         return Result(task.name, self._shown(str(file)), self.device, findings=[self._with_code(reason)])
@@ -99,18 +116,26 @@ class Checker:
         return Path(name).relative_to(str(self.root)).as_posix() if inside else name
 
 
-def resolve_device(wanted: str) -> str:
-    """Settle `auto`, and refuse a GPU that is not there."""
-    if wanted not in ("auto", "cpu", "gpu"):
-        raise ValueError(f'device must be "auto", "cpu" or "gpu", not {wanted!r}')
-    if wanted == "cpu":
-        return "cpu"
-    from attn_numba import gpu
+def _why_no_gpu() -> str | None:
+    from attn_numba import gpu  # it imports Numba, which a check on the simulator leaves to the worker
 
-    reason = gpu.why_unavailable()
-    if reason and wanted == "gpu":
-        raise UnavailableError(f"There is no GPU to check on: {reason}. The simulator needs none: --device cpu.")
-    return "cpu" if reason else "gpu"
+    return gpu.why_unavailable()
+
+
+def _why_too_old(task: Task) -> str | None:
+    found = _gpu_capability()
+    if found >= task.capability:
+        return None
+    needed, has = (".".join(map(str, capability)) for capability in (task.capability, found))
+    return f"Only the simulator ran this: it needs a GPU of compute capability {needed}, and this one has {has}."
+
+
+def _gpu_capability() -> tuple[int, int]:
+    """Asked of the driver, which starts no context: this process may be somebody's notebook."""
+    from attn_numba.gpu import driver
+
+    major, minor = (driver.attribute(0, f"COMPUTE_CAPABILITY_{part}") for part in ("MAJOR", "MINOR"))
+    return major, minor
 
 
 def _decisive(trials: dict[str, Trial]) -> str:

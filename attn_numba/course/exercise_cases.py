@@ -56,11 +56,8 @@ def log_sum_exp(rng: Generator) -> Iterator[Case]:
 
 
 def tile_sum(rng: Generator) -> Iterator[Case]:
-    def formula(points: np.ndarray, x: np.ndarray) -> np.ndarray:
-        return _sum(np.abs(x - points[:, None]))
-
     for n, m in [(64, 64), (64, 128), (128, 63), (63, 65), (1, 1), (65, 150)]:
-        yield _case(f"{n} in points, {m} in x", formula, {"points": _normal(rng, n), "x": _normal(rng, m)})
+        yield _distances(rng, n, m)
 
 
 def warp_dot(rng: Generator) -> Iterator[Case]:
@@ -78,7 +75,7 @@ def score_tile(rng: Generator) -> Iterator[Case]:
             Launch((n_k // 16, n_q // 16), 32),
             n_k=n_k,
             dim=dim,
-            scale=scale,
+            scale=np.float32(scale),
         )
 
 
@@ -114,6 +111,29 @@ def key_norms(rng: Generator) -> Iterator[Case]:
     for n_k in [64, 128, 63, 65, 1, 150]:
         inputs = {"k": _normal(rng, n_k, 64, dtype=np.float16)}
         yield _case(f"n_k = {n_k}", lambda k: _sum(k * k), inputs, Launch(math.ceil(n_k / 64), 64), n_k=n_k)
+
+
+def best_score(rng: Generator) -> Iterator[Case]:
+    def case(title: str, q: np.ndarray, k: np.ndarray) -> Case:
+        return _case(title, lambda q, k: _sum(q[:, None] * k).max(axis=1), {"q": q, "k": k})
+
+    for n_q, n_k in [(16, 16), (32, 48), (16, 15), (48, 17), (16, 1)]:
+        q, k = _normal(rng, n_q, 16, dtype=np.float16), _normal(rng, n_k, 16, dtype=np.float16)
+        yield case(f"{n_q} queries, {n_k} keys", q, k)
+    for n_k in (22, 27):
+        q, k = _normal(rng, 16, 16, dtype=np.float16), _normal(rng, n_k, 16, dtype=np.float16)
+        q[:, 0], k[:, 0] = 8, -8
+        yield case(f"{n_k} keys, every score far below zero", q, k)
+
+
+def tile_ring(rng: Generator) -> Iterator[Case]:
+    for n, m in [(64, 32), (64, 96), (64, 128), (63, 31), (1, 1), (65, 97), (70, 330)]:  # a lap of the ring is 96
+        yield _distances(rng, n, m)
+
+
+def _distances(rng: Generator, n: int, m: int) -> Case:
+    inputs = {"points": _normal(rng, n), "x": _normal(rng, m)}
+    return _case(f"{n} in points, {m} in x", lambda points, x: _sum(np.abs(x - points[:, None])), inputs)
 
 
 def _case(

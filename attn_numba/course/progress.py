@@ -7,6 +7,7 @@ from typing import Literal
 
 from filelock import FileLock
 
+from attn_numba import toolchain
 from attn_numba.course.catalogue import EXERCISES
 from attn_numba.course.fingerprint import fingerprint_of, starter_fingerprints
 from attn_numba.course.task import Exercise
@@ -36,7 +37,16 @@ def states(root: Path) -> dict[str, State]:
 
 
 def next_exercise(root: Path) -> Exercise | None:
-    return next((EXERCISES[name] for name, state in states(root).items() if state != "passed"), None)
+    """The first that is unsolved. Those in C++ hold nobody up who has no compiler, as on macOS."""
+    unsolved = (EXERCISES[name] for name, state in states(root).items() if state != "passed")
+    return next((exercise for exercise in unsolved if exercise.suffix != ".cu" or toolchain.can_compile()), None)
+
+
+def closing_words(root: Path) -> str:
+    """For when there is no next exercise."""
+    if set(states(root).values()) == {"passed"}:
+        return "Every exercise is solved."
+    return "Every Python exercise is solved. The rest need a CUDA C++ compiler: see `attn doctor`."
 
 
 def next_lesson(root: Path) -> str:

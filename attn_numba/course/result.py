@@ -13,7 +13,7 @@ Status = Literal["passed", "failed", "skipped"]
 class Result:
     name: str
     file: str  # like every path in the findings: relative to the workshop's root when inside it, else absolute
-    device: str  # the one asked for, "cpu" or "gpu"
+    device: str  # "gpu" if a pass takes a real launch as well as the simulator, or else "cpu"
     cases_passed: dict[str, int] = field(default_factory=dict)  # for each device that the file was run on
     findings: list[Finding] = field(default_factory=list)
     advice: list[Finding] = field(default_factory=list)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numba import cuda
 
-from attn_numba.device import Array
+from attn_numba.device import Array, UnavailableError
 from attn_numba.sim.report import Report
 
 _MARGIN = 128 * 128  # elements: the largest tile that a careless kernel runs over by. It keeps the array aligned.
@@ -76,9 +76,25 @@ def open_stage(device: str, python: bool) -> Iterator[Stage]:
     if device == "gpu":
         from attn_numba.gpu import Gpu
 
-        yield GpuStage(Gpu())
+        stage = GpuStage(Gpu())
+        if python:
+            _try_numba()
+        yield stage
     else:
         from attn_numba.sim.intercept import intercepted
 
         with intercepted(checks=True) as simulator:
             yield SimulatorStage(simulator, python)
+
+
+def _try_numba() -> None:
+    """Load the compiler now, so that neither its start-up time nor a broken install is held against the file."""
+
+    def nothing() -> None:
+        pass
+
+    try:
+        cuda.jit(nothing)[1, 1]()
+        cuda.synchronize()
+    except Exception as error:
+        raise UnavailableError(f"Numba cannot launch a kernel on this GPU. Run `attn doctor`.\n{error}") from error

@@ -36,6 +36,7 @@ class Task:
     name: str  # also the function that the file defines
     cases: Callable[[np.random.Generator], Iterable[Case]]  # easiest first: the first to fail is the one reported
     time_limit: float = 15  # seconds for each case
+    capability: tuple[int, int] = (0, 0)  # on an older GPU, only the simulator checks it
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from attn_numba import toolchain
 from attn_numba.course import EXERCISES, next_lesson, progress
 from attn_numba.course.fingerprint import fingerprint_of
 from attn_numba.device import UnavailableError
@@ -41,7 +42,18 @@ def test_the_next_lesson_is_that_of_the_first_unsolved_exercise(workshop):
     assert next_lesson(workshop) == "01_baseline"
     for name in EXERCISES:
         solve(workshop, name)
-    assert next_lesson(workshop) == "08_v6_coalesced"
+    assert next_lesson(workshop) == "10_v8_hopper"
+
+
+def test_cpp_exercises_hold_nobody_up_who_has_no_compiler(workshop, monkeypatch):
+    monkeypatch.setattr(toolchain, "can_compile", lambda: False)
+    *earlier, last = (name for name, exercise in EXERCISES.items() if exercise.suffix == ".py")
+    for name in earlier:
+        solve(workshop, name)
+    assert progress.next_exercise(workshop).name == last
+    solve(workshop, last)
+    assert progress.next_exercise(workshop) is None
+    assert "need a CUDA C++ compiler" in progress.closing_words(workshop)
 
 
 def test_checks_side_by_side_lose_no_record(workshop):

@@ -1,0 +1,91 @@
+"""Whatever a file does to its process ends as a verdict."""
+
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import replace
+
+import pytest
+from filelock import FileLock
+
+from attn_numba.course import EXERCISES
+from attn_numba.course.process import OUTPUT_LIMIT, Job, run_job
+from tests.course.workshops import attn_command, before_launch, line_of, solution, write
+
+pytestmark = pytest.mark.slow
+
+
+def run(workshop, text, time_limit=60):
+    task = replace(EXERCISES["scaled_add"], time_limit=time_limit)
+    return run_job(Job(task, write(workshop, "scaled_add", text), "cpu", 0))
+
+
+def holding(lock):
+    """Lines that start a child and wait until it holds a lock, which only its end releases."""
+    child = f"import filelock, time; lock = filelock.FileLock({str(lock)!r}); lock.acquire(); print(); time.sleep(99)"
+    return [
+        "import pathlib, subprocess, sys",
+        f"subprocess.Popen([sys.executable, '-uc', {child!r}], stdout=subprocess.PIPE).stdout.readline()",
+        f"pathlib.Path({str(lock.with_suffix('.held'))!r}).touch()",
+    ]
+
+
+def test_an_endless_loop_on_the_host_is_stopped_at_its_line(workshop):
+    text = before_launch("while True: print('again')")
+    trial = run(workshop, text, time_limit=3)
+    (finding,) = trial.findings
+    assert (finding.kind, finding.line) == ("time-limit", line_of(text, "while True"))
+    assert trial.output.startswith("again\n") and len(trial.output) < OUTPUT_LIMIT + 100
+
+
+def test_an_endless_loop_in_a_kernel_is_stopped(workshop):
+    (finding,) = run(workshop, solution("scaled_add", ("if i < out", "while i < out")), time_limit=3).findings
+    assert finding.kind in ("step-limit", "time-limit")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="ctypes turns the fault into an exception")
+def test_a_segmentation_fault_is_a_crash_at_its_line(workshop):
+    text = before_launch("import ctypes, resource", "resource.setrlimit(resource.RLIMIT_CORE, (0, 0))")
+    text = text.replace("(0, 0))", "(0, 0)); ctypes.string_at(0)")
+    (finding,) = run(workshop, text).findings
+    assert (finding.kind, finding.line) == ("crash", line_of(text, "string_at"))
+
+
+def test_leaving_with_status_0_is_no_pass(workshop):
+    trial = run(workshop, before_launch("import os", "print('bye')", "if out.size == 1: os._exit(0)"))
+    assert ([finding.kind for finding in trial.findings], trial.cases_passed) == (["crash"], 1)
+    assert trial.output == "bye\nbye\n"
+
+
+def test_asking_for_input_does_not_hang(workshop):
+    (finding,) = run(workshop, before_launch("input()")).findings
+    assert finding.message.startswith("EOFError")
+
+
+def test_children_end_with_the_check(workshop, tmp_path):
+    lock = tmp_path / "child.lock"
+    (finding,) = run(workshop, before_launch(*holding(lock), "raise ValueError('done')")).findings
+    assert finding.message == "ValueError: done"
+    with FileLock(lock, timeout=20) as taken:
+        assert taken.is_locked
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
+def test_children_end_when_the_command_is_stopped(workshop, tmp_path, name):
+    lock = tmp_path / "child.lock"
+    write(workshop, "scaled_add", before_launch(*holding(lock), "import time; time.sleep(99)"))
+    command = attn_command("check", "--device", "cpu", "--time-limit", 99, TMPDIR=str(tmp_path))
+
+    def hear_ctrl_c():  # a shell starts background jobs deaf to it
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+    with subprocess.Popen(**command, cwd=workshop, preexec_fn=hear_ctrl_c) as checker:
+        while not lock.with_suffix(".held").exists():
+            assert checker.poll() is None
+            time.sleep(0.05)
+        checker.send_signal(getattr(signal, name))
+        assert checker.wait(timeout=30) != 0
+    with FileLock(lock, timeout=20) as taken:
+        assert taken.is_locked
