@@ -1,0 +1,140 @@
+"""What attributes and calls mean, for everything but the functions that a kernel's author wrote."""
+
+import enum
+import inspect
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from types import FunctionType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from attn_numba.sim.python.casts import cast
+from attn_numba.sim.python.code import Code
+from attn_numba.sim.python.errors import KernelError, RefusedError, UnsupportedError
+from attn_numba.sim.python.library import FUNCTIONS, Call, arrays, bind, invoke
+from attn_numba.sim.python.library.cuda import VALUES
+from attn_numba.sim.python.library.instructions import call_instruction
+from attn_numba.sim.python.objects import Builtin, Cast, builtin_names, is_overloaded, lift, resolve
+from attn_numba.sim.python.terms import Array, Number, Static, Term, Tuple, amended, as_number, describe
+
+_LIMITS = ("np.finfo", "np.iinfo")
+_NAMES = {*FUNCTIONS, *VALUES, *_LIMITS}
+_NAMESPACES = {name.rpartition(".")[0] for name in _NAMES if name.startswith("cuda.")}
+
+# Builtins that Numba compiles in a kernel and the simulator does not model. Numba refuses all the rest.
+_UNMODELLED = {"isinstance", "hasattr", "getattr", "type", "complex", "tuple", "iter", "next", "hash", "map", "filter"}
+
+
+@cache
+def _builtins(loaded: tuple[bool, ...]) -> dict[int, Builtin]:
+    modules = {"cuda.libdevice", "cuda.fp16"}
+    return builtin_names(sorted(name for name in _NAMES | modules if not name.startswith(("array.", "number."))))
+
+
+def recognised(code: Code, value: Any, name: str) -> Term:
+    """A global, a closure's variable, or an attribute of a module."""
+    loaded = tuple(resolve(module) is not None for module in ("cuda.libdevice", "cuda.fp16"))  # imported on demand
+    if builtin := _builtins(loaded).get(id(value)):
+        if builtin.name not in VALUES:
+            return Static(builtin)
+    elif not any(value is resolve(namespace) for namespace in _NAMESPACES - {"cuda"}):
+        return lift(code, value, name)
+    usual = getattr(value, "__name__", name)
+    raise RefusedError(f"Numba knows `{usual}` only as an attribute of the module: write cuda.{usual}.")
+
+
+def attribute(code: Code, owner: Term, name: str, text: str) -> Term:
+    """`text` is the source of the whole expression."""
+    if isinstance(owner, Static):
+        return _static_attribute(code, owner.value, name, text)
+    if isinstance(owner, Array) and (found := arrays.attribute(owner, name)):
+        return found
+    if isinstance(owner, Tuple):
+        fields = ("start", "stop", "step") if owner.kind is range else getattr(owner.kind, "_fields", ())
+        if name in fields:
+            return amended(owner.items[fields.index(name)], Number, frozen=False)
+    if isinstance(owner, Number) and name == "real":
+        return owner
+    raise missing_attribute(owner, name)
+
+
+def missing_attribute(owner: Term, name: str) -> KernelError:
+    like = np.ndarray if isinstance(owner, Array) else np.float32 if isinstance(owner, Number) else tuple
+    if hasattr(like, name):
+        return UnsupportedError.of(f"`.{name}` on {describe(owner)}")
+    return RefusedError(f"There is no `.{name}` on {describe(owner)} in a kernel.")
+
+
+def _static_attribute(code: Code, owner: Any, name: str, text: str) -> Term:
+    if isinstance(owner, Builtin):
+        path = f"{owner.name}.{name}"
+        if path in VALUES:
+            return VALUES[path]
+        if path in _NAMES or path in _NAMESPACES:
+            return Static(Builtin(path))
+        if (found := resolve(path)) is None:
+            raise RefusedError(f"There is no `{path}`.")
+        return lift(code, found, text)
+    if isinstance(owner, np.dtype) and name == "type":
+        return Static(Cast(owner))
+    readable = isinstance(owner, ModuleType | enum.EnumMeta | enum.Enum | np.finfo | np.iinfo)
+    if not readable:
+        raise RefusedError(f"A kernel cannot read `{text}`. Copy it to a global or a closure's variable first.")
+    if not hasattr(owner, name):
+        raise RefusedError(f"There is no `{text}`.")
+    value = getattr(owner, name)
+    if isinstance(owner, np.iinfo) and name in ("min", "max"):
+        value = np.dtype(owner.dtype).type(value)
+    term = recognised(code, value, text)
+    return amended(term, Number, frozen=False, **({} if isinstance(owner, ModuleType) else {"literal": False}))
+
+
+def call_builtin(call: Call, callee: Any, args: Sequence[Term], keywords: Mapping[str, Term]) -> Term:
+    if isinstance(callee, Builtin) and callee.name in FUNCTIONS:
+        return invoke(FUNCTIONS[callee.name], replace(call, name=str(callee)), args, keywords)
+    if isinstance(callee, Builtin) and callee.name in _LIMITS:
+        return invoke(_limits, replace(call, name=callee.name), args, keywords)
+    if isinstance(callee, Cast):
+        if len(args) != 1 or keywords:
+            raise RefusedError(f"{callee}() takes one number.")
+        number = cast(as_number(args[0], f"The argument of {callee}()"), callee.dtype)
+        return replace(number, literal=False, frozen=False, cause=None)
+    if isinstance(callee, FunctionType) and hasattr(callee, "ptx"):
+        return call_instruction(call, callee, args, keywords)
+    if isinstance(callee, type) and issubclass(callee, tuple) and hasattr(callee, "_fields"):
+        fields = bind(call.name, signature := inspect.signature(callee), args, keywords)
+        items = (fields.get(name) or lift(call.code, p.default, name) for name, p in signature.parameters.items())
+        return amended(Tuple(tuple(items), callee), Number, frozen=False)
+    raise _uncallable(call.name, callee)
+
+
+def _limits(call: Call, dtype: Term, /) -> Term:
+    value = dtype.value if isinstance(dtype, Static) else None
+    try:
+        return Static(resolve(call.name)(value.dtype if isinstance(value, Cast) else np.dtype(value or object)))
+    except (TypeError, ValueError):
+        raise RefusedError(f"{call.name}() does not take {describe(dtype)}.") from None
+
+
+def _uncallable(name: str, callee: Any) -> KernelError:
+    module = getattr(callee, "__module__", None) or ""
+    if isinstance(callee, np.ufunc):
+        return RefusedError(f"Numba has no {name}() on a GPU. Use the `math` module, or a builtin such as abs().")
+    if module == "numpy" and callee.__name__.removesuffix("_like") in (
+        "zeros",
+        "ones",
+        "empty",
+        "full",
+        "array",
+        "arange",
+    ):
+        return RefusedError(f"A kernel cannot allocate memory, as {name}() would. Use cuda.local.array().")
+    if module in ("builtins", "math") and callee.__name__ not in _UNMODELLED:
+        return RefusedError(f"Numba has no {name}() on a GPU.")
+    if isinstance(callee, FunctionType) and not module.startswith(("numba", "numpy")) and not is_overloaded(callee):
+        return RefusedError(f"{name}() is an ordinary Python function. Put @cuda.jit(device=True) above it.")
+    if not callable(callee):
+        return RefusedError(f"`{name}` is not a function.")
+    return UnsupportedError.of(f"{name}()")

@@ -1,0 +1,177 @@
+"""Square brackets: elements and views of arrays, and items of tuples."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from attn_numba.sim import memory
+from attn_numba.sim.lanes import Group, Value, select
+from attn_numba.sim.program import Expression
+from attn_numba.sim.python import views
+from attn_numba.sim.python.casts import applied, cast, compute
+from attn_numba.sim.python.code import Code
+from attn_numba.sim.python.errors import RefusedError, UnsupportedError
+from attn_numba.sim.python.rules import BOOL, I64
+from attn_numba.sim.python.terms import (
+    NONE,
+    Array,
+    Number,
+    Static,
+    Term,
+    Tuple,
+    amended,
+    as_integer,
+    as_number,
+    describe,
+    held_in,
+    is_homogeneous,
+    is_none,
+    items_of,
+    leaves,
+    varying,
+)
+from attn_numba.sim.report import Action
+
+_WHOLE_AXIS = Tuple((NONE, NONE, NONE), slice)
+
+
+def derive(array: Array, function: Callable[..., views.View], *operands: Term, **changes: Any) -> Array:
+    """A view that is a function of an array and some other terms. It is made now, if they are all known."""
+    read = applied(function, array, *operands)
+    derived = replace(array, read=read, register=None, constant=None, parameter=False, **changes)
+    if any(leaf.constant is None for leaf in leaves(Tuple((array, *operands)))):
+        return derived
+    view = read(None)  # type: ignore[arg-type]  # constants need no threads
+    return replace(derived, read=lambda group: view, constant=view)
+
+
+def extent(array: Array, axis: int) -> Number:
+    return compute(I64, lambda view: view.shape[axis], array)
+
+
+def parse(array: Array, index: Term, name: str) -> list[Term]:
+    """An int64 or a slice for each of the leading axes."""
+    given = list(items) if (items := items_of(index)) is not None else [index]
+    dots = [i for i, part in enumerate(given) if isinstance(part, Static) and part.value is Ellipsis]
+    if len(given) - len(dots) > array.ndim or len(dots) > 1:
+        raise RefusedError(f"`{name}` is {describe(array)}, so it cannot take {len(given)} indices.")
+    if dots:
+        given[dots[0] : dots[0] + 1] = [_WHOLE_AXIS] * (array.ndim - len(given) + 1)
+    return [part if _is_slice(part) else _index(array, axis, part, name) for axis, part in enumerate(given)]
+
+
+def _is_slice(part: Term) -> bool:
+    return isinstance(part, Tuple) and part.kind is slice
+
+
+def _index(array: Array, axis: int, part: Term, name: str) -> Number:
+    if is_none(part):
+        raise UnsupportedError.of("None as an index")
+    number = as_integer(part, f"An index of `{name}`")
+    if number.frozen and number.constant < 0:  # `a[-1]` is meant to wrap, unlike an `a[i - 1]` that happens to
+        size, back = extent(array, axis), cast(number, I64)
+        return compute(I64, lambda length, index: index + length * (length + index >= 0), size, back)
+    return cast(number, I64)
+
+
+def is_element(array: Array, parts: Sequence[Term]) -> bool:
+    return len(parts) == array.ndim and not any(map(_is_slice, parts))
+
+
+def locator(array: Array, parts: Sequence[Term], action: Action, name: str) -> Expression:
+    """Gives the region and the byte offset of an element, after checking each index against its axis."""
+    read_view, read_indices = array.read, applied(lambda *indices: indices, *parts)
+
+    def locate(group: Group) -> Value:
+        view = read_view(group)
+        return view.region, view.find(group, read_indices(group), action, name)
+
+    return locate
+
+
+def load(code: Code, array: Array, parts: Sequence[Term], name: str) -> Term:
+    if not is_element(array, parts):
+        return _view(array, parts, name)
+    locate, dtype = locator(array, parts, "read", name), array.dtype
+    return code.effect(dtype, lambda group: memory.load(group, *locate(group), dtype)[0])  # type: ignore[call-arg]
+
+
+def store(code: Code, array: Array, parts: Sequence[Term], value: Term, name: str) -> None:
+    number = cast(as_number(value, f"What is stored in an element of `{name}`"), array.dtype)
+    locate, read = locator(array, parts, "write", name), number.read
+
+    def run(group: Group) -> None:
+        region, offset = locate(group)
+        memory.store(group, region, offset, [read(group)])
+
+    code.builder.emit(run, arithmetic=number.flops)
+
+
+def _view(array: Array, parts: Sequence[Term], name: str) -> Array:
+    ndim = array.ndim - sum(not _is_slice(part) for part in parts)
+    layout = _layout(array, parts)
+    return derive(
+        array, lambda view, taken: views.subscript(view, name, taken), Tuple(tuple(parts)), ndim=ndim, layout=layout
+    )
+
+
+def _layout(array: Array, parts: Sequence[Term]) -> str:
+    """Numba knows a view to be contiguous only if integers are followed by at most one slice, with no step."""
+    if array.layout == "A" or (array.layout == "F" and len(parts) < array.ndim):
+        return "A"
+    *outer, last = (parts if array.layout == "C" else parts[::-1]) or [_WHOLE_AXIS]
+    stepped = isinstance(last, Tuple) and not is_none(last.items[2])
+    return "A" if stepped or any(map(_is_slice, outer)) else array.layout
+
+
+def item(code: Code, whole: Tuple, index: Term, name: str) -> Term:
+    """An item or a slice of a tuple."""
+    items = whole.items
+    if isinstance(index, Tuple) and index.kind is slice:
+        if not all(is_none(bound) or (isinstance(bound, Number) and bound.frozen) for bound in index.items):
+            raise RefusedError("A tuple can only be sliced with constants.")
+        return Tuple(items[slice(*(getattr(bound, "constant", None) for bound in index.items))])
+    number = as_integer(index, f"An index of `{name}`")
+    if number.literal:
+        if not -len(items) <= number.constant < len(items):
+            raise RefusedError(f"`{name}` has {len(items)} items, so there is no `{name}[{number.constant}]`.")
+        return amended(items[number.constant], Number, frozen=False)
+    if not is_homogeneous(items):
+        raise RefusedError(f"The items of `{name}` differ in type, so its index must be a plain constant.")
+    position = code.settle(cast(number, I64))
+    inside = compute(BOOL, lambda i: (i >= -len(items)) & (i < len(items)), position)
+    if not inside.constant:
+        code.require(inside, "out-of-bounds", f"indexes the tuple `{name}`", f" outside its {len(items)} items.")
+    return pick(code, items, position)
+
+
+def pick(code: Code, items: Sequence[Term], position: Number) -> Term:
+    """The item of a homogeneous tuple at a position that is known to be inside it."""
+    reads, where = [item.read for item in code.settle(Tuple(tuple(items))).items], position.read
+
+    def run(group: Group) -> Value:
+        index = where(group) % len(reads)
+        if not index.ndim:
+            return reads[index](group)
+        chosen = reads[0](group)
+        for number, read in enumerate(reads[1:], start=1):
+            chosen = select(index == number, read(group), chosen)
+        return chosen
+
+    register = code.temporary()
+    code.builder.assign(register, run)
+    return unpacked(varying(items[0]), register)
+
+
+def unpacked(like: Term, register: str) -> Term:
+    """A term of the same type, whose whole value is in one register even if it is a tuple."""
+
+    def part(term: Term, read: Expression) -> Term:
+        if isinstance(term, Tuple):
+            return Tuple(tuple(part(item, nth(read, i)) for i, item in enumerate(term.items)), term.kind)
+        return term if isinstance(term, Static) else replace(term, read=read, register=None)
+
+    def nth(read: Expression, i: int) -> Expression:
+        return lambda group: read(group)[i]
+
+    return part(like, lambda group: group.registers[register]) if isinstance(like, Tuple) else held_in(like, register)

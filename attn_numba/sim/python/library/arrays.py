@@ -1,0 +1,129 @@
+"""The attributes and methods of arrays and numbers."""
+
+import math
+from operator import attrgetter
+
+import numpy as np
+
+from attn_numba.sim.lanes import Value
+from attn_numba.sim.python import indexing, prelude, views
+from attn_numba.sim.python.casts import applied, cast, compute
+from attn_numba.sim.python.errors import RefusedError, UnsupportedError
+from attn_numba.sim.python.library.registry import Call, provides
+from attn_numba.sim.python.objects import as_dtype
+from attn_numba.sim.python.rules import BOOL, I64, U64
+from attn_numba.sim.python.terms import (
+    NONE,
+    Array,
+    Number,
+    Static,
+    Term,
+    Tuple,
+    as_integer,
+    constant,
+    integer,
+    items_of,
+)
+
+_SILENT_STOP = " On a GPU the thread would stop here without a word."
+
+
+class ctypes:
+    """The kind of `array.ctypes`, whose one field is the array's address."""
+
+    _fields = ("data",)
+
+
+def attribute(array: Array, name: str) -> Term | None:
+    def stride(axis: int) -> Number:
+        return compute(I64, lambda view: view.strides[axis], array)
+
+    match name:
+        case "shape":
+            return Tuple(tuple(indexing.extent(array, axis) for axis in range(array.ndim)))
+        case "strides":
+            return Tuple(tuple(map(stride, range(array.ndim))))
+        case "size":
+            return compute(I64, views.size, array)
+        case "nbytes":
+            return compute(I64, lambda view: views.size(view) * array.dtype.itemsize, array)
+        case "ndim":
+            return integer(array.ndim, frozen=True)
+        case "itemsize":
+            return integer(array.dtype.itemsize)
+        case "dtype":
+            return Static(array.dtype)
+        case "T":
+            return _transposed(array)
+        case "ctypes":
+            return Tuple((cast(compute(I64, attrgetter("address"), array), U64),), ctypes)
+    return None
+
+
+def _transposed(array: Array) -> Array:
+    layout = {"C": "F", "F": "C"}.get(array.layout, "A") if array.ndim > 1 else array.layout
+    return indexing.derive(array, views.transposed, layout=layout)
+
+
+@provides("array.transpose")
+def _transpose(call: Call, array: Array, *axes: Term) -> Term:
+    if axes:
+        raise UnsupportedError.of("transpose() with an order of axes")
+    return _transposed(array)
+
+
+@provides("array.reshape")
+def _reshape(call: Call, array: Array, first: Term, /, *rest: Term) -> Term:
+    if array.layout == "A":
+        raise RefusedError(f"Numba reshapes only arrays that it knows to be contiguous, unlike `{call.subject}`.")
+    if array.layout == "F":
+        raise UnsupportedError.of("reshape() of a transposed array")
+    given = (not rest and items_of(first)) or (first, *rest)
+    shape = call.code.settle(Tuple(tuple(cast(as_integer(size, "A shape"), I64) for size in given)))
+    array = call.code.settle(array)
+
+    def fits(view: views.View, sizes: tuple[Value, ...]) -> Value:
+        return np.bool_(math.prod(views.completed(view, sizes)) == views.size(view))
+
+    why = f" to a shape with another number of elements.{_SILENT_STOP}"
+    call.code.require(Number(BOOL, applied(fits, array, shape)), "out-of-bounds", f"reshapes `{call.subject}`", why)
+    return indexing.derive(array, views.reshaped, shape, ndim=len(given))
+
+
+@provides("array.view")
+def _view(call: Call, array: Array, dtype: Term, /) -> Term:
+    element, old = as_dtype(dtype), array.dtype.itemsize
+
+    def fits(view: views.View) -> Value:
+        return (view.strides[-1] == old) & (view.shape[-1] * old % element.itemsize == 0)
+
+    if element.itemsize != old:
+        if array.layout == "F" or not array.ndim:
+            raise UnsupportedError.of("this view() as a type of another size")
+        array = call.code.settle(array)
+        if not (possible := compute(BOOL, fits, array)).constant:
+            why = f", but its last axis is not a contiguous, whole number of those.{_SILENT_STOP}"
+            call.code.require(possible, "misaligned", f"views `{call.subject}` as {element}", why)
+    return indexing.derive(array, lambda view: views.reinterpreted(view, element), dtype=element)
+
+
+@provides("number.view")
+def _reinterpret(call: Call, number: Number, dtype: Term, /) -> Term:
+    element = as_dtype(dtype)
+    if element.itemsize != number.dtype.itemsize:
+        raise RefusedError(f"A {number.dtype} can only be viewed as a type of the same size, not as {element}.")
+    return compute(element, lambda value: value.view(element), number)
+
+
+@provides("array.fill")
+def _fill(call: Call, array: Array, value: Term, /) -> Term:
+    call.inline(prelude.fill, array, value)
+    return NONE
+
+
+@provides("array.sum")
+def _sum(call: Call, array: Array, *axis: Term, **options: Term) -> Term:
+    if axis or options or not array.ndim or array.dtype == np.float16:
+        raise UnsupportedError.of("this form of sum()")
+    dtype = array.dtype if array.dtype.kind == "f" else U64 if array.dtype.kind == "u" else I64
+    return call.inline(prelude.add_up, array, constant(dtype.type(0)))

@@ -1,0 +1,179 @@
+"""Python's operators, with Numba's types and Numba's results."""
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from attn_numba.sim.lanes import Value
+from attn_numba.sim.python import rules
+from attn_numba.sim.python.casts import cast, compute, truth
+from attn_numba.sim.python.code import Code
+from attn_numba.sim.python.errors import RefusedError, UnsupportedError
+from attn_numba.sim.python.rules import BOOL, F16, F32, F64, I64, Overloads, Signature
+from attn_numba.sim.python.terms import Array, Cause, Number, Static, Term, Tuple, describe, is_none, items_of, known
+
+BINARY: dict[str, tuple[Callable[..., Any], Overloads]] = {
+    "+": (operator.add, rules.ARITHMETIC),
+    "-": (operator.sub, rules.ARITHMETIC),
+    "*": (operator.mul, rules.ARITHMETIC),
+    "/": (operator.truediv, rules.TRUE_DIVISION),
+    "//": (operator.floordiv, rules.ARITHMETIC),  # as on a GPU, an integer divided by zero gives 0
+    "%": (operator.mod, rules.ARITHMETIC),
+    "**": (operator.pow, rules.POWER),
+    "<<": (operator.lshift, rules.SHIFT),
+    ">>": (operator.rshift, rules.SHIFT),
+    "&": (operator.and_, rules.BITWISE),
+    "|": (operator.or_, rules.BITWISE),
+    "^": (operator.xor, rules.BITWISE),
+}
+COMPARISONS = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "==": operator.eq,
+    "!=": operator.ne,
+}
+UNARY: dict[str, tuple[Callable[..., Any], Overloads]] = {
+    "-": (operator.neg, rules.SIGN),
+    "+": (operator.pos, rules.SIGN),
+    "~": (operator.invert, rules.INVERT),
+}
+_ON_BITS = ("<<", ">>", "&", "|", "^", "~")
+
+
+def choose_overload(name: str, overloads: Overloads, operands: Sequence[Term]) -> tuple[Signature, list[Number]]:
+    numbers = [operand for operand in operands if isinstance(operand, Number)]
+    dtypes = tuple(number.dtype for number in numbers)
+    signature = rules.resolve(overloads, dtypes, name not in _ON_BITS) if len(numbers) == len(operands) else None
+    if signature is None:
+        given = " and ".join(map(describe, operands)) or "no arguments"
+        hint = " A kernel works on one element at a time." if any(isinstance(o, Array) for o in operands) else ""
+        raise RefusedError(f"Numba has no `{name}` for {given}.{hint}")
+    return signature, numbers
+
+
+def overloaded(code: Code, name: str, overloads: Overloads, function: Callable[..., Any], *operands: Term) -> Number:
+    """Convert the operands to the signature that Numba picks, and apply `function`."""
+    signature, numbers = choose_overload(name, overloads, operands)
+    flops = int(signature.operands[0].kind == "f")
+    result = compute(signature.result, function, *map(cast, numbers, signature.operands), flops=flops)
+    return traced(code, result, name, numbers)
+
+
+def traced(code: Code, result: Number, name: str, operands: Sequence[Number]) -> Number:
+    """Give a float64 result the reason for its type, and advise if it has drawn in a narrower float."""
+    if result.dtype != F64 or any(number.dtype == F64 and not number.cause for number in operands):
+        return result
+    cause = next((number.cause for number in operands if number.cause), None)
+    if cause is None:
+        why = f"`{name}` of {' and '.join(map(describe, operands))} gives a float64"
+        cause = Cause(code.line, why, "Convert the integer with float32() first")
+    mixed = any(number.dtype in (F16, F32) or (number.cause and number.cause.mixed) for number in operands)
+    if mixed and result.constant is None:
+        code.advise_float64(cause)
+    return replace(result, cause=cause._replace(mixed=mixed))
+
+
+def binary(code: Code, symbol: str, left: Term, right: Term) -> Term:
+    if symbol == "+" and isinstance(left, Tuple) and isinstance(right, Tuple) and left.kind is right.kind is tuple:
+        return Tuple(left.items + right.items)
+    function, overloads = BINARY[symbol]
+    signature, numbers = choose_overload(symbol, overloads, (left, right))
+    half = symbol in ("+", "-", "*", "/") and rules.is_half_operation([number.dtype for number in numbers])
+    dtype = F16 if half else signature.result
+    a, b = (cast(number, dtype) for number in numbers)
+    if symbol == "**" and signature.operands[1].kind in "iu":
+        function, b = _integer_power, cast(numbers[1], I64)
+    fused = symbol in ("+", "-") and (a.product or b.product)
+    result = compute(dtype, function, a, b, flops=int(dtype.kind == "f" and not fused))
+    if symbol == "*" and result.flops:
+        result = replace(result, product=True)
+    return traced(code, result, symbol, numbers)
+
+
+def _integer_power(base: Value, exponent: Value) -> Value:
+    """By squaring, as Numba does it, so that the roundings and the overflows are the same."""
+    one = base.dtype.type(1)
+    result, square, left = one, base, np.abs(exponent).view(np.uint64)
+    while np.any(left):
+        result = np.where(left & 1, result * square, result)[()]
+        square, left = square * square, left >> 1
+    if not np.any(exponent < 0):
+        return result
+    if base.dtype.kind == "f":
+        return np.where(exponent < 0, one / result, result)[()]
+    lowest = np.int64(np.iinfo(np.int64).min).astype(base.dtype)
+    return np.where(exponent < 0, np.where(base == 0, lowest, result * (np.abs(base) == 1)), result)[()]
+
+
+def unary(symbol: str, operand: Term) -> Number:
+    function, overloads = UNARY[symbol]
+    signature, (number,) = choose_overload(symbol, overloads, (operand,))
+    working = signature.result if number.dtype == BOOL else signature.operands[0]  # -uint32 wraps before it widens
+    return replace(cast(compute(working, function, cast(number, working)), signature.result), cause=number.cause)
+
+
+def negation(term: Term) -> Number:
+    holds = truth(term)
+    return replace(compute(BOOL, operator.invert, holds), frozen=holds.frozen)
+
+
+def compare(code: Code, symbol: str, left: Term, right: Term) -> Number:
+    if symbol in ("is not", "not in"):
+        return negation(compare(code, "is" if symbol == "is not" else "in", left, right))
+    if symbol == "is":
+        return _identical(code, left, right)
+    if symbol == "in":
+        return _contains(code, right, code.settle(left))
+    if isinstance(left, Static) or isinstance(right, Static):
+        return _compare_static(symbol, left, right)
+    if (these := items_of(left)) is not None and (those := items_of(right)) is not None:
+        return _compare_tuples(code, symbol, these, those)
+    signature, (a, b) = choose_overload(symbol, rules.COMPARISON, (left, right))
+    result = compute(BOOL, COMPARISONS[symbol], *map(cast, (a, b), signature.operands))
+    return replace(result, frozen=a.frozen and b.frozen)
+
+
+def _identical(code: Code, left: Term, right: Term) -> Number:
+    if isinstance(left, Static) or isinstance(right, Static):
+        return known(isinstance(left, Static) and isinstance(right, Static) and left.value is right.value)
+    if isinstance(left, Number) and isinstance(right, Number) and left.dtype == right.dtype == BOOL:
+        return compare(code, "==", left, right)
+    raise UnsupportedError.of(f"`is` between {describe(left)} and {describe(right)}")
+
+
+def _compare_static(symbol: str, left: Term, right: Term) -> Number:
+    if symbol in ("==", "!="):
+        if isinstance(left, Static) and isinstance(right, Static):
+            return known(COMPARISONS[symbol](left.value, right.value))
+        if is_none(left) or is_none(right):
+            return known(symbol == "!=")
+    raise RefusedError(f"Numba has no `{symbol}` for {describe(left)} and {describe(right)}.")
+
+
+def _compare_tuples(code: Code, symbol: str, these: Sequence[Term], those: Sequence[Term]) -> Number:
+    """The first pair that differs decides, and if none does, the lengths."""
+    result = compute(BOOL, lambda: COMPARISONS[symbol](len(these), len(those)))
+    for a, b in reversed(list(zip(these, those, strict=False))):
+        same, verdict = compare(code, "==", a, b), compare(code, symbol, a, b)
+        result = compute(BOOL, lambda tie, rest, here: tie & rest | ~tie & here, same, result, verdict)
+    return result
+
+
+def _contains(code: Code, container: Term, item: Term) -> Number:
+    if (items := items_of(container)) is not None:
+        matches = [compare(code, "==", item, other) for other in items]
+        return reduce(lambda a, b: compute(BOOL, operator.or_, a, b), matches, compute(BOOL, bool))
+    if isinstance(container, Tuple) and container.kind is range and isinstance(item, Number) and item.dtype.kind != "f":
+
+        def within(value: Value, start: Value, stop: Value, step: Value) -> Value:
+            inside = np.where(step > 0, (start <= value) & (value < stop), (stop < value) & (value <= start))
+            return inside & ((value - start) % step == 0)
+
+        return compute(BOOL, within, *(cast(n, I64) for n in (item, *container.items) if isinstance(n, Number)))
+    raise UnsupportedError.of(f"`in` on {describe(container)}")

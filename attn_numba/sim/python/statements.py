@@ -1,0 +1,341 @@
+"""Lowering statements. Every call of a device function is lowered in place, in a frame of its own."""
+
+import ast
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from types import FunctionType
+from typing import Any
+
+from attn_numba.sim.program import Label
+from attn_numba.sim.python import indexing, loops, prelude, signatures, source
+from attn_numba.sim.python.casts import compute
+from attn_numba.sim.python.code import Code, Join, Unsure, Variables
+from attn_numba.sim.python.errors import KernelError, RefusedError, UnsupportedError
+from attn_numba.sim.python.expressions import Expressions
+from attn_numba.sim.python.liveness import Liveness, Names, assigned
+from attn_numba.sim.python.objects import Closure, python_function
+from attn_numba.sim.python.rules import BOOL
+from attn_numba.sim.python.terms import (
+    NONE,
+    Array,
+    Number,
+    Static,
+    Term,
+    amended,
+    describe,
+    held_in,
+    integer,
+    is_none,
+    items_of,
+    known,
+)
+
+_RESULT = "the result"
+_DEEPEST = 40  # calls within calls
+_STOPS = ". On a GPU the thread would stop here, and without debug=True it would do so silently."
+
+
+@dataclass(frozen=True)
+class _Loop:
+    head: Join
+    bottom: Label  # the one backward jump
+    after: Join
+
+
+@lru_cache(maxsize=512)
+def _analysed(definition: source.Definition) -> tuple[list[ast.stmt], Liveness, Names]:
+    body = definition.body
+    if isinstance(body, ast.expr):
+        body = [ast.copy_location(ast.Return(body), body)]
+    outer = {name for node in ast.walk(definition) if isinstance(node, ast.Global) for name in node.names}
+    return body, Liveness(body), assigned(*body) - outer
+
+
+class Frame(Expressions):
+    """One call of a function. For the kernel itself there is no `result`: returning ends the thread."""
+
+    def __init__(
+        self,
+        code: Code,
+        function: FunctionType,
+        definition: source.Definition,
+        arguments: Mapping[str, Term],
+        path: tuple[Hashable, ...] = (),
+        result: Join | None = None,
+    ) -> None:
+        self.code, self.function, self.path, self._result = code, function, path, result
+        self._body, self._liveness, names = _analysed(definition)
+        self.variables, self.local_names = dict(arguments), names | frozenset(arguments)
+        self.specialisation = (function, definition, *map(signatures.numba_type, arguments.values()))
+        self.enclosing: Expressions | None = None
+        self.pinned = code.line if function.__module__ == prelude.__name__ else None
+        self._depth = len(code.frames)
+        self._loops: list[_Loop] = []
+
+    def lower(self) -> None:
+        self.code.frames.append(self)
+        try:
+            self._block(self._body)
+            if self.variables is not None and self._result:
+                self._result.arrive({})
+        finally:
+            self.code.frames.pop()
+
+    def inline(self, node: ast.AST, callee: Any, args: Sequence[Term], keywords: Mapping[str, Term]) -> Term | Unsure:
+        code, path = self.code, (*self.path, node)
+        name = str(callee) if isinstance(callee, Closure) else callee.__name__
+        result = Join(code, path, {_RESULT: code.temporary()}, f"the result of {name}()")
+        with code.scratch():
+            if isinstance(callee, Closure):
+                home = code.frames[callee.depth]
+                function, definition = home.function, callee.node
+                arguments = signatures.bind_closure(home, definition, args, keywords)
+            else:
+                home, function = None, python_function(callee) or callee
+                definition = code.once(function, lambda: source.definition_of(function))
+                arguments = signatures.bind_function(code, callee, function, args, keywords)
+            arguments = {parameter: code.settle(term) for parameter, term in arguments.items()}
+            frame = Frame(code, function, definition, arguments, path, result)
+            frame.enclosing = home
+            if len(code.frames) > _DEEPEST or any(f.specialisation == frame.specialisation for f in code.frames):
+                raise UnsupportedError.of(f"recursion, as in {name}()")
+            frame.lower()
+        returned = result.variables().get(_RESULT, NONE)
+        term = code.keep(returned.term if isinstance(returned, Unsure) else returned)
+        if isinstance(returned, Unsure):
+            code.keep(returned.assigned)
+        code.place(result.label)
+        if home is None and not signatures.is_inlined(callee):
+            if isinstance(term, Array) and not term.parameter:
+                raise RefusedError(f"{name}() returns an array, and Numba allows that only for one that was passed in.")
+            term = signatures.as_declared_result(callee, args, amended(term, Array, parameter=False))
+        return Unsure(term, returned.assigned) if isinstance(returned, Unsure) else term
+
+    def _block(self, statements: Sequence[ast.stmt]) -> None:
+        for statement in statements:
+            if self.variables is None:
+                return
+            before = dict(self.variables)
+            try:
+                with self.at(statement), self.code.scratch():
+                    self._statement(statement)
+            except KernelError as error:  # it may come of a type that a later statement widens, so go on
+                self.code.error = self.code.error or error
+                self.variables = _without(before, assigned(statement))
+
+    def _statement(self, node: ast.stmt) -> None:
+        match node:
+            case ast.Expr(ast.Call() as call):
+                with self.at(call):
+                    self.call(call)
+            case ast.Expr(value):
+                self.value(value)
+            case ast.Assign([target], value) | ast.AnnAssign(target, _, ast.expr() as value):
+                self._assign(target, self.value(value, target.id if isinstance(target, ast.Name) else None))
+            case ast.Assign(targets, value):
+                held = self.code.copy(self.value(value))
+                for target in targets:
+                    self._assign(target, held)
+            case ast.AugAssign():
+                self._update(node)
+            case ast.If():
+                self._if(node)
+            case ast.While() | ast.For():
+                self._loop(node)
+            case ast.Break():
+                self._leave(self._loops[-1].after)
+            case ast.Continue():
+                self._continue(self._loops[-1])
+            case ast.Return(value):
+                self._return(self.value(value) if value else NONE)
+            case ast.Assert(test):
+                self.code.require(self.condition(test), "unsupported", f"fails `assert {ast.unparse(test)}`", _STOPS)
+            case ast.Raise():
+                self.code.require(known(False), "unsupported", f"reaches `{ast.unparse(node)}`", _STOPS)
+                self.variables = None
+            case ast.FunctionDef(name, decorator_list=[]):
+                self._assign(ast.Name(name), Static(Closure(node, self._depth)))
+            case ast.Pass() | ast.AnnAssign() | ast.Global():
+                pass
+            case ast.Try() | ast.With() | ast.Import() | ast.ImportFrom() | ast.ClassDef():
+                raise RefusedError(f"Numba cannot compile `{ast.unparse(node).split()[0].rstrip(':')}` in a kernel.")
+            case _:
+                raise UnsupportedError.of(f"`{ast.unparse(node).splitlines()[0]}`")
+
+    def _register(self, name: str) -> str:
+        return f"{self._depth}:{name}"
+
+    def _assign(self, target: ast.expr, value: Term) -> None:
+        """Names are set together in one step, so that `a, b = b, a` works. Elements are stored one by one."""
+        pairs = list(self._matched(target, value))
+        if len(pairs) > 1 and not all(isinstance(part, ast.Name) for part, _ in pairs):
+            pairs = [(part, self.code.copy(term)) for part, term in pairs]
+            for part, term in pairs:
+                self._assign(part, term)
+        elif pairs and isinstance(element := pairs[0][0], ast.Subscript):
+            self._store(element, self.value(element.value), self.value(element.slice), pairs[0][1])
+        else:
+            self._bind(pairs)
+
+    def _bind(self, pairs: Sequence[tuple[ast.expr, Term]]) -> None:
+        assert self.variables is not None
+        values = {}
+        for target, term in pairs:
+            if not isinstance(target, ast.Name) or target.id not in self.local_names:
+                raise RefusedError(f"A kernel cannot assign to `{ast.unparse(target)}`.")
+            values[target.id] = term
+        held = {name: held_in(term, self._register(name)) for name, term in values.items()}
+        self.code.move(zip(held.values(), values.values(), strict=True))
+        self.variables.update(held)
+
+    def _matched(self, target: ast.expr, value: Term) -> Iterator[tuple[ast.expr, Term]]:
+        if not isinstance(target, ast.Tuple | ast.List):
+            yield target, value
+            return
+        count = len(target.elts)
+        if any(isinstance(part, ast.Starred) for part in target.elts):
+            raise RefusedError("Numba cannot unpack with *.")
+        items = items_of(value)
+        if isinstance(value, Array) and value.ndim:
+            rows = loops.sequence(self.code, self.code.settle(value), "the array")
+            fits = compute(BOOL, lambda length: length == count, rows.length)
+            self.code.require(fits, "out-of-bounds", f"unpacks an array whose length is not {count}", _STOPS)
+            items = tuple(rows.item(integer(position)) for position in range(count))
+        if items is None or len(items) != count:
+            raise RefusedError(f"`{ast.unparse(target)}` takes {count} values, but it is given {describe(value)}.")
+        for part, item in zip(target.elts, items, strict=True):
+            yield from self._matched(part, item)
+
+    def _store(self, target: ast.Subscript, array: Term, index: Term, value: Term) -> None:
+        name = ast.unparse(target.value)
+        if not isinstance(array, Array):
+            raise RefusedError(f"`{name}` is {describe(array)}, whose items cannot be assigned.")
+        if array.readonly:
+            raise RefusedError(f"`{name}` is a constant array, which a kernel can only read. Pass it as an argument.")
+        parts = indexing.parse(array, index, name)
+        if indexing.is_element(array, parts):
+            indexing.store(self.code, array, parts, value, name)
+            return
+        view = self.code.settle(indexing.load(self.code, array, parts, name))
+        assert isinstance(view, Array)
+        if isinstance(value, Number):
+            self.helper(target, prelude.fill, view, value)
+        elif (items := items_of(value)) is not None and view.ndim == 1:
+            fits = compute(BOOL, lambda length: length == len(items), indexing.extent(view, 0))
+            self.code.require(fits, "out-of-bounds", f"stores {len(items)} values in a slice of another length", _STOPS)
+            for position, item in enumerate(items):
+                indexing.store(self.code, view, [integer(position)], item, ast.unparse(target))
+        else:
+            raise RefusedError(f"A kernel cannot assign {describe(value)} to a slice. Copy the elements in a loop.")
+
+    def _update(self, node: ast.AugAssign) -> None:
+        target = node.target
+        if isinstance(target, ast.Subscript):
+            array, index = self.code.settle(self.value(target.value)), self.code.settle(self.value(target.slice))
+            old = self.subscript(array, index, ast.unparse(target.value))
+            self._store(target, array, index, self.binary(node.op, old, self.value(node.value)))
+        else:
+            self._assign(target, self.binary(node.op, self.value(target), self.value(node.value)))
+
+    def _join(self, node: ast.stmt, role: str, live: Names) -> Join:
+        """Only the variables that a statement assigns can differ between its paths."""
+        registers = {name: self._register(name) for name in sorted(assigned(node) & live)}
+        return Join(self.code, (self.path, node, role), registers)
+
+    def _leave(self, join: Join) -> None:
+        if self.variables is not None:
+            join.jump(self.variables)
+        self.variables = None
+
+    def _enter(self, join: Join, untouched: Variables) -> None:
+        self.variables = untouched | join.variables() if join.reached else None
+        self.code.place(join.label)
+
+    def _if(self, node: ast.If) -> None:
+        code, otherwise = self.code, Label()
+        with code.scratch():
+            test = self.condition(node.test)
+            if not test.frozen:
+                code.branch_unless(test, otherwise)
+        if test.frozen:
+            self._block(node.body if test.constant else node.orelse)
+            return
+        before = dict(self.variables or {})
+        after = self._join(node, "after", self._liveness.after[node])
+        self._block(node.body)
+        self._leave(after)
+        self.variables = dict(before)
+        code.place(otherwise)
+        self._block(node.orelse)
+        self._leave(after)
+        self._enter(after, _without(before, assigned(node)))
+
+    def _loop(self, node: ast.For | ast.While) -> None:
+        code, exhausted = self.code, Label()
+        counter = (
+            loops.Counter(code, self.value(node.iter), ast.unparse(node.iter)) if isinstance(node, ast.For) else None
+        )
+        untouched = _without(self.variables or {}, assigned(node))
+        head = self._join(node, "head", self._liveness.at_head[node])
+        loop = _Loop(head, Label(), self._join(node, "after", self._liveness.after[node]))
+        self._leave(head)
+        self._enter(head, untouched)
+        at_head = dict(self.variables or {})
+
+        with code.scratch():
+            endless = self._start_turn(node, counter, exhausted)
+            self._loops.append(loop)
+            try:
+                self._block(node.body)
+            finally:
+                self._loops.pop()
+            self._continue(loop)
+        self.variables = at_head
+        code.place(loop.bottom)
+        code.builder.jump(head.label)
+
+        code.place(exhausted)
+        if endless:
+            self.variables = None
+        self._block(node.orelse)
+        self._leave(loop.after)
+        self._enter(loop.after, untouched)
+
+    def _start_turn(self, node: ast.For | ast.While, counter: loops.Counter | None, exhausted: Label) -> bool:
+        """Returns whether the loop is a `while True`."""
+        if isinstance(node, ast.For):
+            assert counter and self.variables is not None
+            item = counter.advance(exhausted)
+            if isinstance(node.target, ast.Name):
+                self.variables[node.target.id] = item  # it stays where it is until the next turn
+            else:
+                self._assign(node.target, item)
+            return False
+        with self.code.scratch():
+            test = self.condition(node.test)
+            if test.frozen and test.constant:
+                return True
+            self.code.branch_unless(test, exhausted)
+        if test.frozen:
+            self.variables = None
+        return False
+
+    def _continue(self, loop: _Loop) -> None:
+        if self.variables is not None:
+            loop.head.arrive(self.variables)
+            self.code.builder.jump(loop.bottom)
+        self.variables = None
+
+    def _return(self, value: Term) -> None:
+        if self._result:
+            self._result.jump({} if is_none(value) else {_RESULT: value})
+        elif is_none(value):
+            self.code.builder.exit()
+        else:
+            raise RefusedError("A kernel cannot return a value. Store it in an array that is passed as an argument.")
+        self.variables = None
+
+
+def _without(variables: Variables, names: Names) -> Variables:
+    return {name: value for name, value in variables.items() if name not in names}
