@@ -4,8 +4,18 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from attn_numba.sim.floats import from_bfloat16, to_bfloat16
+
+
+def _add_bfloat16(old: np.ndarray, value: np.ndarray) -> np.ndarray:
+    return to_bfloat16(from_bfloat16(old.view(np.uint16)) + from_bfloat16(value.view(np.uint16))).view(old.dtype)
+
+
 OPERATIONS: dict[str, Callable[..., np.ndarray]] = {
     "add": np.add,
+    "add.f16x2": lambda old, value: (old.view(np.float16) + value.view(np.float16)).view(old.dtype),
+    "add.bf16": _add_bfloat16,
+    "add.bf16x2": _add_bfloat16,
     "sub": np.subtract,
     "and": np.bitwise_and,
     "or": np.bitwise_or,

@@ -8,7 +8,8 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from attn_numba.sim.lanes import WARP, Group, Mask, compact
+from attn_numba.sim.flights import Flights
+from attn_numba.sim.lanes import WARP, Group, Mask, Tainted, compact
 from attn_numba.sim.ordering import Clock, Ordering
 from attn_numba.sim.program import Program
 from attn_numba.sim.regions import Region
@@ -31,7 +32,7 @@ class Plan:
     block: Dim3
     shared_bytes: int
     arguments: tuple[Any, ...]
-    regions: dict[int, Region]  # by address
+    regions: dict[int, Region]  # by the `nearest_base` of their addresses
 
     @property
     def blocks(self) -> int:
@@ -81,10 +82,12 @@ class Batch:
         self.live_lanes = blocks * math.prod(plan.block)
         self.waiting: dict[int, Group] = {}  # the groups held at gates, by step
         self.ordering = Ordering(run.clock, blocks, self.threads)
+        self.flights = Flights()
         self.line = plan.program.line  # of the step that is running
         self.effort = 0  # steps so far, the slow kinds counting for several
         self.changes = 0  # steps that may have changed memory or a barrier
         self.polls = 0  # steps that looked at memory in a way that expects another thread to change it
+        self.taint: Tainted | None = None  # what the running step has read that came from an unset register
         self._storage: dict[Region, Storage] = {}
         self._state: dict[Hashable, Any] = {}
 
@@ -113,6 +116,7 @@ class Batch:
         self._storage.clear()
         self._state.clear()
         self.waiting.clear()
+        self.flights = Flights()
 
     def print(self, text: str) -> None:
         self.run.output.append(text)

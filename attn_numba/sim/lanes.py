@@ -8,7 +8,8 @@ The threads axis is padded to whole warps. Lanes outside a group's mask hold rub
 Values are shared freely, so none is ever changed in place.
 """
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -16,12 +17,23 @@ import numpy as np
 
 if TYPE_CHECKING:
     from attn_numba.sim.batch import Batch
+    from attn_numba.sim.report import Line
 
 WARP = 32
 
 Value: TypeAlias = Any
 Mask: TypeAlias = np.ndarray
 """Booleans of shape `(blocks, threads)`, or `(1, threads)` when all blocks agree."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tainted:
+    """A value that, in some `lanes`, was computed from a register that nobody had set."""
+
+    value: Value
+    lanes: Value
+    line: "Line | None"  # where that register was first computed with
+    dtype: None = None  # so that a reader's test of the type finds these too
 
 
 class Group:
@@ -59,6 +71,15 @@ class Group:
             return value
         candidate = at(value, self.first())
         return None if self.any(value != candidate) else candidate
+
+    def partition(self, value: Value) -> Iterator[tuple["Group", Any]]:
+        """The threads that agree on `value`, and what they hold, for each different value in turn."""
+        rest: Group | None = self
+        while rest:
+            held = at(value, rest.first())
+            if part := rest.only(value == held):
+                yield part, held
+            rest = None if part is rest else rest.only(value != held)
 
     @cached_property
     def _leader(self) -> tuple[int, int]:
@@ -109,6 +130,9 @@ def select(condition: Value, chosen: Any, other: Any) -> Any:
         if not chosen.ndim and not other.ndim and chosen.tobytes() == other.tobytes():
             return chosen
         return np.where(condition, chosen, other)[()]
+    if isinstance(chosen, Tainted) or isinstance(other, Tainted):
+        a, b = (side if isinstance(side, Tainted) else Tainted(side, np.False_, None) for side in (chosen, other))
+        return Tainted(select(condition, a.value, b.value), select(condition, a.lanes, b.lanes), a.line or b.line)
     if isinstance(chosen, tuple) and isinstance(other, tuple) and len(chosen) == len(other):
         return tuple(select(condition, a, b) for a, b in zip(chosen, other, strict=True))
     if type(chosen) is type(other) and hasattr(chosen, "select"):

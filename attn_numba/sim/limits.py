@@ -71,5 +71,7 @@ def _memory_problem(plan: Plan, gpu: str) -> str | None:
             return f"The kernel declares {declared:,} bytes of {space} arrays, and a GPU allows {limit:,}.{more}"
     total, limit = plan.program.static_bytes("shared") + plan.shared_bytes, SHARED_BYTES_PER_BLOCK[capability(gpu)]
     if total > limit:
-        return f"A block needs {total:,} bytes of shared memory, and the {gpu} has {limit:,} for one. Use smaller tiles."
+        return (
+            f"A block needs {total:,} bytes of shared memory, and the {gpu} has {limit:,} for one. Use smaller tiles."
+        )
     return None

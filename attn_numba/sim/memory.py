@@ -23,7 +23,7 @@ def load(
     """Read `count` neighbouring elements in one access. An `ordered` access, like an atomic, races with no other."""
     if region is None:
         values: list[Value] = [None] * count
-        for part, found, local in _by_region(group, offset, "read"):
+        for part, found, local in by_region(group, offset, "read"):
             loaded = load(part, found, local, dtype, count, ordered=ordered)
             values = [select(part.mask, new, old) for new, old in zip(loaded, values, strict=True)]
         return values
@@ -38,7 +38,7 @@ def store(
 ) -> None:
     """Write neighbouring elements in one access."""
     if region is None:
-        for part, found, local in _by_region(group, offset, "write"):
+        for part, found, local in by_region(group, offset, "write"):
             store(part, found, local, values, ordered=ordered)
         return
     itemsize = values[0].itemsize
@@ -52,7 +52,7 @@ def atomic(group: Group, region: Region | None, offset: Value, operation: str, o
     """Update memory one thread at a time, in order of block and thread, and return what each thread found there."""
     if region is None:
         result = None
-        for part, found, local in _by_region(group, offset, "atomic"):
+        for part, found, local in by_region(group, offset, "atomic"):
             result = select(part.mask, atomic(part, found, local, operation, operands), result)
         return result
     batch, dtype = group.batch, operands[0].dtype
@@ -74,22 +74,26 @@ def atomic(group: Group, region: Region | None, offset: Value, operation: str, o
 
 def forget(group: Group, region: Region) -> None:
     """A local array has been declared afresh: whatever the group wrote there no longer counts as written."""
-    if sanitizer := group.batch.run.sanitizer:
-        sanitizer.forget(group, group.batch.storage(region))
+    if (sanitizer := group.batch.run.sanitizer) and isinstance(storage := group.batch.storage(region), LocalStorage):
+        sanitizer.written(group.batch, storage).forget(group)
 
 
-def _by_region(group: Group, address: Value, action: Action) -> Iterator[tuple[Group, Region, Value]]:
+def by_region(
+    group: Group, address: Value, action: Action, space: str | None = None
+) -> Iterator[tuple[Group, Region, Value]]:
     """Split a group by the region its addresses point into. Nearly always there is just one."""
     rest: Group | None = group
     while rest:
         lane = rest.first()
         pointer = int(at(address, lane))
         base = nearest_base(pointer)
-        if (region := group.batch.run.plan.regions.get(base)) is None:
+        region = group.batch.run.plan.regions.get(base)
+        if region is None or space not in (None, region.space):
             site = group.batch.site(lane, action, f"address {pointer % 2**64:#x}")
-            why = "a null pointer" if base == 0 else "which is nowhere near any of the kernel's arrays"
+            arrays = f"{space} arrays" if space else "arrays"
+            why = "a null pointer" if base == 0 else f"which is nowhere near any of the kernel's {arrays}"
             raise Fault("out-of-bounds", f"{sentence(site.note)}, {why}.", sites=(site,))
-        offset = address - base
+        offset = address - region.address
         elsewhere = abs(offset) > reach(base)
         if not rest.any(elsewhere):
             yield rest, region, offset
@@ -103,6 +107,18 @@ def _admit(
     group: Group, region: Region, offset: Value, width: int, action: Action, ordered: bool, values: Sequence[Value] = ()
 ) -> Storage:
     """Check an access, count it and record it."""
+    batch, run = group.batch, group.batch.run
+    storage = reachable(group, region, offset, width, action)
+    if run.sanitizer:
+        run.sanitizer.access(group, storage, offset, width, "atomic" if ordered else action, values)
+        costs.count(run.costs[batch.line], group, region.space, action, offset, width)
+    if run.record and len(run.accesses) < _MAX_RECORDED and run.record(batch.line):
+        run.accesses.append(_recorded(group, region, offset, width, action))
+    return storage
+
+
+def reachable(group: Group, region: Region, offset: Value, width: int, action: Action) -> Storage:
+    """The region's storage, if the access is within bounds, aligned and allowed."""
     batch = group.batch
     batch.effort += _ACCESS_EFFORT
     storage = batch.storage(region)
@@ -110,23 +126,16 @@ def _admit(
     if offset.ndim:
         outside = (offset - start if start else offset).view(np.uint64) > last - start
         if group.any(outside):
-            raise _out_of_bounds(group, group.first(outside), storage, offset, width, action)
+            raise out_of_bounds(group, group.first(outside), storage, offset, width, action)
         if np.count_nonzero(excess := offset & (width - 1)) and group.any(excess != 0):
             raise _misaligned(group, group.first(excess != 0), region, offset, width, action)
     elif not start <= (byte := int(offset)) <= last:
-        raise _out_of_bounds(group, group.first(), storage, offset, width, action)
+        raise out_of_bounds(group, group.first(), storage, offset, width, action)
     elif byte % width:
         raise _misaligned(group, group.first(), region, offset, width, action)
     if action != "read" and region.data is not None and (region.space == "const" or not region.data.flags.writeable):
         site = batch.site(group.first(), action, region.element(int(at(offset, group.first()))))
         raise Fault("out-of-bounds", f"{sentence(site.note)}, but {region.name} is read-only.", sites=(site,))
-
-    run = batch.run
-    if run.sanitizer:
-        run.sanitizer.access(group, storage, offset, width, "atomic" if ordered else action, values)
-        costs.count(run.costs[batch.line], group, region.space, action, offset, width)
-    if run.record and len(run.accesses) < _MAX_RECORDED and run.record(batch.line):
-        run.accesses.append(_recorded(group, region, offset, width, action))
     return storage
 
 
@@ -138,7 +147,7 @@ def _recorded(group: Group, region: Region, offset: Value, width: int, action: A
     return Access(*batch.line, region.space, action, region.name, (x, y, z), width, tuple(threads), offsets)
 
 
-def _out_of_bounds(
+def out_of_bounds(
     group: Group, lane: tuple[int, int], storage: Storage, offset: Value, width: int, action: Action
 ) -> Fault:
     region, byte = storage.region, int(at(offset, lane))

@@ -11,7 +11,7 @@ from attn_numba.sim.lanes import WARP, Mask, Value, by_warp, compact, lane_bits,
 from attn_numba.sim.report import Line
 
 _LANES = np.arange(WARP)
-_NEVER = np.iinfo(np.int64).max
+NEVER = np.iinfo(np.int64).max
 
 
 class Clock:
@@ -54,6 +54,16 @@ class Ordering:
             by_lane = _rows(self._lanes, block, warp, thread % WARP, other % WARP)
             known = np.maximum(known, np.where(warp == other_warp, by_lane, 0))
         return (time <= known) | (other == thread)
+
+    @property
+    def block_times(self) -> np.ndarray:
+        """When each block last passed a barrier, as a column."""
+        return self._block[:, None]
+
+    def knows(self, times: np.ndarray) -> np.ndarray:
+        """Given when something happened in each `[block, warp]`, if ever: which warps come after one of those."""
+        known = np.maximum(self._block[:, None, None], self._warps)
+        return (times != NEVER) | (times[:, None] <= known).any(axis=2)
 
     def block_barrier(self, mask: Mask, live: Mask) -> None:
         now = self._clock.now
@@ -105,9 +115,9 @@ class Ordering:
         That is how locks and "last block finishes the job" hand data over. Which atomic was used is not followed, so
         this errs on the side of finding no race.
         """
-        fenced = np.full(len(time), _NEVER)
+        fenced = np.full(len(time), NEVER)
         for writer in np.unique(other_block).tolist():
-            fences, chosen = np.array([*self._clock.fences.get(writer, ()), _NEVER]), other_block == writer
+            fences, chosen = np.array([*self._clock.fences.get(writer, ()), NEVER]), other_block == writer
             fenced[chosen] = fences[np.searchsorted(fences, time[chosen])]
         return fenced < self._last_atomic[block]
 

@@ -20,7 +20,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from attn_numba.sim.lanes import Group, Value
-from attn_numba.sim.regions import Region, window_address
+from attn_numba.sim.regions import Region, next_address
 from attn_numba.sim.report import Fault, Finding, Kind, Line, Site, Space
 
 Expression: TypeAlias = Callable[[Group], Value]
@@ -155,7 +155,8 @@ class Builder:
         if nbytes is None and (dynamic := next((region for region in regions if region.nbytes is None), None)):
             return dynamic
         data = None if contents is None else np.frombuffer(bytearray(contents.tobytes()), np.uint8)
-        regions.append(Region(space, name, nbytes, window_address(len(regions)), data, dtype=dtype, shape=shape))
+        address = next_address(regions, space, nbytes)
+        regions.append(Region(space, name, nbytes, address, data, dtype=dtype, shape=shape))
         return regions[-1]
 
     def advise(self, kind: Kind, message: str) -> None:

@@ -1,7 +1,8 @@
 """The address space: which stretches of memory a kernel can reach, and where each one lies.
 
 Regions lie far apart, so an address that has run off the end of one still says which one it came from. Declared
-variables get 32-bit addresses, which serve as their generic addresses too. Arguments get 64-bit ones.
+variables get 32-bit addresses and arguments 64-bit ones. The low bits of a shared variable's address are its place
+in the block's 256 KiB, as on a GPU, because a wgmma descriptor keeps no more than those.
 """
 
 from collections.abc import Iterator, Sequence
@@ -10,10 +11,17 @@ from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
+from numpy.typing import DTypeLike
 
 from attn_numba.sim.report import Space
 
+SHARED_BASE = 1 << 22
+"""A generic address, less this, is the address in the shared space."""
+
+SHARED_SPAN = 1 << 18
+
 _WINDOW_BITS = 22
+_SHARED_ALIGNMENT = 1024
 _ARGUMENT_BITS = 40
 _ALLOCATION_ALIGNMENT = 256  # what cudaMalloc promises
 
@@ -30,6 +38,7 @@ class Region:
     start: int = 0  # bytes before this belong to no argument; they keep a view as misaligned as it is on a GPU
     dtype: np.dtype | None = None
     shape: tuple[int, ...] | None = None
+    fresh: bool = False  # it came from `unwritten_array`
 
     def element(self, offset: int, width: int = 1) -> str:
         """What lies at a byte offset, as the kernel's author would write it."""
@@ -45,12 +54,36 @@ class Region:
         return f"{self.name}[{index}]"
 
 
-def window_address(number: int) -> int:
-    return (number + 1) << _WINDOW_BITS
+def next_address(declared: Sequence[Region], space: Space, nbytes: int | None) -> int:
+    """Where a kernel's next variable lies. Dynamic shared memory starts near the bottom, and the rest from the top."""
+    if nbytes is None:
+        return SHARED_BASE + _SHARED_ALIGNMENT
+    window = (len(declared) + 2) << _WINDOW_BITS
+    if space != "shared":
+        return window
+    taken = [region.address % SHARED_SPAN for region in declared if region.space == space and region.nbytes]
+    return window + (min(taken, default=SHARED_SPAN) - nbytes & -_SHARED_ALIGNMENT) % SHARED_SPAN
+
+
+class _Unwritten(np.ndarray):
+    """Owns the memory of an `unwritten_array`."""
+
+
+UNWRITTEN = np.uint16(0x7FFB)
+"""Repeated, this is a NaN in every float format, and one that no arithmetic produces."""
+
+
+def unwritten_array(shape: int | tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
+    """An array as `cudaMalloc` gives it: to read an element before writing it is a finding."""
+    owner = _Unwritten(shape, np.dtype(dtype))
+    array = owner.view(np.ndarray)
+    data = array.reshape(-1).view(np.uint8)
+    data[0::2], data[1::2] = UNWRITTEN.tobytes()
+    return array
 
 
 def nearest_base(address: int) -> int:
-    """The address of the region, if there is one, that `address` was computed from."""
+    """The key of the region, if there is one, that `address` was computed from."""
     bits = _ARGUMENT_BITS if address >> (_ARGUMENT_BITS - 1) else _WINDOW_BITS
     return (address + (1 << bits - 1)) >> bits << bits
 
@@ -71,6 +104,8 @@ def place_arrays(named: Sequence[tuple[str, np.ndarray]]) -> dict[int, tuple[Reg
         arrays = [array for _, array in cluster]
         data = np.asarray(_Bytes(origin, high - origin, arrays))
         region = Region("global", name, len(data), (number + 1) << _ARGUMENT_BITS, data, start, first.dtype)
+        # A narrow integer might well equal the marker.
+        region.fresh = isinstance(_allocation(first), _Unwritten) and (first.itemsize > 2 or first.dtype.kind == "f")
         if first.flags.c_contiguous:
             region.shape = first.shape
         places.update({id(array): (region, array.ctypes.data - origin) for array in arrays})

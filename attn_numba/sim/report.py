@@ -14,6 +14,7 @@ Kind: TypeAlias = Literal[
     "deadlock",
     "step-limit",
     "unsupported",
+    "assertion",
     "compile-error",
     "float64",
 ]

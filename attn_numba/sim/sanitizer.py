@@ -3,14 +3,15 @@
 Neither ends a launch. The first is kept and the checks then stop, since what follows is mostly its effects.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from attn_numba.sim.lanes import WARP, Group, Value, at
-from attn_numba.sim.regions import Region
-from attn_numba.sim.report import Action, Fault, Finding, Site, sentence
+from attn_numba.sim.flights import Flight, Spots
+from attn_numba.sim.lanes import WARP, Group, Tainted, Value, at
+from attn_numba.sim.regions import UNWRITTEN, Region
+from attn_numba.sim.report import Action, Fault, Finding, Line, Site, sentence
 from attn_numba.sim.shadow import Conflict, Shadow, Touch, Written
 from attn_numba.sim.storage import GlobalStorage, LocalStorage, SharedStorage, Storage, active
 
@@ -22,6 +23,7 @@ _RACES_WITH: dict[Action, tuple[Action, ...]] = {
     "write": ("read", "write", "atomic"),
     "atomic": ("write", "read"),
 }
+_NOBODY = {"local": "it has not", "shared": "no thread of its block has", "global": "nobody has"}
 
 
 class ReadsWereNeeded(Exception):
@@ -36,25 +38,100 @@ class Sanitizer:
 
     def __init__(self, read_and_written: set[Region]) -> None:
         self.finding: Finding | None = None
+        self._found_at = 0
         self._read_and_written = read_and_written
         self._only_read: set[Region] = set()
         self._global: dict[Region, Shadow] = {}
-        self._unwritten: tuple[Storage, int] | None = None  # where and when `finding` was an uninitialised read
+        self._unwritten: Storage | None = None  # where, if `finding` is an uninitialised read
+
+    def report(self, batch: "Batch", fault: Fault, cause_at: int | None = None) -> None:
+        """Keep a finding, if it is the first, or if its cause came before the first."""
+        if not self.finding or (cause_at is not None and cause_at <= self._found_at):
+            self.finding, self._unwritten = fault.finding(batch.line), None
+            self._found_at = batch.run.clock.now if cause_at is None else cause_at - 1
 
     def access(
         self, group: Group, storage: Storage, offset: Value, width: int, action: Action, values: Sequence[Value]
     ) -> None:
         # An uninitialised read is really a race if the write is on its way, so that one region is still watched.
-        if self.finding and not (self._unwritten and self._unwritten[0] is storage):
+        if self.finding and self._unwritten is not storage:
             return
+        batch = group.batch
         if isinstance(storage, LocalStorage):
             self._local(group, storage, offset, width, action)
-        elif shadow := self._shadow(group.batch, storage, action):
+            return
+        if storage.region in batch.flights.shared:
+            blocks, threads = group.members
+            if self._meets_flight(batch, storage, Spots(blocks, threads, active(group, offset), width), action):
+                return
+        if shadow := self._shadow(batch, storage, action):
             self._shared_or_global(group, storage, shadow, offset, width, action, values)
+        if storage.region.fresh and not values and not self.finding:
+            self._fresh(group, storage, offset, width, action)
 
-    def forget(self, group: Group, storage: Storage) -> None:
-        assert isinstance(storage, LocalStorage)
-        _written(group.batch, storage).forget(group)
+    def background(self, batch: "Batch", storage: GlobalStorage | SharedStorage, spots: Spots, action: Action) -> None:
+        """Check what a flight is about to touch. Its claim stands for its reads of shared memory, so they go unnoted."""
+        if self.finding and self._unwritten is not storage:
+            return
+        if storage.region in batch.flights.shared and self._meets_flight(batch, storage, spots, action):
+            return
+        if not (shadow := self._shadow(batch, storage, action)):
+            return
+        time = batch.run.clock.tick(batch.line)
+        touch = shadow.touch_spots(batch, spots.blocks, spots.threads, spots.offsets, spots.width, time)
+        if self._races(batch, storage, shadow, touch, action, reads=action == "read"):
+            return
+        if action == "write":
+            shadow.write(touch, time)
+        elif not shadow.shared:
+            shadow.read(batch, touch, time)
+
+    def rewrite(self, group: Group, storage: SharedStorage, offset: Value, width: int, line: Line) -> None:
+        """A copy that `line` started has been waited for: it counts as the thread's own write, made now."""
+        if not self.finding and (shadow := self._shadow(group.batch, storage, "write")):
+            time = group.batch.run.clock.tick(line)
+            shadow.write(shadow.touch(group, offset, width, time), time)
+
+    def written(self, batch: "Batch", storage: LocalStorage) -> Written:
+        return batch.state(("written", storage.region), lambda _: Written(storage.nbytes, batch.blocks, batch.threads))
+
+    def unset_register(self, group: Group, taint: Tainted) -> None:
+        if group.any(taint.lanes):
+            site = group.batch.place(group.first(taint.lanes), "uses a value that was never set", taint.line)
+            message = (
+                f"{sentence(site.note)}. Variables, fragments and local arrays do not start as zeros: they hold "
+                "whatever was left in their registers."
+            )
+            self.report(group.batch, Fault("uninitialised-read", message, taint.line, (site,)))
+
+    def held_register(self, group: Group, key: Hashable, offset: Value, action: Action) -> None:
+        """Check an access to a register, or to a local array at `offset`, that a flight may be holding."""
+        for flight, span in group.batch.flights.registers.get(key, ()):
+            inside = (offset >= span.start) & (offset < span.stop)
+            if "write" in (action, flight.action) and inside.any() and group.any(held := inside & flight.holding()):
+                lane = group.first(held)
+                element = key.element(int(at(offset, lane))) if isinstance(key, Region) else "an accumulator"
+                self._in_flight(group.batch, group.batch.site(lane, action, element), flight, lane)
+
+    def _meets_flight(self, batch: "Batch", storage: Storage, spots: Spots, action: Action) -> bool:
+        if not (clash := batch.flights.clash(batch, storage.region, spots, action)):
+            return False
+        entry, flight, starter = clash
+        block, element = int(spots.blocks[entry]), storage.region.element(int(spots.offsets[entry]), spots.width)
+        self._in_flight(
+            batch, batch.site((block, int(spots.threads[entry])), action, element), flight, (block, starter)
+        )
+        return True
+
+    def _in_flight(self, batch: "Batch", site: Site, flight: Flight, starter: tuple[int, int]) -> None:
+        doing, still = ("writes", "writing") if flight.action == "write" else ("reads", "reading")
+        note = f"starts {flight.what}, which {doing} {site.element}"
+        first = batch.place(starter, note, flight.line, action=flight.action, element=site.element)
+        message = (
+            f"{sentence(site.note)} on line {site.line}, while {flight.what} from line {first.line} may still be "
+            f"{still} it. {flight.remedy}"
+        )
+        self.report(batch, Fault("race", message, sites=(first, site)))
 
     def _shadow(self, batch: "Batch", storage: GlobalStorage | SharedStorage, action: Action) -> Shadow | None:
         region = storage.region
@@ -91,15 +168,8 @@ class Sanitizer:
             same = _bytes(group, values) == _bytes(group, stored)
             return same_line & same.reshape(-1, len(touch.cells), shadow.cell_bytes).all(axis=(0, 2))
 
-        for earlier in _RACES_WITH[action]:
-            excused = repeats_last_write if earlier == action == "write" else None
-            if conflict := shadow.conflict(batch, touch, earlier, excused):
-                self._race(batch, storage, shadow, touch, action, conflict)
-                return
-        if shadow.shared and not values and not self.finding and (entry := shadow.unwritten(touch)) is not None:
-            self._uninitialised(batch, storage, _site(batch, storage, shadow, touch, entry, action))
-            self._unwritten = storage, time
-
+        if self._races(batch, storage, shadow, touch, action, reads=not values, excused=repeats_last_write):
+            return
         if action == "read":
             shadow.read(batch, touch, time)
         elif action == "atomic":
@@ -113,8 +183,29 @@ class Sanitizer:
                 conflict = Conflict(int(last[first]), "write", time, _lane(touch, first))
                 self._race(batch, storage, shadow, touch, action, conflict)
 
+    def _races(
+        self,
+        batch: "Batch",
+        storage: Storage,
+        shadow: Shadow,
+        touch: Touch,
+        action: Action,
+        *,
+        reads: bool,
+        excused: Callable[[], np.ndarray] | None = None,
+    ) -> bool:
+        for earlier in _RACES_WITH[action]:
+            if conflict := shadow.conflict(batch, touch, earlier, excused if earlier == action == "write" else None):
+                self._race(batch, storage, shadow, touch, action, conflict)
+                return True
+        if shadow.shared and reads and not self.finding and (entry := shadow.unwritten(touch)) is not None:
+            self._uninitialised(batch, storage, _site(batch, storage, shadow, touch, entry, action))
+        return False
+
     def _local(self, group: Group, storage: LocalStorage, offset: Value, width: int, action: Action) -> None:
-        written = _written(group.batch, storage)
+        if storage.region in group.batch.flights.registers:
+            self.held_register(group, storage.region, offset, action)
+        written = self.written(group.batch, storage)
         if action == "write":
             written.mark(group, offset, width)
         elif (missing := written.missing(offset, width)) is not None and group.any(missing):
@@ -122,21 +213,39 @@ class Sanitizer:
             site = group.batch.site(lane, action, storage.region.element(int(at(offset, lane)), width))
             self._uninitialised(group.batch, storage, site)
 
+    def _fresh(self, group: Group, storage: Storage, offset: Value, width: int, action: Action) -> None:
+        """Device memory outlives a launch, so what has never been written there is known by the marker it holds."""
+        size = min(storage.region.dtype.itemsize if storage.region.dtype else width, 8)
+        if width < size:
+            return
+        marker = np.full(size // UNWRITTEN.itemsize, UNWRITTEN).view(f"u{size}")[0]
+        for start in range(0, width, size):
+            if group.any(marked := storage.read(offset + start, marker.dtype) == marker):
+                lane = group.first(marked)
+                site = group.batch.site(lane, action, storage.region.element(int(at(offset, lane)) + start, size))
+                self._uninitialised(group.batch, storage, site)
+                return
+
     def _uninitialised(self, batch: "Batch", storage: Storage, site: Site) -> None:
-        nobody = "it has not written" if storage.region.space == "local" else "no thread of its block has written"
+        if self.finding:
+            return
+        space = storage.region.space
         message = (
-            f"{sentence(site.note)}, which {nobody}. {storage.region.space.capitalize()} memory does not start as "
+            f"{sentence(site.note)}, which {_NOBODY[space]} written. {space.capitalize()} memory does not start as "
             "zeros: it holds whatever was left there."
         )
-        self.finding = Fault("uninitialised-read", message, sites=(site,)).finding(batch.line)
+        self.report(batch, Fault("uninitialised-read", message, sites=(site,)))
+        self._unwritten = None if space == "local" else storage
 
     def _race(
         self, batch: "Batch", storage: Storage, shadow: Shadow, touch: Touch, action: Action, conflict: Conflict
     ) -> None:
         earlier_line = batch.run.clock.lines[conflict.time]
         unwritten, self._unwritten = self._unwritten, None
-        if unwritten and (conflict.action == "write" or earlier_line != batch.run.clock.lines[unwritten[1]]):
-            return
+        if self.finding and unwritten:
+            if conflict.action == "write" or earlier_line != (self.finding.file, self.finding.line):
+                return
+            self.finding = None
         second = _site(batch, storage, shadow, touch, conflict.entry, action)
         first = batch.site(conflict.lane, conflict.action, second.element or "", earlier_line)
         lanes = conflict.lane, _lane(touch, conflict.entry)
@@ -144,7 +253,7 @@ class Sanitizer:
             f"In {storage.region.space} memory, {first.note} on line {first.line}, and {second.note} on line "
             f"{second.line}. {_remedy(*lanes, {conflict.action, action}, earlier_line == batch.line)}"
         )
-        self.finding = Fault("race", message, sites=(first, second)).finding(batch.line)
+        self.report(batch, Fault("race", message, sites=(first, second)))
 
 
 def _remedy(first: tuple[int, int], second: tuple[int, int], actions: set[Action], same_line: bool) -> str:
@@ -177,7 +286,3 @@ def _site(batch: "Batch", storage: Storage, shadow: Shadow, touch: Touch, entry:
 def _bytes(group: Group, values: Sequence[Value]) -> np.ndarray:
     """All that the group stores, in order of block and thread."""
     return np.stack([active(group, value) for value in values], axis=1).view(np.uint8)
-
-
-def _written(batch: "Batch", storage: LocalStorage) -> Written:
-    return batch.state(("written", storage.region), lambda _: Written(storage.nbytes, batch.blocks, batch.threads))

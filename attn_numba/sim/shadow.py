@@ -61,17 +61,28 @@ class Shadow:
 
     def touch(self, group: Group, offset: Value, width: int, time: int) -> Touch:
         batch = group.batch
-        if width < self.cell_bytes:
-            self._split_cells(batch, width)
-        cells = offset >> (self.cell_bytes.bit_length() - 1)
         if self.shared and self.rows == 1 and same_in_all_blocks(group, offset) and batch.ordering.same_in_all_blocks:
             threads = group.columns
-            cells, blocks = widen(cells, batch.threads)[0][threads], np.zeros(len(threads), np.int64)
-        else:
-            if self.shared and self.rows < batch.blocks:
-                self._split_rows(batch)
-            blocks, threads = group.members
-            cells = active(group, cells) + blocks * self.row_cells if self.shared else active(group, cells)
+            offsets = widen(offset, batch.threads)[0][threads]
+            return self._touch(batch, np.zeros(len(threads), np.int64), threads, offsets, width, time)
+        blocks, threads = group.members
+        return self.touch_spots(batch, blocks, threads, active(group, offset), width, time)
+
+    def touch_spots(
+        self, batch: "Batch", blocks: np.ndarray, threads: np.ndarray, offsets: np.ndarray, width: int, time: int
+    ) -> Touch:
+        if self.shared and self.rows < batch.blocks:
+            self._split_rows(batch)
+        return self._touch(batch, blocks, threads, offsets, width, time)
+
+    def _touch(
+        self, batch: "Batch", blocks: np.ndarray, threads: np.ndarray, offsets: np.ndarray, width: int, time: int
+    ) -> Touch:
+        if width < self.cell_bytes:
+            self._split_cells(batch, width)
+        cells = offsets >> (self.cell_bytes.bit_length() - 1)
+        if self.rows > 1:
+            cells += blocks * self.row_cells
         if (span := width // self.cell_bytes) > 1:
             cells = (cells[:, None] + np.arange(span)).ravel()
             blocks, threads = blocks.repeat(span), threads.repeat(span)
@@ -228,6 +239,13 @@ class Written:
         if 0 not in self._by_all:
             return None
         return ~self._by_thread.take(offset * self._lanes.size + self._lanes, mode="clip")
+
+    def unwritten_words(self, group: Group, span: range) -> list[int]:
+        """The offsets of the 4-byte words that some thread of the group has not written."""
+        if 0 not in self._by_all[span.start : span.stop]:
+            return []
+        missing = (~self._by_thread[span.start : span.stop : 4] & group.mask).any(axis=(1, 2))
+        return (span.start + 4 * np.flatnonzero(missing)).tolist()
 
     def forget(self, group: Group) -> None:
         self._by_all = bytearray(len(self._by_all))

@@ -1,5 +1,8 @@
 """Barriers: for a block, for some of its warps, and for the lanes of a warp."""
 
+from collections.abc import Hashable
+from typing import Literal
+
 import numpy as np
 
 from attn_numba.sim.batch import Batch
@@ -45,6 +48,22 @@ def block_barrier(b: Builder) -> None:
 
     b.wait(blocked, Gate(stuck, bypassed))
     b.emit(passed)
+
+
+def block_vote(b: Builder, result: Hashable, mode: Literal["count", "and", "or"], holds: Expression) -> None:
+    """A block barrier that also counts the threads for which `holds` is true: an int32, or else a boolean."""
+
+    def count(group: Group) -> Value:
+        ayes = (group.mask & holds(group)).sum(axis=1, keepdims=True, dtype=np.int32)
+        return ayes if mode == "count" else ayes > 0 if mode == "or" else ayes == group.mask.sum(axis=1, keepdims=True)
+
+    block_barrier(b)
+    b.assign(result, count)
+
+
+def fence(b: Builder) -> None:
+    """threadfence: what the thread has written is visible to whoever sees its next atomic."""
+    b.emit(lambda group: group.batch.ordering.fence(group.mask, group.batch.first_block))
 
 
 class _NamedBarrier:

@@ -1,0 +1,113 @@
+"""Loads, stores, atomics and fences."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from attn_numba.sim import atomics, memory, sync
+from attn_numba.sim.lanes import Group, Value, select
+from attn_numba.sim.ptx.conversion import widened
+from attn_numba.sim.ptx.operands import Address, Parameter
+from attn_numba.sim.ptx.syntax import Unsupported
+from attn_numba.sim.ptx.table import Op, escape, opcode
+from attn_numba.sim.regions import Region
+
+_ORDERINGS = ("relaxed", "acquire", "release", "acq_rel")
+
+
+def load(
+    group: Group, address: Value, space: str | None, dtype: np.dtype, count: int = 1, *, ordered: bool = False
+) -> list[Value]:
+    """Read from generic addresses, which must lie in `space` if that is given."""
+    values: list[Value] = [None] * count
+    for part, region, offset in memory.by_region(group, address, "read", space):
+        loaded = memory.load(part, region, offset, dtype, count, ordered=ordered)
+        values = [select(part.mask, new, old) for new, old in zip(loaded, values, strict=True)]
+    return values
+
+
+def store(group: Group, address: Value, space: str | None, values: Sequence[Value], *, ordered: bool = False) -> None:
+    for part, region, offset in memory.by_region(group, address, "write", space):
+        memory.store(part, region, offset, values, ordered=ordered)
+
+
+@opcode("ld", "ldu")
+def _load(op: Op) -> None:
+    space, dtype, count = op.space(), op.dtype, len(op.results())
+    op.take("v2", "v4", "v8")
+    ordered, volatile = bool(op.take(*_ORDERINGS)), bool(op.take("volatile"))
+    read = _parameter(op.operands[1], dtype, count) if space == "param" else None
+    if read is None:
+        address, space = op.address(1, space), None if space == "param" else space
+
+        def read(group: Group) -> list[Value]:
+            group.batch.polls += ordered or volatile
+            return load(group, address(group), space, dtype, count, ordered=ordered)
+
+    widen = widened(max(op.results(), key=lambda register: register.bits), dtype)
+    op.produce((lambda group: [widen(value) for value in read(group)]) if widen else read)
+
+
+def _parameter(operand: object, dtype: np.dtype, count: int) -> Callable[[Group], list[Value]] | None:
+    """Read a parameter by its name. Nothing is checked, since a struct's padding is copied along with it."""
+    match operand:
+        case Address(Parameter(number), offset):
+            end = offset + count * dtype.itemsize
+            return lambda group: list(group.batch.arguments[number][offset:end].view(dtype))
+        case Address(Region() as region, offset):
+            places = [np.int64(offset + element * dtype.itemsize) for element in range(count)]
+            return lambda group: [group.batch.storage(region).read(place, dtype) for place in places]
+    return None
+
+
+@opcode("st")
+def _store(op: Op) -> None:
+    space = op.space()
+    op.take("v2", "v4", "v8")
+    op.take("volatile")
+    if (ordering := op.take(*_ORDERINGS)) == "release":
+        sync.fence(op.b)
+    address, sources = op.address(0, space), op.sources(1)
+    private = space in ("param", "local")
+
+    def run(group: Group) -> None:
+        values = [source(group) for source in sources] if private else escape(group, sources)
+        store(group, address(group), "local" if private else space, values, ordered=bool(ordering))
+
+    op.b.emit(run)
+
+
+@opcode("atom", "red")
+def _atomic(op: Op) -> None:
+    space, operation, first = op.space(), op.need(*atomics.OPERATIONS), int(op.name == "atom")
+    op.take("noftz")
+    if op.take(*_ORDERINGS) in ("release", "acq_rel"):
+        sync.fence(op.b)
+    if op.types[-1] in ("bf16", "bf16x2", "f16x2"):
+        if operation != "add":
+            raise Unsupported
+        operation = f"add.{op.types[-1]}"
+    address, sources = op.address(first, space), [op.source(i) for i in range(first + 1, len(op.operands))]
+
+    def run(group: Group) -> Value:
+        operands, old = escape(group, sources), None
+        for part, region, offset in memory.by_region(group, address(group), "atomic", space):
+            old = select(part.mask, memory.atomic(part, region, offset, operation, operands), old)
+        return old
+
+    if first:
+        op.b.assign(op.result, run)
+    else:
+        op.b.emit(run)
+
+
+@opcode("membar", "fence")
+def _fence(op: Op) -> None:
+    op.take("gl", "sc", *_ORDERINGS)
+    sync.fence(op.b)
+
+
+@opcode("fence.proxy", "fence.mbarrier_init", "prefetch", "prefetchu", "nanosleep", "setmaxnreg")
+def _no_effect(op: Op) -> None:
+    """These concern caches, time and the register file, none of which the simulator has."""
+    op.left.clear()

@@ -1,0 +1,95 @@
+"""cp.async: each thread copies a few bytes from global to shared memory in the background."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from attn_numba.sim import memory
+from attn_numba.sim.flights import Queue, Spots
+from attn_numba.sim.lanes import Group, Value
+from attn_numba.sim.ptx.access import load
+from attn_numba.sim.ptx.operands import Negated, Register
+from attn_numba.sim.ptx.syntax import Unsupported
+from attn_numba.sim.ptx.table import Op, opcode
+from attn_numba.sim.report import Line
+from attn_numba.sim.storage import SharedStorage, active
+
+_REMEDY = (
+    "The thread that started the copy must commit it and wait for its group. "
+    "Any other thread needs a barrier after that wait as well."
+)
+
+
+@dataclass(frozen=True)
+class _Copy:
+    storage: SharedStorage
+    offset: Value
+    width: int
+    line: Line
+
+    def spots(self, group: Group) -> Spots:
+        blocks, threads = group.members
+        return Spots(blocks, threads, active(group, self.offset), self.width)
+
+
+def _queue(group: Group) -> Queue[_Copy]:
+    return group.batch.state("cp.async", lambda batch: Queue())
+
+
+@opcode("cp.async")
+def _copy(op: Op) -> None:
+    width, extra = op.operands[2], op.operands[3] if len(op.operands) > 3 else None
+    if (op.space(), op.space()) != ("shared", "global") or not isinstance(width, int) or width not in (4, 8, 16):
+        raise Unsupported
+    target, source, dtype = op.address(0, "shared"), op.address(1, "global"), np.dtype(f"V{width}")
+    if isinstance(extra, Negated) or (isinstance(extra, Register) and extra.bits == 1):
+        ignored = op.source(3, "pred")
+
+        def size(group: Group) -> Value:
+            return ~ignored(group) * np.int32(width)
+    else:
+        size = op.source(2 if extra is None else 3, "s32")
+
+    def run(group: Group) -> None:
+        batch, address = group.batch, source(group)
+        data = np.zeros((batch.blocks, batch.threads), dtype)
+        for part, count in group.partition(size(group)):
+            if count >= width:
+                np.copyto(data, load(part, address, "global", dtype)[0], where=part.mask)
+                continue
+            for byte in range(count):
+                value = load(part, address + byte, "global", np.dtype(np.uint8))[0]
+                np.copyto(data.view(np.uint8)[:, byte::width], value, where=part.mask)
+        for part, region, offset in memory.by_region(group, target(group), "write", "shared"):
+            memory.store(part, region, offset, [data])
+            if batch.run.sanitizer and isinstance(storage := batch.storage(region), SharedStorage):
+                copy, flight = (
+                    _Copy(storage, offset, width, batch.line),
+                    batch.flights.start(part, "a copy", "write", _REMEDY),
+                )
+                batch.flights.claim(storage, ("cp.async", width), copy.spots(part), flight)
+                _queue(group).add(part.mask, copy)
+
+    op.b.emit(run)
+
+
+@opcode("cp.async.commit_group")
+def _commit(op: Op) -> None:
+    op.b.emit(lambda group: _queue(group).commit(group.mask))
+
+
+@opcode("cp.async.wait_group", "cp.async.wait_all")
+def _wait(op: Op) -> None:
+    if op.name.endswith("all"):
+        _commit(op)
+    latest = op.source(0, "s32") if op.operands else lambda group: np.int32(0)
+
+    def run(group: Group) -> None:
+        batch = group.batch
+        for done, copy in _queue(group).wait(group.mask, latest(group)):
+            landed = group.only(done)
+            assert landed and batch.run.sanitizer
+            batch.flights.claim(copy.storage, ("cp.async", copy.width), copy.spots(landed), None)
+            batch.run.sanitizer.rewrite(landed, copy.storage, copy.offset, copy.width, copy.line)
+
+    op.b.emit(run)

@@ -1,0 +1,222 @@
+"""mbarrier: a barrier in shared memory that counts arrivals and bytes, phase after phase."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from attn_numba.sim import memory
+from attn_numba.sim.batch import Batch
+from attn_numba.sim.flights import Flight
+from attn_numba.sim.lanes import WARP, Group, Value, at, lane_bits, select
+from attn_numba.sim.program import Gate
+from attn_numba.sim.ptx.table import Op, opcode
+from attn_numba.sim.report import Fault, sentence
+
+_BYTES = 8
+_WARPGROUP_WARPS = 4
+_PARITY_RULE = "A wait names a phase by its parity, which starts at 0 and flips each time that the barrier completes."
+
+
+class MBarrier:
+    """One barrier of each block of a batch. Arrays are indexed by block, and then by warp."""
+
+    def __init__(self, batch: Batch, name: str) -> None:
+        self._batch, self.name = batch, name
+        self.expected, self.pending, self.bytes_due, self.phase = np.zeros((4, batch.blocks), np.int64)
+        self._made_at, self._maker = np.zeros((2, batch.blocks), np.int64)
+        self._gathered, self._released, self._waited_at = np.zeros((3, batch.blocks, batch.threads // WARP), np.int64)
+        self._flights: list[tuple[Flight, np.ndarray]] = []  # with the phase that each counts towards
+
+    def initialise(self, group: Group, count: Value) -> None:
+        chosen = self._total(group, 1) > 0
+        self.expected[chosen] = self.pending[chosen] = (
+            self._total(group, count)[chosen] // self._total(group, 1)[chosen]
+        )
+        self.bytes_due[chosen] = self.phase[chosen] = self._waited_at[chosen] = 0
+        self._made_at[chosen] = self._batch.run.clock.tick(self._batch.line)
+        self._maker = np.where(chosen, group.mask.argmax(axis=1), self._maker)
+        self._batch.changes += 1
+
+    def require_ready(self, group: Group) -> None:
+        batch, (blocks, threads) = self._batch, group.members
+        made_at = self._made_at[blocks]
+        if not made_at.all():
+            site = batch.place(group.first(self._made_at[:, None] == 0), f"uses the mbarrier at {self.name}")
+            message = f"{sentence(site.note)}, before any thread has initialised it and a syncthreads has followed."
+            raise Fault("uninitialised-read", message, sites=(site,))
+        if batch.run.sanitizer and made_at.max() > batch.ordering.settled:
+            ordered = batch.ordering.ordered(made_at, self._maker[blocks], blocks, threads)
+            if not ordered.all():
+                block, thread = int(blocks[ordered.argmin()]), int(threads[ordered.argmin()])
+                line = batch.run.clock.lines[self._made_at[block]]
+                first = batch.place((block, int(self._maker[block])), f"initialises the mbarrier at {self.name}", line)
+                sites = first, batch.place((block, thread), "uses it")
+                message = (
+                    f"{sentence(first.note)} on line {line.line}, and {sites[1].note} with no syncthreads between."
+                )
+                batch.run.sanitizer.report(batch, Fault("race", message, sites=sites))
+
+    def update(self, group: Group, arrivals: Value, byte_count: Value, flight: Flight | None = None) -> None:
+        """Each thread arrives so many times, and announces so many bytes: a negative number, if they have landed."""
+        batch = self._batch
+        batch.changes += 1
+        taking_part, arriving = self._total(group, 1) > 0, self._total(group, arrivals)
+        if (excess := arriving > self.pending).any():
+            lane = group.first(excess[:, None])
+            site = batch.place(lane, f"arrives at the mbarrier at {self.name}")
+            message = (
+                f"{sentence(site.note)}, and its phase gets more than the {self.expected[lane[0]]} arrivals that it "
+                "was initialised for. Every thread that runs this line counts as one."
+            )
+            raise Fault("divergent-barrier", message, sites=(site,))
+        self.pending -= arriving
+        self.bytes_due += self._total(group, byte_count)
+        if batch.run.sanitizer:
+            self._gathered = np.maximum(self._gathered, batch.ordering.release(group.mask))
+        if flight:
+            self._flights = [entry for entry in self._flights if (entry[1] >= self.phase - 1).any()]
+            self._flights.append((flight, np.where(taking_part, self.phase, -2)))
+        if (done := taking_part & (self.pending == 0) & (self.bytes_due == 0)).any():
+            self._check_waits(group, done)
+            self.phase += done
+            self.pending[done], self._released[done], self._waited_at[done] = (
+                self.expected[done],
+                self._gathered[done],
+                0,
+            )
+
+    def has_ended(self, phase: Value, *, by_parity: bool) -> Value:
+        current = self.phase[:, None]
+        return (current ^ phase) & 1 == 1 if by_parity else current > phase
+
+    def observe(self, group: Group) -> None:
+        """These threads have seen the last phase end, and so come after everything that counted towards it."""
+        batch = self._batch
+        if batch.run.sanitizer:
+            time = batch.run.clock.tick(batch.line)
+            self._waited_at = np.where(lane_bits(group.mask) != 0, time, self._waited_at)
+            batch.ordering.acquire(group.mask, self._released)
+            for flight, phase in self._flights:
+                flight.awaited(group.mask & (phase < self.phase)[:, None], time)
+
+    def _check_waits(self, group: Group, done: np.ndarray) -> None:
+        """A wait that saw the last phase end must come before this one ends, or else it passed only by luck.
+
+        One warp may speak for its warpgroup, whose wgmma keeps them together.
+        """
+        batch, waited = self._batch, self._waited_at
+        if not batch.run.sanitizer:
+            return
+        in_time = (waited > 0) & (waited <= np.maximum(self._gathered, batch.ordering.block_times))
+        starts = np.arange(0, waited.shape[1], _WARPGROUP_WARPS)
+        spoken_for = np.logical_or.reduceat(in_time, starts, axis=1).repeat(_WARPGROUP_WARPS, axis=1)
+        lucky = done[:, None] & (waited > 0) & ~spoken_for[:, : waited.shape[1]]
+        if not lucky.any():
+            return
+        block, warp = divmod(int(lucky.argmax()), lucky.shape[1])
+        phase, line = int(self.phase[block]), batch.run.clock.lines[waited[block, warp]]
+        wait = batch.place(
+            (block, warp * WARP), f"waits for parity {(phase - 1) & 1} of the mbarrier at {self.name}", line
+        )
+        end = batch.place(group.first(np.arange(batch.blocks)[:, None] == block), f"completes its phase {phase}")
+        message = (
+            f"{sentence(wait.note)}, and goes straight on, though phase {phase} has yet to end on line {end.line}. "
+            f"If that is the phase it needs, the parity should be {phase & 1}. {_PARITY_RULE}"
+        )
+        batch.run.sanitizer.report(batch, Fault("race", message, line, (wait, end)), int(waited[block, warp]))
+
+    def _total(self, group: Group, value: Value) -> np.ndarray:
+        return np.broadcast_to((group.mask * value).sum(axis=1, dtype=np.int64), self.phase.shape)
+
+
+def barriers(group: Group, address: Value, *, ready: bool = True) -> Iterator[tuple[Group, MBarrier]]:
+    """The group, split by the barrier that each thread names."""
+    for part, place in group.partition(address):
+
+        def create(batch: Batch, part: Group = part, place: Value = place) -> MBarrier:
+            _, region, offset = next(memory.by_region(part, place, "write", "shared"))
+            memory.reachable(part, region, offset, _BYTES, "write")
+            return MBarrier(batch, region.element(int(offset), _BYTES))
+
+        barrier = group.batch.state(("mbarrier", int(place)), create)
+        if ready:
+            barrier.require_ready(part)
+        yield part, barrier
+
+
+@opcode("mbarrier.init")
+def _initialise(op: Op) -> None:
+    address, count = op.address(0, op.space()), op.source(1, "u32")
+
+    def run(group: Group) -> None:
+        for part, barrier in barriers(group, address(group), ready=False):
+            barrier.initialise(part, count(group))
+
+    op.b.emit(run)
+
+
+@opcode("mbarrier.inval")
+def _invalidate(op: Op) -> None:
+    op.space()
+
+
+@opcode("mbarrier.arrive", "mbarrier.expect_tx")
+def _arrive(op: Op) -> None:
+    arrives = int(op.name == "mbarrier.arrive")
+    expects = not arrives or op.take("expect_tx")
+    op.take("release", "relaxed")
+    address = op.address(arrives, op.space())
+    amount = op.source(arrives + 1, "s32") if len(op.operands) > arrives + 1 else lambda group: np.int32(1)
+
+    def run(group: Group) -> Value:
+        token = None
+        if arrives and (costs := group.batch.costs):
+            costs.barriers += group.warps
+        for part, barrier in barriers(group, address(group)):
+            token = select(part.mask, barrier.phase[:, None].copy(), token)
+            barrier.update(part, *((arrives, amount(group)) if expects else (amount(group), 0)))
+        return token
+
+    if arrives:
+        op.b.assign(op.result, run)
+    else:
+        op.b.emit(run)
+
+
+@opcode("mbarrier.try_wait", "mbarrier.test_wait")
+def _wait(op: Op) -> None:
+    """try_wait may suspend its thread for a while. Here that is for as long as it takes, so its loop runs once."""
+    by_parity = bool(op.take("parity"))
+    op.take("acquire", "relaxed")
+    address, phase = op.address(1, op.space()), op.source(2, "s32" if by_parity else "s64")
+
+    def ended(group: Group) -> Value:
+        answer = None
+        for part, barrier in barriers(group, address(group)):
+            answer = select(part.mask, barrier.has_ended(phase(group), by_parity=by_parity), answer)
+        return answer
+
+    def run(group: Group) -> Value:
+        group.batch.polls += 1
+        if passed := group.only(answer := ended(group)):
+            for part, barrier in barriers(passed, address(group), ready=False):
+                barrier.observe(part)
+        return answer
+
+    def stuck(group: Group) -> Fault:
+        lane, (_, barrier) = group.first(), next(barriers(group, address(group)))
+        named = f"parity {at(phase(group), lane) & 1}" if by_parity else "the end of a phase"
+        site = group.batch.place(lane, f"waits for {named} of the mbarrier at {barrier.name}")
+        block, due = lane[0], int(barrier.bytes_due[lane[0]])
+        state = f"with {barrier.pending[block]} of its {barrier.expected[block]} arrivals still to come"
+        if not barrier.pending[block]:
+            state = f"and {abs(due):,} {'fewer' if due > 0 else 'more'} bytes have landed than were announced"
+        message = (
+            f"{sentence(site.note)}. It is in phase {barrier.phase[block]}, {state}, and every other thread has "
+            f"finished or is waiting too. {_PARITY_RULE if barrier.pending[block] else ''}"
+        )
+        return Fault("deadlock", message.strip(), sites=(site,))
+
+    if op.name == "mbarrier.try_wait":
+        op.b.wait(lambda group: ~ended(group), Gate(stuck))
+    op.b.assign(op.result, run)

@@ -1,0 +1,184 @@
+"""The Tensor Memory Accelerator: one thread has a whole tile copied between global and shared memory."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from attn_numba.sim import memory
+from attn_numba.sim.arrays import ArrayView
+from attn_numba.sim.flights import Flight, Queue, Spots
+from attn_numba.sim.lanes import Group, Value, at
+from attn_numba.sim.ptx.fragments import ROW
+from attn_numba.sim.ptx.mbarrier import barriers
+from attn_numba.sim.ptx.operands import TYPES, Address, reader
+from attn_numba.sim.ptx.syntax import Unsupported
+from attn_numba.sim.ptx.table import Op, opcode
+from attn_numba.sim.report import SECTOR_BYTES, Action, Fault, sentence
+from attn_numba.sim.storage import GlobalStorage, SharedStorage
+
+MAP_BYTES = 128
+
+_MAGIC = int.from_bytes(b"tile map", "little")
+_AXES = 4
+_ELEMENT = np.dtype(np.uint16)
+_CHUNK = ROW.itemsize
+_LINE = 128  # bytes: the unit of the swizzle, and the alignment of a tile
+_TILE_EFFORT = 20
+_LOAD_REMEDY = "Wait first for the phase of the mbarrier that the copy counts towards, and check that wait's parity."
+_STORE_REMEDY = (
+    "The thread that started the copy must commit it and wait for its bulk group. "
+    "Any other thread needs a barrier after that wait as well."
+)
+
+
+def encoded_map(array: ArrayView, rows: int, columns: int) -> np.ndarray:
+    """The simulator's own form of a tensor map. Like the driver's, it is opaque to the kernel."""
+    if array.address % _CHUNK:
+        raise ValueError(f"{array.name} starts at an address that is no multiple of {_CHUNK}, as a TensorMap's must be")
+    fields = [_MAGIC, array.address, rows, columns, *array.shape, *array.strides]
+    return np.array([*fields, *[0] * (MAP_BYTES // 8 - len(fields))], np.int64).view(np.uint8)
+
+
+def swizzled(address: np.ndarray, row_bytes: int) -> np.ndarray:
+    """Where a chunk really lies: its number within its 128-byte line is XORed with that line's number."""
+    return address ^ address // _LINE % (row_bytes // _CHUNK) * _CHUNK
+
+
+@dataclass(frozen=True)
+class _Transfer:
+    """What one thread has ordered."""
+
+    group: Group
+    lane: tuple[int, int]
+    shared: SharedStorage
+    chunks: np.ndarray  # [row, chunk]: offsets in shared memory
+    tensor: GlobalStorage
+    elements: np.ndarray  # offsets in global memory of the part of the tile that lies inside the tensor
+    inside: tuple[slice, slice]
+
+    def run(self, action: Action, flight: Flight) -> None:
+        """`action` is what happens to shared memory."""
+        batch, block = self.group.batch, self.lane[0]
+        batch.effort += _TILE_EFFORT
+        if sanitizer := batch.run.sanitizer:
+            whole = self.elements.shape[1] % (_CHUNK // _ELEMENT.itemsize) == 0
+            outer = self._spots(self.elements[:, :: _CHUNK // 2], _CHUNK) if whole else self._spots(self.elements, 2)
+            inner = self._spots(self.chunks, _CHUNK)
+            if self.elements.size:
+                sanitizer.background(batch, self.tensor, outer, "read" if action == "write" else "write")
+            sanitizer.background(batch, self.shared, inner, action)
+            batch.flights.claim(self.shared, ("tma", action), inner, flight)
+            self._count(action, len(np.unique(outer.offsets // SECTOR_BYTES)))
+
+        rows = self.shared.data[block].view(ROW)
+        if action == "write":
+            tile = np.zeros(self.chunks.shape, ROW)
+            tile.view(_ELEMENT)[self.inside] = self.tensor.flat(_ELEMENT)[self.elements >> 1]
+            rows[self.chunks // _CHUNK] = tile
+        else:
+            self.tensor.prepare_to_write()
+            self.tensor.flat(_ELEMENT)[self.elements >> 1] = rows[self.chunks // _CHUNK].view(_ELEMENT)[self.inside]
+
+    def _spots(self, offsets: np.ndarray, width: int) -> Spots:
+        return Spots(np.full(offsets.size, self.lane[0]), np.full(offsets.size, self.lane[1]), offsets.ravel(), width)
+
+    def _count(self, action: Action, sectors: int) -> None:
+        costs, kind = self.group.batch.costs, "load" if action == "write" else "store"
+        for name, amount in (("requests", 1), ("sectors", sectors), ("bytes", self.elements.size * _ELEMENT.itemsize)):
+            vars(costs)[f"global_{kind}_{name}"] += amount
+
+
+def _transfers(
+    group: Group, tile: Value, tensor_map: Value, corner: Sequence[Value], action: Action
+) -> Iterator[_Transfer]:
+    batch = group.batch
+    for lane in zip(*(axis.tolist() for axis in group.members), strict=True):
+        mask = np.zeros((batch.blocks, batch.threads), bool)
+        mask[lane] = True
+        thread = Group(batch, mask, {})
+        pointer, rows, columns, *layout = _decoded_map(thread, at(tensor_map, lane))
+        shape, strides = layout[:_AXES], layout[_AXES : 2 * _AXES]
+        column, row, head, item = (int(at(coordinate, lane)) for coordinate in corner)
+
+        row_bytes = columns * _ELEMENT.itemsize
+        _, region, start = next(memory.by_region(thread, at(tile, lane), action, "shared"))
+        memory.reachable(thread, region, start, _LINE, action)
+        shared = memory.reachable(thread, region, start + rows * row_bytes - _CHUNK, _CHUNK, action)
+        chunks = swizzled(np.arange(start, start + rows * row_bytes, _CHUNK), row_bytes).reshape(rows, -1)
+        if column * _ELEMENT.itemsize % _CHUNK:
+            site = batch.place(lane, f"asks for a tile that starts at column {column}")
+            raise Fault("misaligned", f"{sentence(site.note)}, and TMA needs a multiple of 8.", sites=(site,))
+
+        exists = 0 <= item < shape[0] and 0 <= head < shape[1]
+        down = np.arange(max(row, 0), min(row + rows, shape[2]) if exists else 0)
+        across = np.arange(max(column, 0), min(column + columns, shape[3]))
+        _, region, origin = next(memory.by_region(thread, np.int64(pointer), "read", "global"))
+        tensor = batch.storage(region)
+        elements = origin + item * strides[0] + head * strides[1] + down[:, None] * strides[2] + across * strides[3]
+        top, left = max(-row, 0), max(-column, 0)
+        inside = slice(top, top + len(down)), slice(left, left + len(across))
+        assert isinstance(shared, SharedStorage) and isinstance(tensor, GlobalStorage)
+        yield _Transfer(thread, lane, shared, chunks, tensor, elements, inside)
+
+
+def _decoded_map(thread: Group, address: Value) -> list[int]:
+    _, region, offset = next(memory.by_region(thread, address, "read"))
+    data = b"" if region.data is None else region.data[offset : offset + MAP_BYTES].tobytes()
+    if len(data) < MAP_BYTES or int.from_bytes(data[:8], "little") != _MAGIC:
+        raise Fault("unsupported", f"TMA needs a kernel argument that is a TensorMap, and {region.name} is not one.")
+    return np.frombuffer(data, np.int64)[1:].tolist()
+
+
+def _stores(group: Group) -> Queue[Flight]:
+    return group.batch.state("cp.async.bulk", lambda batch: Queue())
+
+
+@opcode("cp.async.bulk.tensor.4d")
+def _copy_tile(op: Op) -> None:
+    loading = (op.space(), op.space()) == ("shared", "global")
+    op.take("tile")
+    op.need("mbarrier::complete_tx::bytes" if loading else "bulk_group")
+    tile, tensor_map, tensor = op.address(int(not loading), "shared"), op.address(loading, None), op.operands[loading]
+    if not isinstance(tensor, Address) or len(tensor.coordinates) != _AXES:
+        raise Unsupported
+    corner = [reader(coordinate, TYPES["s32"]) for coordinate in tensor.coordinates]
+    barrier_address = op.address(2, "shared") if loading else tile
+
+    def transfers(group: Group, action: Action) -> Iterator[_Transfer]:
+        return _transfers(group, tile(group), tensor_map(group), [axis(group) for axis in corner], action)
+
+    def load(group: Group) -> None:
+        for part, barrier in barriers(group, barrier_address(group)):
+            flight = group.batch.flights.start(part, "a TMA copy", "write", _LOAD_REMEDY)
+            landed = np.zeros((group.batch.blocks, group.batch.threads), np.int64)
+            for transfer in transfers(part, "write"):
+                transfer.run("write", flight)
+                landed[transfer.lane] = transfer.chunks.size * _CHUNK
+            barrier.update(part, 0, -landed, flight)
+
+    def store(group: Group) -> None:
+        group.batch.changes += 1
+        flight = group.batch.flights.start(group, "a TMA copy", "read", _STORE_REMEDY)
+        for transfer in transfers(group, "read"):
+            transfer.run("read", flight)
+        _stores(group).add(group.mask, flight)
+
+    op.b.emit(load if loading else store)
+
+
+@opcode("cp.async.bulk.commit_group")
+def _commit(op: Op) -> None:
+    op.b.emit(lambda group: _stores(group).commit(group.mask))
+
+
+@opcode("cp.async.bulk.wait_group")
+def _wait(op: Op) -> None:
+    op.take("read")
+    latest = op.source(0, "s32")
+
+    def run(group: Group) -> None:
+        for done, flight in _stores(group).wait(group.mask, latest(group)):
+            flight.awaited(done, group.batch.run.clock.tick(group.batch.line))
+
+    op.b.emit(run)

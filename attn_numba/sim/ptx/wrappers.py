@@ -1,0 +1,157 @@
+"""How a Python kernel calls the table: through the wrappers of `kernels.ptx`."""
+
+import math
+from collections.abc import Hashable, Sequence
+from functools import cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from attn_numba.sim import floats, memory
+from attn_numba.sim.arrays import ArrayView
+from attn_numba.sim.lanes import Group, Value
+from attn_numba.sim.program import Builder, Expression
+from attn_numba.sim.ptx import wgmma
+from attn_numba.sim.ptx.declarations import Declarations
+from attn_numba.sim.ptx.flow import lower_inline
+from attn_numba.sim.ptx.linking import Linker
+from attn_numba.sim.ptx.operands import TYPES, Computed, Operand, Register, reader
+from attn_numba.sim.ptx.syntax import Module, Unsupported
+from attn_numba.sim.ptx.table import escape, unsupported
+from attn_numba.sim.report import Fault
+from attn_numba.sim.storage import LocalStorage
+
+if TYPE_CHECKING:
+    from attn_numba.kernels.ptx.instruction import Instruction as Wrapper
+
+_WORD = 4
+
+
+def call(b: Builder, wrapper: "Wrapper", arguments: Sequence[Expression], result: Hashable | None) -> None:
+    """Add the steps of a call. A tuple operand's expression gives a tuple, and an array's an `ArrayView`."""
+    try:
+        module, names = _parsed(wrapper)
+    except Unsupported as error:
+        raise Fault("unsupported", unsupported(str(error)).message, b.line) from None
+    outside: dict[str, Operand] = {}
+    arrays: list[_Array] = []
+    for (name, operand), argument in zip(wrapper.operands.items(), arguments, strict=True):
+        dtype = TYPES[operand.type]
+        if operand.form == "array":
+            outside |= {key: Register(key, 8 * dtype.itemsize) for key in names[name]}
+            arrays.append(_Array(argument, names[name], dtype))
+            continue
+        for index, key in enumerate(names[name]):
+            outside[key] = Computed(_operand(argument, operand.form, index, dtype), 8 * dtype.itemsize)
+    results = []
+    if wrapper.result:
+        dtype = TYPES[wrapper.result.type]
+        outside |= {key: Register(key, 8 * dtype.itemsize) for key in names["result"]}
+        results = [reader(outside[key], dtype) for key in names["result"]]
+
+    instructions = list(Linker(b, module, Declarations(), outside).instructions(module.loose, b.line, {}))
+    read = {register.key for instruction in instructions for register in instruction.inputs}
+    written = {register.key for instruction in instructions for register in instruction.results}
+    in_background = any(instruction.opcode.startswith(wgmma.MULTIPLY) for instruction in instructions)
+    arrays = [array for array in arrays if array.keys[0] in read | written]
+    scratch, as_tuple = read | written, wrapper.result and wrapper.result.form == "tuple"
+
+    def begin(group: Group) -> None:
+        for array in arrays:
+            array.fetch(group, chained=in_background and array.keys[0] in written)
+
+    def end(group: Group) -> None:
+        for array in arrays:
+            if array.keys[0] in written:
+                array.put_back(group, in_background=in_background)
+        values = escape(group, results)
+        for key in scratch:
+            group.registers.pop(key, None)
+        if values:
+            group.registers[result] = tuple(values) if as_tuple else values[0]
+
+    if arrays:
+        b.emit(begin)
+    lower_inline(b, instructions)
+    if scratch:
+        b.emit(end)
+
+
+@cache
+def _parsed(wrapper: "Wrapper") -> tuple[Module, dict[str, list[str]]]:
+    operands = {**wrapper.operands, **({"result": wrapper.result} if wrapper.result else {})}
+    names = {name: [f"%{name}${index}" for index in range(operand.count)] for name, operand in operands.items()}
+    return Module(wrapper.render(names)), names
+
+
+def _operand(argument: Expression, form: str, index: int, dtype: np.dtype) -> Expression:
+    def read(group: Group) -> Value:
+        value = argument(group)
+        value = value.address if form == "address" else value[index] if form == "tuple" else value
+        if value.dtype is dtype:
+            return value
+        return floats.to_integer(value, dtype) if value.dtype.kind == "f" != dtype.kind else value.astype(dtype)
+
+    return read
+
+
+class _Array:
+    """An array whose elements an instruction takes as registers."""
+
+    def __init__(self, view: Expression, keys: list[str], dtype: np.dtype) -> None:
+        self._view, self.keys, self._dtype = view, keys, dtype
+        self._sources = [reader(Register(key, 8 * dtype.itemsize), dtype) for key in keys]
+
+    def fetch(self, group: Group, *, chained: bool) -> None:
+        """Elements that nobody wrote stay unset, which matters only if the instruction uses them.
+
+        A `chained` instruction may follow another that is still at work on the array.
+        """
+        view: ArrayView = self._view(group)
+        if not (place := self._in_one_piece(group, view)):
+            values = [memory.load(group, view.region, offset, self._dtype)[0] for offset in self._offsets(view)]
+            group.registers.update(zip(self.keys, values, strict=True))
+            return
+        storage, span = place
+        keys = list(self.keys)
+        if sanitizer := group.batch.run.sanitizer:
+            if not chained:
+                sanitizer.held_register(group, storage.region, np.int64(span.start), "read")
+            for offset in sanitizer.written(group.batch, storage).unwritten_words(group, span):
+                keys[(offset - span.start) // _WORD] = "_"
+        group.registers.update(zip(keys, self._words(storage, span).copy(), strict=True))
+        group.registers.pop("_", None)
+
+    def put_back(self, group: Group, *, in_background: bool) -> None:
+        view: ArrayView = self._view(group)
+        values = escape(group, self._sources)
+        if not (place := self._in_one_piece(group, view)):
+            for offset, value in zip(self._offsets(view), values, strict=True):
+                memory.store(group, view.region, offset, [value])
+            return
+        storage, span = place
+        group.batch.changes += 1
+        for word, value in zip(self._words(storage, span), values, strict=True):
+            np.copyto(word, value, where=group.mask)
+        if sanitizer := group.batch.run.sanitizer:
+            sanitizer.written(group.batch, storage).mark(group, np.int64(span.start), len(span))
+            if in_background:
+                group.batch.flights.hold(storage.region, wgmma.latest_product(group), span)
+
+    def _in_one_piece(self, group: Group, view: ArrayView) -> tuple[LocalStorage, range] | None:
+        """Where the elements lie, if that is the same part of a local array for every thread."""
+        if group.any(short := math.prod(view.shape, start=np.int64(1)) < len(self.keys)):
+            site = group.batch.place(group.first(short), f"hands {view.name} to an instruction")
+            message = f"This instruction takes {len(self.keys)} elements, and {view.name} has fewer."
+            raise Fault("out-of-bounds", message, sites=(site,))
+        offset = group.uniform(view.offset)
+        if view.region is None or offset is None or self._dtype.itemsize != _WORD:
+            return None
+        storage, span = group.batch.storage(view.region), range(offset, offset + len(self.keys) * _WORD)
+        return (storage, span) if isinstance(storage, LocalStorage) else None
+
+    def _offsets(self, view: ArrayView) -> list[Value]:
+        return [view.offset + index * self._dtype.itemsize for index in range(len(self.keys))]
+
+    def _words(self, storage: LocalStorage, span: range) -> np.ndarray:
+        return storage.data[span.start // _WORD : span.stop // _WORD].view(self._dtype)
