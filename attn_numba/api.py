@@ -1,14 +1,19 @@
 """`attention()`: from the caller's arrays to a rung and back."""
 
+from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
 
 from attn_numba import gpu, ladder
 from attn_numba.device import Device
-from attn_numba.problem import Problem, four_axes
+from attn_numba.gpu.view import View
+from attn_numba.problem import Problem, four_axes, storage_type
 
 DEVICES = ("auto", "gpu", "cpu")
+
+_MAX_REPLAYS = 1024
+_replays: dict[Hashable, gpu.Replay] = {}
 
 
 def attention(
@@ -38,11 +43,14 @@ def attention(
     library = gpu.foreign.library_of(q=q, k=k, v=v)
     if library is None:
         return _on_host_arrays(q, k, v, causal, scale, version, device)
+    q, k, v = library.adopt("q", q), library.adopt("k", k), library.adopt("v", v)
     if device == "cpu":
         raise ValueError(
             f"device is 'cpu', but q, k and v are {library.name} arrays on the GPU: the simulator takes NumPy arrays"
         )
-    return _on_gpu_arrays(library, q, k, v, causal, scale, version)
+    if library is gpu.foreign.PYTORCH:
+        return _on_tensors(q, k, v, causal, scale, version)
+    return _on_gpu_arrays(library, q, k, v, causal, scale, version)[0]
 
 
 def choose_device(name: str) -> Device:
@@ -66,22 +74,54 @@ def _on_host_arrays(
     device = choose_device(device_name)
     rung = ladder.choose(version, problem, device)
 
-    native = (np.asarray(array, array.dtype.newbyteorder("=")) for array in (q, k, v))
-    inputs = [device.to_device(array.reshape(four_axes(array.shape))) for array in native]
+    def stored(array: np.ndarray) -> np.ndarray:
+        native = np.asarray(array, array.dtype.newbyteorder("="))
+        return native.view(storage_type(problem.dtype)).reshape(four_axes(array.shape))
+
+    inputs = [device.to_device(stored(array)) for array in (q, k, v)]
     out = device.empty(inputs[0].shape, inputs[0].dtype)
     rung.run(device, inputs[0], inputs[1], inputs[2], out, problem.scale, problem.causal)
-    return device.to_host(out).reshape(q.shape)
+    return device.to_host(out).reshape(q.shape).view(q.dtype.newbyteorder("="))
 
 
 def _on_gpu_arrays(
-    library: "gpu.foreign.Library", q: Any, k: Any, v: Any, causal: bool, scale: float | None, version: str
-) -> Any:
-    inputs = [library.adopt(name, array) for name, array in (("q", q), ("k", k), ("v", v))]
-    problem = Problem.of(inputs[0], inputs[1], inputs[2], scale, causal)
-    with gpu.foreign.working_on(library, *inputs) as device:
+    library: gpu.foreign.Library, q: Any, k: Any, v: Any, causal: bool, scale: float | None, version: str
+) -> tuple[Any, list[gpu.Launch]]:
+    problem = Problem.of(q, k, v, scale, causal)
+    with gpu.foreign.working_on(library, q, k, v) as device:
         rung = ladder.choose(version, problem, device, library.cast)
-        q_view, k_view, v_view = map(library.view, inputs)
-        out = device.empty(q_view.shape, q_view.dtype)
-        views = [view.with_four_axes() for view in (q_view, k_view, v_view, out)]
-        rung.run(device, views[0], views[1], views[2], views[3], problem.scale, problem.causal)
-    return out.owner
+        out = library.empty(q, tuple(q.shape))
+        return out, run_recorded(rung, device, map(library.view, (q, k, v, out)), problem)
+
+
+def run_recorded(rung: ladder.Rung, device: gpu.Gpu, views: Iterable[View], problem: Problem) -> list[gpu.Launch]:
+    """Run a rung on q, k, v and out, and return the launches that it took."""
+    q, k, v, out = (view.as_argument(role) for role, view in enumerate(views))
+    device.launches = []
+    rung.run(device, q, k, v, out, problem.scale, problem.causal)
+    return device.launches
+
+
+def _on_tensors(q: Any, k: Any, v: Any, causal: bool, scale: float | None, version: str) -> Any:
+    """A kernel may take less time than preparing its launch does, so a call like an earlier one repeats that launch."""
+    library = gpu.foreign.PYTORCH
+    options = (causal, scale, version)
+    if type(causal) is not bool or type(version) is not str or not (scale is None or type(scale) is float):
+        return _on_gpu_arrays(library, q, k, v, *options)[0]
+
+    key = (*options, _layout(q), _layout(k), _layout(v))
+    if replay := _replays.get(key):
+        out = q.new_empty(q.shape)
+        replay((q.data_ptr(), k.data_ptr(), v.data_ptr(), out.data_ptr()), library.stream(q))
+        return out
+
+    out, launches = _on_gpu_arrays(library, q, k, v, *options)
+    if gpu.Replay.can_repeat(launches):
+        if len(_replays) >= _MAX_REPLAYS:
+            _replays.clear()
+        _replays[key] = gpu.Replay(launches[0], library.ordinal(q))
+    return out
+
+
+def _layout(tensor: Any) -> Hashable:
+    return tensor.shape, tensor.stride(), tensor.dtype, tensor.get_device(), tensor.data_ptr() % ladder.ALIGNMENT

@@ -9,12 +9,13 @@ from typing import Any
 
 from attn_numba import toolchain
 from attn_numba.device import Array, Device, UnavailableError, address
-from attn_numba.kernels import unfused, v0_naive, v1_tiled, v2_warp, wmma
+from attn_numba.kernels import unfused, v0_naive, v1_tiled, v2_warp, v7_registers, v8_hopper, wmma
 from attn_numba.kernels.repack import repack
 from attn_numba.problem import Problem
 
 ALIGNMENT = 16  # bytes: the widest load
 _ANY_FLOAT = ("float16", "float32")
+_TENSOR_CORE_TYPES = ("bfloat16", "float16")
 _ANY_DIM = range(1, 513)
 _UNFUSED_SCORES = 2**28  # "auto" lets the baseline allocate this many scores (1 GiB), and no more
 
@@ -28,8 +29,12 @@ class Rung:
     launch: Callable[[Device, Array, Array, Array, Array, float, bool], None]
     dtypes: tuple[str, ...] = ("float16",)
     dims: Sequence[int] = (32, 64, 128)  # what it is built for; a smaller dim is padded to the next of these
-    aligned: bool = True  # needs contiguous rows that start on ALIGNMENT boundaries
+    aligned: bool = True  # needs contiguous rows, in rising order, that start on ALIGNMENT boundaries
     capability: tuple[int, int] = (7, 5)
+    runs_on_later: bool = True  # false if it uses instructions that later GPUs have dropped
+
+    def runs_on(self, capability: tuple[int, int]) -> bool:
+        return capability >= self.capability if self.runs_on_later else capability == self.capability
 
     def obstacle(self, problem: Problem, device: Device) -> Exception | None:
         """Why this rung cannot run this problem on this device, if it cannot."""
@@ -37,7 +42,7 @@ class Rung:
             return TypeError(f"q, k and v are {problem.dtype}, and {self.name} takes {' or '.join(self.dtypes)}")
         if problem.dim > self.dims[-1]:
             return ValueError(f"q has dim {problem.dim}, and {self.name} takes {self.dims[-1]} at most")
-        if device.capability < self.capability:
+        if not self.runs_on(device.capability):
             needed, found = (".".join(map(str, capability)) for capability in (self.capability, device.capability))
             return UnavailableError(f"{self.name} needs a GPU of compute capability {needed}, and this one has {found}")
         if self.source.suffix == ".cu" and not _has_compiler(device):
@@ -64,8 +69,9 @@ class Rung:
 
 
 def _is_aligned(array: Array) -> bool:
-    *outer, inner = array.strides
-    return inner == array.dtype.itemsize and all(offset % ALIGNMENT == 0 for offset in (address(array), *outer))
+    outer = [stride for size, stride in zip(array.shape[:3], array.strides[:3], strict=True) if size > 1]
+    on_boundaries = all(offset >= 0 and offset % ALIGNMENT == 0 for offset in (address(array), *outer))
+    return on_boundaries and array.strides[3] == array.dtype.itemsize
 
 
 def _has_compiler(device: Device) -> bool:
@@ -91,10 +97,27 @@ RUNGS = {
         _cuda("v4", "multi-warp", "06_v4_multi_warp"),
         _cuda("v5", "large tiles", "07_v5_large_tiles"),
         _cuda("v6", "coalesced", "08_v6_coalesced"),
+        _numba("v7", "registers", "09_v7_registers", v7_registers, dtypes=_TENSOR_CORE_TYPES, capability=(8, 0)),
+        _numba(
+            "v8",
+            "Hopper",
+            "10_v8_hopper",
+            v8_hopper,
+            dtypes=_TENSOR_CORE_TYPES,
+            dims=(32, 64, 128, 256),
+            capability=(9, 0),
+            runs_on_later=False,
+        ),
     )
 }
 
-_FASTEST_FIRST = ("v6", "v2", "unfused", "v1")
+VERSIONS = RUNGS | {
+    name: replace(RUNGS["v8"], name=name, launch=partial(v8_hopper.launch, ping_pong=ping_pong))
+    for name, ping_pong in (("v8-cooperative", False), ("v8-ping-pong", True))
+}
+"""What `version` may name: the rungs, and v8 held to one of its two schedules."""
+
+_FASTEST_FIRST = ("v8", "v7", "v6", "v2", "unfused", "v1")
 
 
 def fastest(problem: Problem, device: Device) -> Rung | None:
@@ -109,9 +132,9 @@ def choose(version: str, problem: Problem, device: Device, cast: str = "q.astype
 
     `cast` is how the caller's array library spells a change of type.
     """
-    if not isinstance(version, str) or (version != "auto" and version not in RUNGS):
-        raise ValueError(f"version is {version!r}: choose 'auto' or one of {', '.join(RUNGS)}")
-    rung = (fastest(problem, device) or RUNGS[_FASTEST_FIRST[-1]]) if version == "auto" else RUNGS[version]
+    if not isinstance(version, str) or (version != "auto" and version not in VERSIONS):
+        raise ValueError(f"version is {version!r}: choose 'auto' or one of {', '.join(VERSIONS)}")
+    rung = (fastest(problem, device) or _nearest(problem)) if version == "auto" else VERSIONS[version]
     obstacle = rung.obstacle(problem, device)
     if obstacle is None:
         return rung
@@ -122,6 +145,11 @@ def choose(version: str, problem: Problem, device: Device, cast: str = "q.astype
     if other := fastest(problem, device):
         advice.append(f"version={other.name!r} can run this as it is")
     raise type(obstacle)(". ".join(advice) + ".")
+
+
+def _nearest(problem: Problem) -> Rung:
+    """When no rung can run a problem, the one whose refusal says most: that which takes the widest of its type."""
+    return max(RUNGS.values(), key=lambda rung: (problem.dtype in rung.dtypes, rung.dims[-1], rung.name))
 
 
 def from_cuda_file(path: Path) -> Rung:

@@ -55,6 +55,11 @@ def dtype_name(array: Any) -> str:
     return getattr(array.dtype, "name", None) or str(array.dtype).removeprefix("torch.")
 
 
+def storage_type(name: str) -> np.dtype:
+    """How arrays of a type reach a rung. NumPy has no bfloat16, so that travels as its bits."""
+    return np.dtype("uint16" if name == "bfloat16" else name)
+
+
 def _check_shapes(q: tuple[int, ...], k: tuple[int, ...], v: tuple[int, ...]) -> None:
     for name, shape in (("q", q), ("k", k), ("v", v)):
         if not 2 <= len(shape) <= 4:

@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 from attn_numba import __version__
+from attn_numba.cli.bench import bench
 from attn_numba.cli.check import check
 from attn_numba.cli.doctor import doctor
 from attn_numba.cli.errors import explained
@@ -30,6 +31,7 @@ app.command()(init)
 app.command()(doctor)
 app.command("list")(list_exercises)
 app.command()(check)
+app.command()(bench)
 
 
 def _show_version(wanted: bool) -> None:

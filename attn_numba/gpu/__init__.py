@@ -2,7 +2,8 @@
 
 from attn_numba.gpu import foreign
 from attn_numba.gpu.device import Gpu
-from attn_numba.gpu.driver import CudaError, is_available, why_unavailable
+from attn_numba.gpu.driver import CudaError, is_available, is_out_of_memory, why_unavailable
 from attn_numba.gpu.launches import Launch
+from attn_numba.gpu.replay import Replay
 
-__all__ = ["CudaError", "Gpu", "Launch", "foreign", "is_available", "why_unavailable"]
+__all__ = ["CudaError", "Gpu", "Launch", "Replay", "foreign", "is_available", "is_out_of_memory", "why_unavailable"]

@@ -1,5 +1,6 @@
 """One GPU and one stream on it."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -28,6 +29,8 @@ class Gpu:
         self.ordinal = int(cuda.current_context().device.id) if ordinal is None else ordinal
         self.stream = stream
         self.capability = (self.attribute("COMPUTE_CAPABILITY_MAJOR"), self.attribute("COMPUTE_CAPABILITY_MINOR"))
+        self.multiprocessors = self.attribute("MULTIPROCESSOR_COUNT")
+        self.launches: list[launches.Launch] | None = None  # set it to a list to keep a record
         self._allocate = allocate or cuda.device_array
 
     @property
@@ -39,14 +42,22 @@ class Gpu:
         return driver.attribute(self.ordinal, name)
 
     def to_device(self, host: np.ndarray) -> Array:
-        return cuda.to_device(np.require(host, requirements="CW"))
+        return cuda.to_device(np.require(host, requirements=["C", "W"]))
 
     def to_host(self, array: Array) -> np.ndarray:
         self.synchronize()
         return cuda.as_cuda_array(array).copy_to_host()
 
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
-        return self._allocate(shape, dtype)
+        try:
+            return self._allocate(shape, dtype)
+        except Exception as error:
+            if not driver.is_out_of_memory(error):
+                raise
+            gib = math.prod(shape) * np.dtype(dtype).itemsize / 2**30
+            raise MemoryError(
+                f"the GPU has no room for a {np.dtype(dtype)} array of shape {shape}: {gib:,.1f} GiB"
+            ) from None
 
     def view(self, array: Array, dtype: DTypeLike) -> Array:
         return View.of(array).reinterpreted(dtype)
@@ -62,6 +73,8 @@ class Gpu:
 
     def submit(self, launch: launches.Launch) -> None:
         launch.start(self.stream)
+        if self.launches is not None:
+            self.launches.append(launch)
 
     def synchronize(self) -> None:
         """Wait for the stream. A fault inside a kernel, such as an illegal address, is raised here."""

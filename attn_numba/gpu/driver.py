@@ -13,6 +13,11 @@ class CudaError(RuntimeError):
     """A CUDA call failed. The message names the call and the error."""
 
 
+def is_out_of_memory(error: Exception) -> bool:
+    """Each array library has an exception of its own for this."""
+    return isinstance(error, MemoryError) or "out of memory" in str(error).lower().replace("_", " ")
+
+
 @cache
 def api() -> Any:
     from cuda.bindings import driver
@@ -54,14 +59,14 @@ def attribute(ordinal: int, name: str) -> int:
 
 
 @cache
-def _primary_context(ordinal: int) -> Any:
+def primary_context(ordinal: int) -> Any:
     return call("cuDevicePrimaryCtxRetain", ordinal)
 
 
 @contextmanager
 def on_device(ordinal: int) -> Iterator[None]:
     """Work in a GPU's primary context, which is the one that PyTorch, CuPy, Numba and the CUDA runtime share."""
-    call("cuCtxPushCurrent", _primary_context(ordinal))
+    call("cuCtxPushCurrent", primary_context(ordinal))
     try:
         yield
     finally:

@@ -12,7 +12,7 @@ from attn_numba.device import UnavailableError, address
 from attn_numba.gpu import driver
 from attn_numba.gpu.device import Gpu
 from attn_numba.gpu.view import View
-from attn_numba.problem import dtype_name
+from attn_numba.problem import dtype_name, storage_type
 
 
 class Library:
@@ -35,8 +35,9 @@ class Library:
     def stream(self, array: Any) -> int:
         return array.__cuda_array_interface__.get("stream") or 0
 
-    def empty(self, like: Any, shape: tuple[int, ...], dtype: Any) -> Any:
-        return cuda.device_array(shape, dtype, stream=like.stream)
+    def empty(self, like: Any, shape: tuple[int, ...], dtype: Any = None) -> Any:
+        """A new array where `like` lies, and of its type unless another is given."""
+        return cuda.device_array(shape, dtype or like.dtype, stream=like.stream)
 
 
 class _CuPy(Library):
@@ -52,9 +53,9 @@ class _CuPy(Library):
     def stream(self, array: Any) -> int:
         return sys.modules["cupy"].cuda.get_current_stream(array.device.id).ptr
 
-    def empty(self, like: Any, shape: tuple[int, ...], dtype: Any) -> Any:
+    def empty(self, like: Any, shape: tuple[int, ...], dtype: Any = None) -> Any:
         with like.device:
-            return sys.modules["cupy"].empty(shape, dtype)
+            return sys.modules["cupy"].empty(shape, dtype or like.dtype)
 
 
 class _PyTorch(Library):
@@ -64,6 +65,8 @@ class _PyTorch(Library):
     def adopt(self, name: str, array: Any) -> Any:
         if not array.is_cuda:
             raise TypeError(f"{name} is a PyTorch tensor on {array.device}: pass {name}.cuda(), or {name}.numpy()")
+        if array.is_nested or array.layout is not sys.modules["torch"].strided:
+            raise TypeError(f"{name} is a sparse or nested tensor: pass an ordinary, dense one")
         if array.requires_grad and sys.modules["torch"].is_grad_enabled():
             raise ValueError(
                 f"{name} requires a gradient, and these kernels have no backward pass: "
@@ -73,19 +76,22 @@ class _PyTorch(Library):
 
     def view(self, array: Any) -> View:
         strides = tuple(stride * array.element_size() for stride in array.stride())
-        return View(array.data_ptr(), tuple(array.shape), strides, np.dtype(dtype_name(array)), array)
+        return View(array.data_ptr(), tuple(array.shape), strides, storage_type(dtype_name(array)), array)
 
     def ordinal(self, array: Any) -> int:
         return array.get_device()
 
     def stream(self, array: Any) -> int:
-        return sys.modules["torch"].cuda.current_stream(array.get_device()).cuda_stream
+        torch = sys.modules["torch"]
+        if quick := getattr(torch._C, "_cuda_getCurrentRawStream", None):  # microseconds less than the public way
+            return quick(array.get_device())
+        return torch.cuda.current_stream(array.get_device()).cuda_stream
 
-    def empty(self, like: Any, shape: tuple[int, ...], dtype: Any) -> Any:
-        return like.new_empty(shape, dtype=getattr(sys.modules["torch"], np.dtype(dtype).name))
+    def empty(self, like: Any, shape: tuple[int, ...], dtype: Any = None) -> Any:
+        return like.new_empty(shape, dtype=getattr(sys.modules["torch"], np.dtype(dtype).name) if dtype else None)
 
 
-_NUMBA, _CUPY, _PYTORCH = Library(), _CuPy(), _PyTorch()
+_NUMBA, _CUPY, PYTORCH = Library(), _CuPy(), _PyTorch()
 
 
 def library_of(**arrays: Any) -> Library | None:
@@ -104,7 +110,7 @@ def _library_of(name: str, array: Any) -> Library | None:
         return None
     # A library that was never imported has no arrays, so none is imported here.
     if isinstance(array, getattr(sys.modules.get("torch"), "Tensor", ())):
-        return _PYTORCH
+        return PYTORCH
     if isinstance(array, getattr(sys.modules.get("cupy"), "ndarray", ())):
         return _CUPY
     if hasattr(array, "__cuda_array_interface__"):

@@ -2,48 +2,77 @@
 
 import ctypes
 import re
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from attn_numba.device import address
 from attn_numba.kernels import numba_internals
+from attn_numba.kernels.ptx import TensorMap
 
-_SLOT = 16  # each parameter starts on this boundary, which suits every type
+_SLOT = 64  # each parameter starts on this boundary, which suits every type, tensor maps included
+
+
+class Site(NamedTuple):
+    """Where in host memory the parameters hold an array's address."""
+
+    address: int
+    role: Any  # the array's, if it is a View that has one
+    is_tensor_map: bool = False
+
+
+class _Value(NamedTuple):
+    data: bytes
+    alignment: int = 8
+    sites: tuple[Site, ...] = ()  # counted from the start of `data`
 
 
 class Parameters:
     """What a launch call wants: an array of pointers, one to each parameter's value."""
 
-    def __init__(self, values: Sequence[bytes]) -> None:
-        padded = [value + bytes(-len(value) % _SLOT) for value in values]
-        self._values = ctypes.create_string_buffer(b"".join(padded))
-        starts = np.cumsum([ctypes.addressof(self._values), *map(len, padded)]).tolist()
+    def __init__(self, values: Sequence[_Value]) -> None:
+        sizes = [len(value.data) + -len(value.data) % _SLOT for value in values]
+        self._values = ctypes.create_string_buffer(sum(sizes) + _SLOT)
+        first = ctypes.addressof(self._values) + -ctypes.addressof(self._values) % _SLOT
+        starts = list(accumulate(sizes, initial=first))
+        self.sites: list[Site] = []
+        for start, value in zip(starts, values, strict=False):
+            ctypes.memmove(start, value.data, len(value.data))
+            self.sites += _moved(value.sites, start)
         self._pointers = (ctypes.c_void_p * len(starts))(*starts)
         self.address = ctypes.addressof(self._pointers)
 
 
 def for_numba(args: Sequence[Any]) -> Parameters:
-    values = []
+    return Parameters(list(_flattened(args)))
+
+
+def _flattened(args: Sequence[Any]) -> Iterator[_Value]:
+    """Numba makes several parameters of a tuple, and of an array."""
     for arg in args:
-        is_array = getattr(arg, "shape", ())
-        numbers = numba_internals.array_parameters(address(arg), arg) if is_array else [arg]
-        values += [np.asarray(number).tobytes() for number in numbers]
-    return Parameters(values)
+        if isinstance(arg, tuple):
+            yield from _flattened(arg)
+        elif isinstance(arg, TensorMap):
+            yield _Value(arg.encode(), _SLOT, (Site(0, getattr(arg.array, "role", None), is_tensor_map=True),))
+        elif getattr(arg, "shape", ()):
+            yield from map(_pack, numba_internals.array_parameters(arg))
+        else:
+            yield _Value(np.asarray(arg).tobytes())
 
 
 def for_cuda(args: Sequence[Any], declared: Sequence[np.dtype] | None = None) -> Parameters:
     """`declared` gives Python's own numbers their C type, and catches arguments that do not fit the kernel."""
     if declared is None:
-        return Parameters([_pack(arg)[0] for arg in args])
+        return Parameters([_pack(arg) for arg in args])
     if len(args) != len(declared):
         raise TypeError(f"the kernel has {len(declared)} parameters, and {len(args)} arguments were given")
     values = []
     for position, (arg, dtype) in enumerate(zip(args, declared, strict=True), start=1):
-        value = np.asarray(arg).astype(dtype).tobytes() if type(arg) in (bool, int, float) else _pack(arg)[0]
-        if len(value) != dtype.itemsize:
-            raise TypeError(f"the kernel's parameter {position} has {dtype.itemsize} bytes; its argument, {len(value)}")
+        value = _pack(np.asarray(arg).astype(dtype)[()] if type(arg) in (bool, int, float) else arg)
+        if (size := len(value.data)) != dtype.itemsize:
+            raise TypeError(f"the kernel's parameter {position} has {dtype.itemsize} bytes, and its argument {size}")
         values.append(value)
     return Parameters(values)
 
@@ -58,14 +87,19 @@ def declared_types(ptx: str, name: str) -> list[np.dtype] | None:
     return [np.dtype(f"V{count}" if count else f"{kinds[kind]}{int(bits) // 8}") for kind, bits, count in found]
 
 
-def _pack(value: Any) -> tuple[bytes, int]:
-    """A value's bytes and alignment. A tuple is a C struct."""
+def _pack(value: Any) -> _Value:
+    """A NumPy scalar as it is, an array as a pointer, and a tuple as a C struct."""
     if isinstance(value, np.generic):
-        return value.tobytes(), value.itemsize
+        return _Value(value.tobytes(), value.itemsize)
     if not isinstance(value, tuple):
-        return np.uint64(address(value)).tobytes(), 8
-    packed, widest = b"", 1
-    for field, alignment in map(_pack, value):
-        packed += bytes(-len(packed) % alignment) + field
-        widest = max(widest, alignment)
-    return packed + bytes(-len(packed) % widest), widest
+        return _Value(np.uint64(address(value)).tobytes(), sites=(Site(0, getattr(value, "role", None)),))
+    data, widest, sites = b"", 1, []
+    for field in map(_pack, value):
+        data += bytes(-len(data) % field.alignment)
+        sites += _moved(field.sites, len(data))
+        data, widest = data + field.data, max(widest, field.alignment)
+    return _Value(data + bytes(-len(data) % widest), widest, tuple(sites))
+
+
+def _moved(sites: Sequence[Site], distance: int) -> list[Site]:
+    return [site._replace(address=site.address + distance) for site in sites]

@@ -17,9 +17,12 @@ class View:
     strides: tuple[int, ...]  # in bytes
     dtype: np.dtype
     owner: Any  # keeps the memory alive
+    role: int | None = None  # which of a call's arrays this is, so that a Replay can swap in another
 
     @classmethod
     def of(cls, array: Any) -> "View":
+        if isinstance(array, View):
+            return array
         return cls(address(array), tuple(array.shape), tuple(array.strides), array.dtype, array)
 
     @property
@@ -31,9 +34,10 @@ class View:
         layout = {"shape": self.shape, "strides": self.strides, "typestr": self.dtype.str}
         return {**layout, "data": (self.pointer, False), "version": 3}
 
-    def with_four_axes(self) -> "View":
+    def as_argument(self, role: int) -> "View":
+        """The form in which a rung takes it: with four axes."""
         missing = 4 - len(self.shape)
-        return replace(self, shape=(1,) * missing + self.shape, strides=(0,) * missing + self.strides)
+        return replace(self, shape=(1,) * missing + self.shape, strides=(0,) * missing + self.strides, role=role)
 
     def reinterpreted(self, dtype: DTypeLike) -> "View":
         new = np.dtype(dtype)

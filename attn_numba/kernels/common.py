@@ -1,10 +1,10 @@
 """Bookkeeping that every Numba rung needs: which rows a block owns, and which keys a row may see."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
-from numba import cuda, float32
+from numba import cuda, float32, int32
 
 from attn_numba.device import Array
 
@@ -14,10 +14,15 @@ inlined = cuda.jit(device=True, lineinfo=True, forceinline=True)  # local arrays
 
 ALL_LANES = 0xFFFFFFFF  # the mask of a shuffle that all 32 lanes of a warp take part in
 
-# Constants are float32 on purpose: one bare 0.0 would turn a whole calculation into float64.
-ZERO, ONE = np.float32(0), np.float32(1)
-MASKED = np.float32(-np.inf)  # the score of a key that the row may not see; its weight is exactly 0
-LOWEST = np.finfo(np.float32).min  # a running maximum starts here, since MASKED - MASKED would be NaN
+
+def constant(value: float) -> float:
+    """A float32 for kernels to use. One bare 0.0 would turn a whole calculation into float64."""
+    return cast(float, np.float32(value))
+
+
+ZERO, ONE = constant(0), constant(1)
+MASKED = constant(-np.inf)  # the score of a key that the row may not see; its weight is exactly 0
+LOWEST = constant(-3.4e38)  # a running maximum starts here, since MASKED - MASKED would be NaN
 
 
 def strided_kernel(threads: int) -> Callable[[Callable[..., None]], Any]:
@@ -63,6 +68,12 @@ def visible_keys(q: Array, k: Array, row: int, causal: bool) -> int:
     """How many keys this query row sees. Under a causal mask the last row sees all, and each one above, one fewer."""
     n_q, n_k = q.shape[2], k.shape[2]
     return max(0, min(n_k, row + 1 + n_k - n_q)) if causal else n_k
+
+
+@inlined
+def uniform(value: int) -> int:
+    """Show the compiler that a warp's lanes agree on a value. It can then compute with it once for all of them."""
+    return cuda.shfl_sync(ALL_LANES, int32(value), 0)
 
 
 @device_function

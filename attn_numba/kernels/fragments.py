@@ -20,11 +20,12 @@ from numba import cuda, int32, uint32
 
 from attn_numba.device import Array, Device
 from attn_numba.kernels import ptx
-from attn_numba.kernels.common import ALL_LANES, LOWEST, MASKED, ONE, ZERO, inlined
+from attn_numba.kernels.common import ALL_LANES, LOWEST, MASKED, ONE, ZERO, constant, inlined
 from attn_numba.kernels.repack import negated
 from attn_numba.kernels.schedule import Schedule, keys_seen
 
 ROWS = 16
+ELEMENT_BYTES = 2
 
 # What a lane knows of each of its two rows: a local array of shape STATE, indexed [field, half].
 STATE = (3, 2)
@@ -32,8 +33,8 @@ MAX = 0  # subtracted from the scaled scores; it may lag behind their true maxim
 SUM = 1  # of this lane's weights
 SHRINK = 2  # restates the old terms against a maximum that has just risen
 
-SLACK = np.float32(8)  # weights then reach 2^8 at most, which float16 holds as precisely as it holds 1
-HUGE = np.float32(2**20)  # beyond this, rounding a scaled score moves it by more than a sliver of SLACK
+SLACK = constant(8)  # weights then reach 2^8 at most, which float16 holds as precisely as it holds 1
+HUGE = constant(2**20)  # beyond this, rounding a scaled score moves it by more than a sliver of SLACK
 TINY = 2.0**-120  # stands in for a scale of 0, since 0 * MASKED is NaN
 
 
@@ -170,12 +171,11 @@ def rounding_to(dtype: str) -> tuple[Callable[..., Any], Callable[..., None]]:
         column = 8 * odd + 4 * (lane() % 4 // 2)
         for half in range(2):
             factor, row = inverse_sum(sums[half]), int32(first_row + 8 * half + lane() // 4)
-            target = ptx.global_address(out) + row * out.strides[0] + column * out.itemsize
+            target = ptx.global_address(out) + row * out.strides[0] + column * ELEMENT_BYTES
             for j in range(0, len(total), 2):
                 left = pack(total[j, half, 0] * factor, total[j, half, 1] * factor)
                 right = pack(total[j + 1, half, 0] * factor, total[j + 1, half, 1] * factor)
                 traded = uint32(cuda.shfl_xor_sync(ALL_LANES, int32(left if odd else right), 1))
-                if row >= 0:
-                    ptx.store_words(target + 8 * j * out.itemsize, (traded, right) if odd else (left, traded))
+                ptx.store_words(target + 8 * j * ELEMENT_BYTES, (traded, right) if odd else (left, traded), row >= 0)
 
     return as_operand, store

@@ -168,10 +168,11 @@ def _is_contiguous(array: Any) -> bool:
     return True
 
 
-def array_parameters(pointer: int, array: Any) -> list[int]:
-    """The 64-bit kernel parameters that Numba turns one array argument into."""
+def array_parameters(array: Any) -> list[Any]:
+    """The kernel parameters that Numba turns one array argument into. The array itself stands for its address."""
     meminfo = parent = 0
-    return [meminfo, parent, array.size, array.dtype.itemsize, pointer, *array.shape, *array.strides]
+    before, after = (meminfo, parent, array.size, array.dtype.itemsize), (*array.shape, *array.strides)
+    return [*map(np.int64, before), array, *map(np.int64, after)]
 
 
 def compile_ptx(kernel: Any, args: Sequence[Any], capability: tuple[int, int]) -> str:

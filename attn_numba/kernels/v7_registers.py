@@ -146,10 +146,8 @@ def build(tiling: Tiling, dtype: str) -> Any:
     return register_attention
 
 
-def launch(
-    device: Device, q: Array, k: Array, v: Array, out: Array, scale: float, causal: bool, tiling: Tiling | None = None
-) -> None:
-    tiling = tiling or TILINGS[q.shape[3]]
+def launch(device: Device, q: Array, k: Array, v: Array, out: Array, scale: float, causal: bool) -> None:
+    tiling = TILINGS[q.shape[3]]
     q, log2_scale = fragments.with_positive_scale(device, q, scale)
     schedule = plan(q, k, tiling.rows, causal)
     kernel, args = build(tiling, tensor_core_type(q)), (q, k, v, out, schedule, log2_scale)

@@ -15,7 +15,7 @@ from numba import cuda, int32, uint8, uint64
 
 from attn_numba.device import Array, Device
 from attn_numba.kernels import fragments, ptx
-from attn_numba.kernels.common import ALL_LANES, strided_kernel, tensor_core_type
+from attn_numba.kernels.common import strided_kernel, tensor_core_type, uniform
 from attn_numba.kernels.ptx import WARPGROUP, TensorMap
 from attn_numba.kernels.schedule import Job, Schedule, plan
 from attn_numba.kernels.v8_hopper import consumer, producer, ring
@@ -50,8 +50,7 @@ def build(tiling: Tiling, dtype: str) -> Any:
         )
         cuda.syncthreads()  # the barriers exist before anyone uses them
 
-        # The shuffle changes nothing, but shows the compiler that a whole warp takes the same branch.
-        group = cuda.shfl_sync(ALL_LANES, int32(cuda.threadIdx.x // WARPGROUP), 0)
+        group = uniform(cuda.threadIdx.x // WARPGROUP)
         if group == groups:
             release_registers()
             if cuda.threadIdx.x == groups * WARPGROUP:
@@ -64,9 +63,11 @@ def build(tiling: Tiling, dtype: str) -> Any:
 
 
 def launch(
-    device: Device, q: Array, k: Array, v: Array, out: Array, scale: float, causal: bool, tiling: Tiling | None = None
+    device: Device, q: Array, k: Array, v: Array, out: Array, scale: float, causal: bool, ping_pong: bool | None = None
 ) -> None:
-    tiling = tiling or TILINGS[q.shape[3]]
+    tiling = TILINGS[q.shape[3]]
+    if ping_pong is not None:
+        tiling = tiling._replace(ping_pong=ping_pong)
     q, log2_scale = fragments.with_positive_scale(device, q, scale)
     schedule = plan(q, k, tiling.rows, causal)
     heights = (q, tiling.rows), (k, tiling.keys), (v, tiling.keys)

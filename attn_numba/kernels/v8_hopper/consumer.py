@@ -14,7 +14,7 @@ from numba import cuda, float32, int32, uint32
 
 from attn_numba.device import Array
 from attn_numba.kernels import fragments, ptx
-from attn_numba.kernels.common import inlined
+from attn_numba.kernels.common import inlined, uniform
 from attn_numba.kernels.fragments import SHRINK, STATE, SUM
 from attn_numba.kernels.schedule import Job, Schedule
 from attn_numba.kernels.v8_hopper import products, ring
@@ -27,16 +27,7 @@ def receive_job(q_ring: Ring, jobs: Array, turn: int) -> Job:
     """The block's next job, with `first_row` moved on to this warp's own rows."""
     ring.wait_until_full(q_ring, turn)
     fields, warp = jobs[ring.stage(q_ring, turn)], cuda.threadIdx.x >> 5
-    return Job(fields[0], fields[1], int32(fields[2] + warp * fragments.ROWS), fields[3])
-
-
-@inlined
-def softmax(scores: Array, state: Array, schedule: Schedule, job: Job, start: int, scale: float) -> bool:
-    """Turn scores into weights. Returns whether the totals so far need to shrink."""
-    fragments.mask(scores, schedule, job.first_row, start)
-    moved, scale = fragments.raise_maxima(scores, state, scale)
-    fragments.exponentiate(scores, state, scale)
-    return moved
+    return Job(uniform(fields[0]), uniform(fields[1]), uniform(fields[2] + warp * fragments.ROWS), uniform(fields[3]))
 
 
 def build(tiling: Tiling, dtype: str) -> Callable[..., None]:
@@ -46,7 +37,8 @@ def build(tiling: Tiling, dtype: str) -> Callable[..., None]:
     as_operand, store = fragments.rounding_to(dtype)
 
     @inlined
-    def round_weights(weights: Array, scores: Array) -> None:
+    def weigh(weights: Array, scores: Array, state: Array, scale: float) -> None:
+        fragments.exponentiate(scores, state, scale)
         for step in range(len(weights)):
             fragments.put(weights[step], as_operand(scores, step))
 
@@ -85,19 +77,20 @@ def build(tiling: Tiling, dtype: str) -> Callable[..., None]:
         start_scores(scores, ring.tile(q_ring, turn), group, ring.tile(k_ring, n))
         ptx.wgmma_wait_all()
         finish_scores(scores, k_ring, n)
-        softmax(scores, state, schedule, job, 0, scale)
-        round_weights(weights, scores)
+        fragments.mask(scores, schedule, job.first_row, 0)
+        _, factor = fragments.raise_maxima(scores, state, scale)
+        weigh(weights, scores, state, factor)
 
         while True:
             for start in range(int32(keys), job.n_keys, int32(keys)):
                 n = int32(n + 1)
                 next_scores(scores, total, weights, rings, group, turn, n)
-                moved = softmax(scores, state, schedule, job, start, scale)
-                ptx.wgmma_wait_all()
+                fragments.mask(scores, schedule, job.first_row, start)
+                moved, factor = fragments.raise_maxima(scores, state, scale)
                 finish_output(total, weights, v_ring, n - 1)
                 if moved:
                     fragments.multiply_rows(total, state[SHRINK])
-                round_weights(weights, scores)
+                weigh(weights, scores, state, factor)
 
             done, sums = job, (state[SUM, 0], state[SUM, 1])
             ring.release(q_ring, turn)
@@ -110,16 +103,15 @@ def build(tiling: Tiling, dtype: str) -> Callable[..., None]:
             n = int32(n + 1)
             next_scores(scores, total, weights, rings, group, turn, n)
             fragments.reset(state)
-            softmax(scores, state, schedule, job, 0, scale)
-            ptx.wgmma_wait_all()
+            fragments.mask(scores, schedule, job.first_row, 0)
+            _, factor = fragments.raise_maxima(scores, state, scale)
             finish_output(total, weights, v_ring, n - 1)
-            round_weights(weights, scores)
+            weigh(weights, scores, state, factor)
             store(out[done.batch, done.head], done.first_row, total, sums)
             fragments.clear(total)
 
         ring.wait_until_full(v_ring, n)
         start_output(total, weights, ring.tile(v_ring, n))
-        ptx.wgmma_wait_all()
         finish_output(total, weights, v_ring, n)
         store(out[done.batch, done.head], done.first_row, total, sums)
         if group == 0:

@@ -6,9 +6,10 @@ from typing import NamedTuple
 from attn_numba.device import Array
 from attn_numba.kernels import fragments, ptx
 from attn_numba.kernels.common import inlined
+from attn_numba.kernels.fragments import ELEMENT_BYTES
 from attn_numba.kernels.v8_hopper import ring
 from attn_numba.kernels.v8_hopper.ring import Ring
-from attn_numba.kernels.v8_hopper.tiling import ELEMENT_BYTES, GROUP_ROWS, Tiling
+from attn_numba.kernels.v8_hopper.tiling import GROUP_ROWS, Tiling
 
 STEP = 16  # the columns of A that one wgmma uses up
 FIRST_BARRIER = 1  # syncthreads is barrier 0
@@ -62,7 +63,8 @@ def build(tiling: Tiling, dtype: str) -> Products:
 
     @inlined
     def finish_output(total: Array, weights: Array, v_ring: Ring, n: int) -> None:
-        """Follows the wait for the product with tile `n` of V."""
+        """Wait for the product with tile `n` of V."""
+        ptx.wgmma_wait_all()
         pin_total(total)
         pin_weights(weights)
         ring.release(v_ring, n)

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
+from attn_numba.kernels.fragments import ELEMENT_BYTES
 from attn_numba.kernels.ptx import WARPGROUP
 
 GROUP_ROWS = 64  # query rows a consumer warpgroup: the height of a wgmma
-ELEMENT_BYTES = 2
 REGISTER_FILE = 65_536
 
 

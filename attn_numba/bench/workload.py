@@ -1,0 +1,67 @@
+"""Random inputs on the GPU, and the check of a result too big for the oracle to redo whole."""
+
+import math
+from functools import cache
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+from numba import cuda
+
+from attn_numba import reference
+from attn_numba.bench.results import Point
+
+_SAMPLED_ROWS = 32
+_POOL = 4_000_037  # random numbers drawn on the host, then repeated; a prime, so that no two heads are alike
+
+
+@cache
+def torch() -> Any:
+    """PyTorch, if it is there and can use the GPU."""
+    if find_spec("torch") is None:
+        return None
+    import torch
+
+    return torch if torch.cuda.is_available() else None
+
+
+class Workload:
+    """q, k and v as PyTorch tensors, so that the peers get the very same ones, or else as Numba arrays."""
+
+    def __init__(self, point: Point) -> None:
+        self.point = point
+        self.q, self.k, self.v = (self._random(seed) for seed in range(3))
+
+    def _random(self, seed: int) -> Any:
+        shape, dtype = self.point.shape, self.point.dtype
+        if torch():
+            generator = torch().Generator("cuda").manual_seed(seed)
+            return torch().randn(shape, generator=generator, device="cuda", dtype=getattr(torch(), dtype))
+        array = cuda.device_array(math.prod(shape), dtype)
+        pool = cuda.to_device(np.random.default_rng(seed).standard_normal(min(_POOL, array.size)).astype(dtype))
+        for start in range(0, array.size, pool.size):
+            array[start : start + pool.size].copy_to_device(pool[: array.size - start])
+        return array.reshape(shape)
+
+    def nan_filled(self) -> Any:
+        """An output in which an element that is never written cannot pass."""
+        if torch():
+            return torch().full_like(self.q, math.nan)
+        return cuda.to_device(np.full(self.point.shape, np.nan, self.point.dtype))
+
+    def judge(self, out: Any) -> reference.Verdict:
+        """All of it has to be finite. The tolerance rule gets the first, middle and last rows of three heads."""
+        if not (out.isfinite().all() if torch() else np.isfinite(out.copy_to_host()).all()):
+            return reference.Verdict(math.nan, 0.0)
+        (batch, heads, length, _), causal, dtype = self.point
+        verdicts = []
+        for head in {(0, 0), (batch // 2, heads // 2), (batch - 1, heads - 1)}:
+            q, k, v, result = (_to_host(array[head]) for array in (self.q, self.k, self.v, out))
+            for end in {min(length, _SAMPLED_ROWS), length // 2 + 1, length}:
+                rows, keys = slice(max(0, end - _SAMPLED_ROWS), end), slice(end if causal else length)
+                verdicts.append(reference.judge(result[rows], q[rows], k[keys], v[keys], None, causal, dtype))
+        return max(verdicts, key=lambda verdict: verdict.error / verdict.limit)
+
+
+def _to_host(array: Any) -> np.ndarray:
+    return array.float().cpu().numpy() if torch() else array.copy_to_host()

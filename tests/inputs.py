@@ -1,0 +1,74 @@
+"""Inputs for the tests of the rungs, ordinary and hard."""
+
+import numpy as np
+
+from attn_numba import reference
+from attn_numba.ladder import RUNGS
+
+# The query rows of a block and the keys of a tile, at dim 64.
+TILES = {
+    "unfused": (16, 16),
+    "v0": (1, 1),
+    "v1": (1, 64),
+    "v2": (8, 64),
+    "v3": (16, 64),
+    "v4": (64, 64),
+    "v5": (128, 64),
+    "v6": (128, 64),
+    "v7": (128, 128),
+    "v8": (192, 128),
+}
+assert TILES.keys() == RUNGS.keys()
+
+
+def random(n_q, n_k, dim, batch=1, heads=1, kv_heads=None, dtype=np.float16, seed=0):
+    rng = np.random.default_rng(seed)
+    shapes = [(batch, heads, n_q, dim)] + 2 * [(batch, kv_heads or heads, n_k, dim)]
+    return [rng.standard_normal(shape, np.float32).astype(dtype) for shape in shapes]
+
+
+def _rising(q, k, v):
+    """Every key outscores the one before."""
+    return np.abs(q), np.abs(k) * 0.05 + np.linspace(0, 12, k.shape[2])[:, None], v, None
+
+
+def _creeping(q, k, v):
+    """The maximum rises so slowly that v7 and v8 let it lag."""
+    return np.ones_like(q), k * 0.01 + np.linspace(0, 1, k.shape[2])[:, None], v, None
+
+
+def _late_spike(q, k, v):
+    k[:, :, -1] = 30
+    return np.abs(q), k, v, None
+
+
+def _astronomical(q, k, v):
+    """Scores near 1e10, where float32's steps are a thousand wide."""
+    k = np.sign(k) * 100
+    k[:, :, k.shape[2] // 2] = 60_000
+    return np.abs(q) * 3000 + 10_000, k, v, None
+
+
+HARD = {
+    "rising maxima": _rising,
+    "creeping maxima": _creeping,
+    "a late spike": _late_spike,
+    "huge scores": lambda q, k, v: (q * 100, k * 100, v, None),
+    "astronomical scores": _astronomical,
+    "very negative scores": lambda q, k, v: (np.abs(q) + 10, -np.abs(k) - 10, v, None),
+    "values near float16's limit": lambda q, k, v: (q * 0.1, k, 60_000 - np.abs(v) * 1000, None),
+    "tiny values": lambda q, k, v: (q, k, v * 1e-4, None),
+    "an unusual scale": lambda q, k, v: (q, k, v, 0.73),
+    "a negative scale": lambda q, k, v: (q, k, v, -0.2),
+    "a scale of zero": lambda q, k, v: (q, k, v, 0.0),
+}
+
+
+def hard(name, n_q, n_k, dim):
+    *arrays, scale = HARD[name](*random(n_q, n_k, dim, dtype=np.float32))
+    return *(array.astype(np.float16) for array in arrays), scale
+
+
+def assert_right(out, q, k, v, scale=None, causal=False, precision=""):
+    verdict = reference.judge(out, q, k, v, scale, causal, precision)
+    assert verdict.ok, f"{verdict} for q {q.shape}, k {k.shape}, causal={causal}"
