@@ -9,6 +9,7 @@ from attn_numba.course.finding import Finding, Site
 from attn_numba.device import UnavailableError
 from attn_numba.sim import report
 from attn_numba.sim.device import KernelFault
+from attn_numba.sim.launcher import launch
 from attn_numba.toolchain import CompileError
 
 _MESSAGE_LIMIT = 4000  # characters
@@ -48,7 +49,7 @@ def explain(error: BaseException, file: Path) -> list[Finding]:
         return [Finding("gpu-error", str(file), None, f"The GPU reported an error: {text}")]
     if place and isinstance(error, SystemExit):
         return [Finding("crash", *place, "The file asked Python to exit before the check was over.")]
-    if place:
+    if place and not _broke_the_simulator(error):
         return [Finding("exception", *place, f"{_name(error)}: {text}" if text else _name(error))]
     return [Finding("checker-error", str(file), None, _our_own_fault(error))]
 
@@ -75,6 +76,12 @@ def _numba_error(text: str, file: Path, call: tuple[str, int] | None) -> Finding
 def _learners_place(error: BaseException, file: Path) -> tuple[str, int] | None:
     frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
     return next((frame for frame in reversed(frames) if _is_learners(frame[0], file)), None)
+
+
+def _broke_the_simulator(error: BaseException) -> bool:
+    """A launch refuses bad arguments with these two types, and reports a bad kernel without raising."""
+    in_launch = any(frame.f_code is launch.__code__ for frame, _ in traceback.walk_tb(error.__traceback__))
+    return in_launch and not isinstance(error, TypeError | ValueError)
 
 
 def _is_learners(name: str, file: Path) -> bool:

@@ -16,6 +16,7 @@ from attn_numba.course.result import Result
 from attn_numba.course.task import Exercise, Task
 from attn_numba.device import UnavailableError
 from attn_numba.toolchain import CompileError, read_source
+from attn_numba.toolchain.toolkits import driver_version
 
 _MOST_AT_ONCE = 8  # each is a process with its own Numba, and perhaps its own CUDA context
 
@@ -117,7 +118,9 @@ class Checker:
 
 
 def _why_no_gpu() -> str | None:
-    from attn_numba import gpu  # it imports Numba, which a check on the simulator leaves to the worker
+    if driver_version() is None:
+        return "no NVIDIA driver was found"
+    from attn_numba import gpu  # only now, since it imports Numba and that takes a second
 
     return gpu.why_unavailable()
 

@@ -23,9 +23,14 @@ def main() -> None:
         replies.flush()
 
     with stack_file.open("w") as stack:
+        alarms: list[threading.Timer] = []
 
         def begin(step: Step) -> None:
-            faulthandler.dump_traceback_later(step.limit, file=stack)  # works even while a C call holds the GIL
+            # Not dump_traceback_later, which reads the stack without the GIL and can crash on one that is changing.
+            if alarms:
+                alarms.pop().cancel()
+            alarms.append(threading.Timer(step.limit, faulthandler.dump_traceback, [stack]))
+            alarms[0].start()
             send(step=step)
 
         faulthandler.enable(stack)

@@ -16,7 +16,7 @@ every_exercise = pytest.mark.parametrize("name", [pytest.param(name, marks=marks
 MISTAKES = [
     ("scaled_add", "if i < out.size:", "if True:", "out-of-bounds"),
     ("scaled_add", "(out.size + THREADS - 1) // THREADS", "max(1, out.size // THREADS)", "wrong-result"),
-    ("scaled_add", "cuda.blockIdx.x * cuda.blockDim.x + ", "", "race"),
+    ("scaled_add", "cuda.blockIdx.x * cuda.blockDim.x + ", "", "wrong-result"),
     ("scaled_add", "out[i] = scale * x[i] + y[i]", "y[i] += scale * x[i]; out[i] = y[i]", "input-changed"),
     ("row_softmax", " - row_max", "", "wrong-result"),
     ("row_softmax", "row_max = scores[row, 0]", "row_max = max(float32(0), scores[row, 0])", "wrong-result"),

@@ -6,18 +6,19 @@ import sys
 import pytest
 
 from attn_numba.course import EXERCISES
+from attn_numba.sim import limits
 from tests.course.workshops import before_launch, line_of, solution
 
 ADD = EXERCISES["scaled_add"]
-SUM = "out[i] = scale * x[i] + y[i]"
+SUM = "out[i] = scale * x[i] + y[i]\n"
 LAUNCH = "scaled_add_kernel[blocks, THREADS](x, y, out, scale)"
 
 
 @pytest.mark.parametrize(
     ("old", "new", "kind", "words"),
     [
-        (SUM, "out[i] = scale * * 2", "compile-error", "SyntaxError"),
-        (SUM, "out[i] = sacle * x[i]", "compile-error", "sacle"),
+        (SUM, "out[i] = scale * * 2\n", "compile-error", "SyntaxError"),
+        (SUM, "out[i] = sacle * x[i]\n", "compile-error", "sacle"),
         ("import cuda", "import cuad", "exception", "ImportError"),
         (LAUNCH, "raise KeyError('mine')", "exception", "KeyError: 'mine'"),
         (LAUNCH, "scaled_add_kernel[blocks, THREADS](x, y)", "exception", "argument"),
@@ -60,6 +61,17 @@ def test_a_fault_that_the_file_catches_still_counts(simulate):
     assert finding.kind == "out-of-bounds"
 
 
+def test_a_fault_of_the_simulator_is_not_the_learners(simulate, monkeypatch):
+    monkeypatch.setattr(limits, "check", lambda *_: {}["ours"])
+    (finding,) = simulate(ADD, solution("scaled_add")).findings
+    assert finding.kind == "checker-error" and "KeyError" in finding.message
+
+
+def test_the_simulators_set_up_line_may_stay_in_the_file(simulate):
+    set_up = "from attn_numba.sim import intercept\nintercept.install()\n"
+    assert simulate(ADD, solution("scaled_add") + set_up).findings == []
+
+
 def test_a_wrong_result_shows_the_first_wrong_element(simulate):
     (finding,) = simulate(ADD, solution("scaled_add", ("i < out.size", "i < out.size - 2"))).findings
     assert finding.message.startswith("out[126] is nan, and should be ")
@@ -68,7 +80,7 @@ def test_a_wrong_result_shows_the_first_wrong_element(simulate):
 
 
 def test_float64_is_advice_given_once(simulate):
-    trial = simulate(ADD, solution("scaled_add", (SUM, f"{SUM} * 1.0")))
+    trial = simulate(ADD, solution("scaled_add", (SUM, SUM.replace("y[i]", "y[i] * 1.0"))))
     assert (trial.findings, [advice.kind for advice in trial.advice]) == ([], ["float64"])
 
 
