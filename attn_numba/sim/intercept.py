@@ -20,6 +20,7 @@ from attn_numba.sim.device_array import DeviceArray
 _FORALL_THREADS = 128
 
 _installed = ExitStack()
+_open_blocks: list[Simulator] = []
 
 
 def install(*, checks: bool = True, gpu: str = "H100", force: bool = False) -> None:
@@ -27,6 +28,8 @@ def install(*, checks: bool = True, gpu: str = "H100", force: bool = False) -> N
 
     A finding is raised as an exception, and advice is printed once. `checks` and `gpu` are those of `sim.launch`.
     """
+    if _open_blocks:  # whoever opened one, such as the checker, is waiting for these launches
+        return
     _installed.close()
     if force or not cuda.is_available():
         _installed.enter_context(_patched(_Advising(checks, gpu)))
@@ -36,8 +39,12 @@ def install(*, checks: bool = True, gpu: str = "H100", force: bool = False) -> N
 def intercepted(checks: bool = True, gpu: str = "H100") -> Iterator[Simulator]:
     """Run Numba's launches on the simulator inside a `with` block. The simulator's `reports` has one for each."""
     simulator = Simulator(checks, gpu)
-    with _patched(simulator):
-        yield simulator
+    _open_blocks.append(simulator)
+    try:
+        with _patched(simulator):
+            yield simulator
+    finally:
+        _open_blocks.pop()
 
 
 class _Advising(Simulator):

@@ -16,10 +16,11 @@ from attn_numba.sim.python.errors import KernelError, RefusedError, UnsupportedE
 from attn_numba.sim.python.library import FUNCTIONS, Call, arrays, bind, invoke
 from attn_numba.sim.python.library.cuda import VALUES
 from attn_numba.sim.python.library.instructions import call_instruction
-from attn_numba.sim.python.objects import Builtin, Cast, builtin_names, is_overloaded, lift, resolve
+from attn_numba.sim.python.objects import Builtin, Cast, is_overloaded, lift, resolve
 from attn_numba.sim.python.terms import Array, Number, Static, Term, Tuple, amended, as_number, describe
 
 _LIMITS = ("np.finfo", "np.iinfo")
+_ON_DEMAND = ("cuda.libdevice", "cuda.fp16")
 _NAMES = {*FUNCTIONS, *VALUES, *_LIMITS}
 _NAMESPACES = {name.rpartition(".")[0] for name in _NAMES if name.startswith("cuda.")}
 
@@ -28,21 +29,20 @@ _UNMODELLED = {"isinstance", "hasattr", "getattr", "type", "complex", "tuple", "
 
 
 @cache
-def _builtins(loaded: tuple[bool, ...]) -> dict[int, Builtin]:
-    modules = {"cuda.libdevice", "cuda.fp16"}
-    return builtin_names(sorted(name for name in _NAMES | modules if not name.startswith(("array.", "number."))))
+def _builtins(*on_demand: ModuleType | None) -> dict[int, Builtin]:
+    """By the `id` of the real object. The table grows when one of the modules that load `on_demand` has."""
+    names = sorted(name for name in _NAMES | _NAMESPACES if not name.startswith(("array.", "number.")))
+    return {id(found): Builtin(name) for name in names if (found := resolve(name)) is not None}
 
 
 def recognised(code: Code, value: Any, name: str) -> Term:
     """A global, a closure's variable, or an attribute of a module."""
-    loaded = tuple(resolve(module) is not None for module in ("cuda.libdevice", "cuda.fp16"))  # imported on demand
-    if builtin := _builtins(loaded).get(id(value)):
-        if builtin.name not in VALUES:
-            return Static(builtin)
-    elif not any(value is resolve(namespace) for namespace in _NAMESPACES - {"cuda"}):
+    builtin = _builtins(*map(resolve, _ON_DEMAND)).get(id(value))
+    if builtin is None:
         return lift(code, value, name)
-    usual = getattr(value, "__name__", name)
-    raise RefusedError(f"Numba knows `{usual}` only as an attribute of the module: write cuda.{usual}.")
+    if builtin.name in VALUES or (builtin.name in _NAMESPACES and not isinstance(value, ModuleType)):
+        raise RefusedError(f"Numba knows `{name}` only as an attribute of its module: write {builtin.name}.")
+    return Static(builtin)
 
 
 def attribute(code: Code, owner: Term, name: str, text: str) -> Term:
@@ -84,11 +84,7 @@ def _static_attribute(code: Code, owner: Any, name: str, text: str) -> Term:
         raise RefusedError(f"A kernel cannot read `{text}`. Copy it to a global or a closure's variable first.")
     if not hasattr(owner, name):
         raise RefusedError(f"There is no `{text}`.")
-    value = getattr(owner, name)
-    if isinstance(owner, np.iinfo) and name in ("min", "max"):
-        value = np.dtype(owner.dtype).type(value)
-    term = recognised(code, value, text)
-    return amended(term, Number, frozen=False, **({} if isinstance(owner, ModuleType) else {"literal": False}))
+    return amended(recognised(code, getattr(owner, name), text), Number, frozen=False, literal=False)
 
 
 def call_builtin(call: Call, callee: Any, args: Sequence[Term], keywords: Mapping[str, Term]) -> Term:

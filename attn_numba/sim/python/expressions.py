@@ -50,6 +50,7 @@ class Expressions(ABC):
     function: FunctionType  # for a closure, the function that it is defined in
     variables: Variables | None  # None where no thread can be
     local_names: frozenset[str]
+    introduced: set[str]  # assigned above this point; Numba refuses the rest, even if a loop would assign them first
     enclosing: "Expressions | None"
     path: tuple[Hashable, ...]  # the calls that led here
     specialisation: Hashable
@@ -137,8 +138,8 @@ class Expressions(ABC):
                 return self.enclosing._variable(name)
             return callees.recognised(self.code, source.look_up(self.function, name), name)
         found = (self.variables or {}).get(name)
-        if found is None:
-            raise RefusedError(f"`{name}` is used before anything is assigned to it.")
+        if found is None or name not in self.introduced:
+            raise RefusedError(f"`{name}` is used above the first line that assigns it.")
         if isinstance(found, Unsure):
             why = ", but has not been through any line that assigns it. Give it a value before the branch or loop."
             self.code.require(found.assigned, "uninitialised-read", f"uses `{name}`", why)

@@ -55,6 +55,8 @@ def parse(array: Array, index: Term, name: str) -> list[Term]:
     dots = [i for i, part in enumerate(given) if isinstance(part, Static) and part.value is Ellipsis]
     if len(given) - len(dots) > array.ndim or len(dots) > 1:
         raise RefusedError(f"`{name}` is {describe(array)}, so it cannot take {len(given)} indices.")
+    if dots and not isinstance(index, Tuple):
+        raise RefusedError(f"Numba cannot compile `{name}[...]`. Write `{name}[:]`.")
     if dots:
         given[dots[0] : dots[0] + 1] = [_WHOLE_AXIS] * (array.ndim - len(given) + 1)
     return [part if _is_slice(part) else _index(array, axis, part, name) for axis, part in enumerate(given)]

@@ -1,7 +1,7 @@
 """What a `for` loop can run over."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
@@ -36,7 +36,7 @@ class Sequence:
 
 def sequence(code: Code, term: Term, name: str) -> Sequence:
     if isinstance(term, Array) and term.ndim:
-        array = term
+        array = replace(term, layout="A")  # Numba forgets that the rows are contiguous
         return Sequence(indexing.extent(array, 0), lambda position: indexing.load(code, array, [position], name))
     if (items := items_of(term)) is not None:
         if not is_homogeneous(items):
@@ -61,7 +61,7 @@ def _bounds(code: Code, whole: Tuple) -> list[Number]:
     start, stop, step = (code.settle(cast(as_number(bound, "A range's bound"), I64)) for bound in whole.items)
     if not step.constant:
         why = " with a step of 0. On a GPU the thread would stop here without a word."
-        code.require(compute(BOOL, np.bool_, step), "step-limit", "loops over a range", why)
+        code.require(compute(BOOL, np.bool_, step), "assertion", "loops over a range", why)
     return [start, stop, step]
 
 

@@ -6,7 +6,6 @@ import enum
 import math
 import operator
 import sys
-from collections.abc import Iterable
 from dataclasses import dataclass
 from types import FunctionType, ModuleType
 from typing import Any
@@ -63,11 +62,6 @@ def resolve(name: str) -> Any:
     return found
 
 
-def builtin_names(names: Iterable[str]) -> dict[int, Builtin]:
-    """By the `id` of the real object."""
-    return {id(found): Builtin(name) for name in names if (found := resolve(name)) is not None}
-
-
 def scalar(value: Any) -> np.generic | None:
     """A number as the type that Numba gives it. None for anything else."""
     if isinstance(value, enum.Enum):
@@ -97,8 +91,6 @@ def lift(code: Code, value: Any, name: str) -> Term:
         return code.once(id(value), lambda: (value, _constant_array(code, value, name)))[1]
     if (dtype := _number_type(value)) is not None:
         return Static(Cast(dtype))
-    if value is cuda:
-        return Static(Builtin("cuda"))
     if isinstance(value, list | dict | set):
         raise RefusedError(f"`{name}` is a {type(value).__name__}, which a kernel cannot read. Make it a tuple.")
     if isinstance(value, int):

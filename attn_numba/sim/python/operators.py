@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from enum import Enum
 from functools import reduce
 from typing import Any
 
@@ -149,11 +150,15 @@ def _identical(code: Code, left: Term, right: Term) -> Number:
 
 def _compare_static(symbol: str, left: Term, right: Term) -> Number:
     if symbol in ("==", "!="):
-        if isinstance(left, Static) and isinstance(right, Static):
+        if isinstance(left, Static) and isinstance(right, Static) and _comparable(left.value, right.value):
             return known(COMPARISONS[symbol](left.value, right.value))
         if is_none(left) or is_none(right):
             return known(symbol == "!=")
     raise RefusedError(f"Numba has no `{symbol}` for {describe(left)} and {describe(right)}.")
+
+
+def _comparable(a: Any, b: Any) -> bool:
+    return any(isinstance(a, kind) and isinstance(b, kind) for kind in (str, np.dtype, Enum, type(None)))
 
 
 def _compare_tuples(code: Code, symbol: str, these: Sequence[Term], those: Sequence[Term]) -> Number:

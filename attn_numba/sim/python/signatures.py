@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from attn_numba.kernels.ptx import TensorMap
 from attn_numba.sim.program import Expression
 from attn_numba.sim.python import callees, rules
 from attn_numba.sim.python.casts import cast
@@ -17,7 +16,7 @@ from attn_numba.sim.python.code import Code
 from attn_numba.sim.python.errors import RefusedError, UnsupportedError
 from attn_numba.sim.python.library import bind
 from attn_numba.sim.python.objects import scalar
-from attn_numba.sim.python.terms import NONE, Array, Cause, Number, Opaque, Term, Tuple, amended, describe, type_of
+from attn_numba.sim.python.terms import NONE, Array, Cause, Number, Term, Tuple, amended, describe, type_of
 from attn_numba.sim.python.views import View
 from attn_numba.sim.report import Line
 
@@ -136,8 +135,6 @@ def launch_argument(name: str, value: Any, read: Expression, line: Line) -> Term
     if isinstance(value, np.ndarray) and value.dtype in rules.NUMBERS:
         layout = "C" if value.flags.c_contiguous else "F" if value.flags.f_contiguous else "A"
         return Array(value.dtype, value.ndim, layout, lambda group: View.like(read(group)), parameter=True)
-    if isinstance(value, TensorMap):
-        return Opaque((name,), read)
     if (number := scalar(value)) is not None:
         cause = Cause(line, f"the argument `{name}` is a float64", f"Pass np.float32({name}) at the launch")
         return Number(

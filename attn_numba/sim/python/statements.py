@@ -68,6 +68,7 @@ class Frame(Expressions):
         self._body, self._liveness, names = _analysed(definition)
         self.variables, self.local_names = dict(arguments), names | frozenset(arguments)
         self.specialisation = (function, definition, *map(signatures.numba_type, arguments.values()))
+        self.introduced = set(arguments)
         self.enclosing: Expressions | None = None
         self.pinned = code.line if function.__module__ == prelude.__name__ else None
         self._depth = len(code.frames)
@@ -150,9 +151,9 @@ class Frame(Expressions):
             case ast.Return(value):
                 self._return(self.value(value) if value else NONE)
             case ast.Assert(test):
-                self.code.require(self.condition(test), "unsupported", f"fails `assert {ast.unparse(test)}`", _STOPS)
+                self.code.require(self.condition(test), "assertion", f"fails `assert {ast.unparse(test)}`", _STOPS)
             case ast.Raise():
-                self.code.require(known(False), "unsupported", f"reaches `{ast.unparse(node)}`", _STOPS)
+                self.code.require(known(False), "assertion", f"reaches `{ast.unparse(node)}`", _STOPS)
                 self.variables = None
             case ast.FunctionDef(name, decorator_list=[]):
                 self._assign(ast.Name(name), Static(Closure(node, self._depth)))
@@ -188,6 +189,7 @@ class Frame(Expressions):
         held = {name: held_in(term, self._register(name)) for name, term in values.items()}
         self.code.move(zip(held.values(), values.values(), strict=True))
         self.variables.update(held)
+        self.introduced.update(held)
 
     def _matched(self, target: ast.expr, value: Term) -> Iterator[tuple[ast.expr, Term]]:
         if not isinstance(target, ast.Tuple | ast.List):
@@ -200,7 +202,7 @@ class Frame(Expressions):
         if isinstance(value, Array) and value.ndim:
             rows = loops.sequence(self.code, self.code.settle(value), "the array")
             fits = compute(BOOL, lambda length: length == count, rows.length)
-            self.code.require(fits, "out-of-bounds", f"unpacks an array whose length is not {count}", _STOPS)
+            self.code.require(fits, "assertion", f"unpacks an array whose length is not {count}", _STOPS)
             items = tuple(rows.item(integer(position)) for position in range(count))
         if items is None or len(items) != count:
             raise RefusedError(f"`{ast.unparse(target)}` takes {count} values, but it is given {describe(value)}.")
@@ -223,7 +225,7 @@ class Frame(Expressions):
             self.helper(target, prelude.fill, view, value)
         elif (items := items_of(value)) is not None and view.ndim == 1:
             fits = compute(BOOL, lambda length: length == len(items), indexing.extent(view, 0))
-            self.code.require(fits, "out-of-bounds", f"stores {len(items)} values in a slice of another length", _STOPS)
+            self.code.require(fits, "assertion", f"stores {len(items)} values in a slice of another length", _STOPS)
             for position, item in enumerate(items):
                 indexing.store(self.code, view, [integer(position)], item, ast.unparse(target))
         else:
@@ -309,6 +311,7 @@ class Frame(Expressions):
             item = counter.advance(exhausted)
             if isinstance(node.target, ast.Name):
                 self.variables[node.target.id] = item  # it stays where it is until the next turn
+                self.introduced.add(node.target.id)
             else:
                 self._assign(node.target, item)
             return False

@@ -74,17 +74,6 @@ class Static:
         return lambda group: self.value
 
 
-@dataclass(frozen=True, eq=False)
-class Opaque(Static):
-    """A launch's argument that only an instruction can look into, such as a tensor map. `value` is (its name,)."""
-
-    find: Expression
-
-    @property
-    def read(self) -> Expression:
-        return self.find
-
-
 Leaf: TypeAlias = Number | Array
 Term: TypeAlias = Number | Array | Tuple | Static
 
@@ -200,8 +189,6 @@ def describe(term: Term) -> str:
             return f"a tuple of {len(term.items)}"
         case Tuple():
             return f"a {term.kind.__name__}"
-        case Opaque():
-            return f"the tensor map `{term.value[0]}`"
     if term.value is None or isinstance(term.value, str):
         return repr(term.value)
     return f"`{getattr(term.value, '__name__', term.value)}`"

@@ -48,7 +48,7 @@ def attribute(array: Array, name: str) -> Term | None:
         case "nbytes":
             return compute(I64, lambda view: views.size(view) * array.dtype.itemsize, array)
         case "ndim":
-            return integer(array.ndim, frozen=True)
+            return integer(array.ndim, frozen=array.parameter)
         case "itemsize":
             return integer(array.dtype.itemsize)
         case "dtype":
@@ -86,7 +86,7 @@ def _reshape(call: Call, array: Array, first: Term, /, *rest: Term) -> Term:
         return np.bool_(math.prod(views.completed(view, sizes)) == views.size(view))
 
     why = f" to a shape with another number of elements.{_SILENT_STOP}"
-    call.code.require(Number(BOOL, applied(fits, array, shape)), "out-of-bounds", f"reshapes `{call.subject}`", why)
+    call.code.require(Number(BOOL, applied(fits, array, shape)), "assertion", f"reshapes `{call.subject}`", why)
     return indexing.derive(array, views.reshaped, shape, ndim=len(given))
 
 
@@ -103,7 +103,7 @@ def _view(call: Call, array: Array, dtype: Term, /) -> Term:
         array = call.code.settle(array)
         if not (possible := compute(BOOL, fits, array)).constant:
             why = f", but its last axis is not a contiguous, whole number of those.{_SILENT_STOP}"
-            call.code.require(possible, "misaligned", f"views `{call.subject}` as {element}", why)
+            call.code.require(possible, "assertion", f"views `{call.subject}` as {element}", why)
     return indexing.derive(array, lambda view: views.reinterpreted(view, element), dtype=element)
 
 

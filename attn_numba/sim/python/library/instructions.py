@@ -11,7 +11,7 @@ from attn_numba.sim.python.casts import cast
 from attn_numba.sim.python.errors import RefusedError
 from attn_numba.sim.python.library.registry import Call, bind
 from attn_numba.sim.python.rules import F32, I32, U32, U64
-from attn_numba.sim.python.terms import NONE, Number, Opaque, Term, Tuple, as_array, as_number, describe, items_of
+from attn_numba.sim.python.terms import NONE, Number, Term, Tuple, as_array, as_number, describe, items_of
 
 if TYPE_CHECKING:
     from attn_numba.kernels.ptx.instruction import Operand
@@ -44,8 +44,6 @@ def _checked(term: Term, operand: "Operand", what: str) -> Term:
         if items is None or len(items) != operand.count:
             raise RefusedError(f"{what} must be a tuple of {operand.count} numbers, not {describe(term)}.")
         return Tuple(tuple(cast(as_number(item, f"Each item of {what}"), dtype) for item in items))
-    if operand.form == "address" and isinstance(term, Opaque):
-        return term
     array = as_array(term, what)
     if operand.form == "array" and (array.dtype, array.layout) != (dtype, "C"):
         raise RefusedError(f"{what} must be a contiguous local array of {operand.count} {dtype}, not {describe(term)}.")

@@ -13,7 +13,21 @@ from attn_numba.sim.python import operators
 from attn_numba.sim.python.casts import cast, compute
 from attn_numba.sim.python.errors import RefusedError, UnsupportedError
 from attn_numba.sim.python.library.registry import FUNCTIONS, Call, provides
-from attn_numba.sim.python.rules import BOOL, F16, F32, F64, I32, I64, INTEGERS, U32, U64, Overloads, Signature, alike
+from attn_numba.sim.python.rules import (
+    BOOL,
+    F16,
+    F32,
+    F64,
+    I32,
+    I64,
+    INTEGERS,
+    U32,
+    U64,
+    Overloads,
+    Signature,
+    alike,
+    unify,
+)
 from attn_numba.sim.python.terms import Array, Term, Tuple, as_number
 
 Function: TypeAlias = Callable[..., Any]
@@ -125,8 +139,11 @@ def _ufunc(function: np.ufunc, call: Call, *operands: Term) -> Term:
     if len(operands) != function.nin or any(isinstance(operand, Array) for operand in operands):
         raise UnsupportedError.of(f"{call.name}() on whole arrays")
     numbers = [as_number(operand, f"An argument of {call.name}()") for operand in operands]
+    dtypes = [number.dtype for number in numbers]
+    if real := [dtype for dtype in dtypes if dtype.kind == "f"]:  # unlike NumPy, Numba lets any integer join a float32
+        dtypes = [unify(real)] * len(dtypes)
     try:
-        *inputs, output = function.resolve_dtypes((*(number.dtype for number in numbers), None))
+        *inputs, output = function.resolve_dtypes((*dtypes, None))
     except TypeError:
         raise RefusedError(f"{call.name}() does not take numbers of these types.") from None
     if F16 in inputs:

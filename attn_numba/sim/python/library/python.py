@@ -7,7 +7,7 @@ from functools import partial, reduce
 import numpy as np
 
 from attn_numba.sim.lanes import Group, Value, at
-from attn_numba.sim.python import loops, operators, prelude, rules
+from attn_numba.sim.python import indexing, loops, operators, prelude, rules
 from attn_numba.sim.python.casts import cast, compute, truth
 from attn_numba.sim.python.errors import RefusedError, UnsupportedError
 from attn_numba.sim.python.library.registry import FUNCTIONS, Call, provides
@@ -67,8 +67,10 @@ def _zip(call: Call, first: Term, /, *others: Term) -> Term:
 def _len(call: Call, whole: Term, /) -> Term:
     if (items := items_of(whole)) is not None:
         return integer(len(items), frozen=True)
-    if (isinstance(whole, Array) and whole.ndim) or (isinstance(whole, Tuple) and whole.kind is range):
-        return loops.sequence(call.code, whole, call.subject).length
+    if isinstance(whole, Array) and whole.ndim:
+        return indexing.extent(whole, 0)
+    if isinstance(whole, Tuple) and whole.kind is range:
+        return cast(loops.sequence(call.code, whole, call.subject).length, as_number(whole.items[0], "A bound").dtype)
     raise RefusedError(f"`{call.subject}` is {describe(whole)}, which has no len().")
 
 
