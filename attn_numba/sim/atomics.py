@@ -5,13 +5,14 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from attn_numba.sim.floats import from_bfloat16, to_bfloat16
+from attn_numba.sim.lanes import Value
 
 
 def _add_bfloat16(old: np.ndarray, value: np.ndarray) -> np.ndarray:
     return to_bfloat16(from_bfloat16(old.view(np.uint16)) + from_bfloat16(value.view(np.uint16))).view(old.dtype)
 
 
-OPERATIONS: dict[str, Callable[..., np.ndarray]] = {
+OPERATIONS: dict[str, Callable[..., Value]] = {
     "add": np.add,
     "add.f16x2": lambda old, value: (old.view(np.float16) + value.view(np.float16)).view(old.dtype),
     "add.bf16": _add_bfloat16,

@@ -70,7 +70,7 @@ class Sanitizer:
             self._fresh(group, storage, offset, width, action)
 
     def background(self, batch: "Batch", storage: GlobalStorage | SharedStorage, spots: Spots, action: Action) -> None:
-        """Check what a flight is about to touch. Its claim stands for its reads of shared memory, so they go unnoted."""
+        """Check what a flight will touch. Its claim stands for its reads of shared memory, so they go unnoted."""
         if self.finding and self._unwritten is not storage:
             return
         if storage.region in batch.flights.shared and self._meets_flight(batch, storage, spots, action):

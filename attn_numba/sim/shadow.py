@@ -231,7 +231,7 @@ class Written:
             if group.lanes == group.batch.live_lanes:
                 self._by_all[span] = b"\1" * width
 
-    def missing(self, offset: Value, width: int) -> np.ndarray | None:
+    def missing(self, offset: Value, width: int) -> Value | None:
         """The lanes that have written none of these bytes. Copying a struct's padding along with it is no fault."""
         if not offset.ndim:
             start = int(offset)

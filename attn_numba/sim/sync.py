@@ -91,9 +91,8 @@ def named_barrier(b: Builder, number: Expression, threads: Expression, *, wait: 
     """Arrive at one of the block's numbered barriers, and perhaps wait until `threads` threads have."""
 
     def barriers(group: Group) -> list[tuple[Group, _NamedBarrier]]:
-        numbers = number(group)
-        parts = [(group.only(numbers == each), int(each)) for each in np.unique(numbers)]
-        return [(part, group.batch.state(("barrier", each), _NamedBarrier)) for part, each in parts if part]
+        parts = group.partition(number(group))
+        return [(part, group.batch.state(("barrier", int(each)), _NamedBarrier)) for part, each in parts]
 
     def arrive(group: Group) -> None:
         group.batch.changes += 1
@@ -109,7 +108,7 @@ def named_barrier(b: Builder, number: Expression, threads: Expression, *, wait: 
         return held
 
     def stuck(group: Group) -> Fault:
-        lane, (_, barrier) = group.first(), barriers(group.only(number(group) == at(number(group), group.first())))[0]
+        lane, (_, barrier) = group.first(), barriers(group)[0]
         site = group.batch.place(lane, f"waits at barrier {at(number(group), lane)}")
         arrived = int(barrier.arrived[lane[0] % len(barrier.arrived)].sum()) * WARP
         message = (

@@ -240,5 +240,10 @@ def _set(op: Op) -> None:
 
 @opcode("testp")
 def _classify(op: Op) -> None:
-    tests = {"finite": np.isfinite, "infinite": np.isinf, "notanumber": np.isnan, "number": lambda x: ~np.isnan(x)}
+    tests: dict[str, Function] = {
+        "finite": np.isfinite,
+        "infinite": np.isinf,
+        "notanumber": np.isnan,
+        "number": lambda x: ~np.isnan(x),
+    }
     op.compute(tests[op.need(*tests)], op.source(1))

@@ -7,8 +7,9 @@ import numpy as np
 from attn_numba.sim import memory
 from attn_numba.sim.flights import Queue, Spots
 from attn_numba.sim.lanes import Group, Value
+from attn_numba.sim.program import Expression
 from attn_numba.sim.ptx.access import load
-from attn_numba.sim.ptx.operands import Negated, Register
+from attn_numba.sim.ptx.operands import TYPES, Negated, Register, reader
 from attn_numba.sim.ptx.syntax import Unsupported
 from attn_numba.sim.ptx.table import Op, opcode
 from attn_numba.sim.report import Line
@@ -36,19 +37,22 @@ def _queue(group: Group) -> Queue[_Copy]:
     return group.batch.state("cp.async", lambda batch: Queue())
 
 
+def _source_size(op: Op, width: int) -> Expression:
+    """The bytes to read: all, or as many as a fourth operand says, or none if that is a predicate that holds."""
+    last = op.operands[:4][-1]
+    if isinstance(last, Negated) or (isinstance(last, Register) and last.bits == 1):
+        ignored = op.source(3, "pred")
+        return lambda group: ~ignored(group) * np.int32(width)
+    return reader(last, TYPES["s32"])
+
+
 @opcode("cp.async")
 def _copy(op: Op) -> None:
-    width, extra = op.operands[2], op.operands[3] if len(op.operands) > 3 else None
+    width = op.operands[2]
     if (op.space(), op.space()) != ("shared", "global") or not isinstance(width, int) or width not in (4, 8, 16):
         raise Unsupported
     target, source, dtype = op.address(0, "shared"), op.address(1, "global"), np.dtype(f"V{width}")
-    if isinstance(extra, Negated) or (isinstance(extra, Register) and extra.bits == 1):
-        ignored = op.source(3, "pred")
-
-        def size(group: Group) -> Value:
-            return ~ignored(group) * np.int32(width)
-    else:
-        size = op.source(2 if extra is None else 3, "s32")
+    size = _source_size(op, width)
 
     def run(group: Group) -> None:
         batch, address = group.batch, source(group)

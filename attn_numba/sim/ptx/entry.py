@@ -20,6 +20,7 @@ from attn_numba.sim.ptx.linking import Linker, initial_bytes
 from attn_numba.sim.ptx.operands import TYPES, Parameter, constant
 from attn_numba.sim.ptx.syntax import Function, Module, Unsupported, Variable
 from attn_numba.sim.ptx.table import Instruction, unsupported
+from attn_numba.sim.ptx.tma import MAP_BYTES
 from attn_numba.sim.regions import Region
 from attn_numba.sim.report import Fault, Line
 
@@ -66,7 +67,7 @@ class Entry:
 
     def pack(self, arguments: Sequence[Any]) -> tuple[np.ndarray, ...]:
         """The bytes of each parameter."""
-        values = list(_flattened(arguments)) if self._numba else arguments
+        values = _flattened(arguments, self._parameters) if self._numba else arguments
         if len(values) != len(self._parameters):
             raise TypeError(
                 f"the kernel has {len(self._parameters)} parameters, and {len(values)} arguments were given"
@@ -99,16 +100,24 @@ def _widening_lines(instructions: Sequence[Instruction]) -> Iterator[Line]:
             yield instruction.line
 
 
-def _flattened(arguments: Sequence[Any]) -> Iterator[Any]:
-    for argument in arguments:
-        if isinstance(argument, ArrayView):
+def _flattened(arguments: Sequence[Any], parameters: Sequence[Variable]) -> list[Any]:
+    """Numba passes each item of a tuple by itself, and an array as its description. A tensor map may go by value."""
+    values: list[Any] = []
+    waiting = list(arguments)
+    while waiting:
+        argument = waiting.pop(0)
+        if isinstance(argument, tuple):
+            waiting[:0] = argument
+        elif not isinstance(argument, ArrayView):
+            values.append(argument)
+        elif any(parameter.nbytes == MAP_BYTES for parameter in parameters[len(values) :][:1]):
+            assert argument.region and argument.region.data is not None
+            values.append(tuple(argument.region.data))
+        else:
             meminfo = parent = 0
             sizes = math.prod(map(int, argument.shape)), argument.dtype.itemsize
-            yield from (meminfo, parent, *sizes, argument.address, *argument.shape, *argument.strides)
-        elif isinstance(argument, tuple):
-            yield from _flattened(argument)
-        else:
-            yield argument
+            values += [meminfo, parent, *sizes, argument.address, *argument.shape, *argument.strides]
+    return values
 
 
 def _typed(value: Any, parameter: Variable, position: int) -> Any:

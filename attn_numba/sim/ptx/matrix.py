@@ -65,7 +65,8 @@ def _tile(op: Op, index: int, space: str | None, length: int, action: Action) ->
     stride = op.source(2, "s32") if len(op.operands) > 2 else lambda group: np.int32(length)
 
     def checked(group: Group) -> tuple[Value, Value]:
-        address, pitch = pointer(group), stride(group).astype(np.int64) * itemsize
+        address: Value = pointer(group)
+        pitch: Value = stride(group).astype(np.int64) * itemsize
         for value in (address, pitch):
             if value.ndim and value.shape[1] > 1 and group.any(odd := value != each_lane(by_warp(value)[..., 0])):
                 site = group.batch.place(group.first(odd), "passes another pointer or stride than its warp's lane 0")

@@ -68,7 +68,9 @@ class Name:
     text: str
 
 
-Operand: TypeAlias = "Register | Computed | Parameter | Negated | Address | Name | Region | int | float | np.generic | tuple[Operand, ...]"
+Literal: TypeAlias = int | float | np.generic
+Operand: TypeAlias = "Register | Computed | Parameter | Negated | Address | Name | Region | Literal | Vector"
+Vector: TypeAlias = "tuple[Operand, ...]"
 
 SINK = Register("_", 0)
 
@@ -98,7 +100,7 @@ SPECIAL: dict[str, Expression] = {
 }
 
 
-def number(text: str) -> int | float | np.generic | None:
+def number(text: str) -> Literal | None:
     """A literal, or None if the text is not one."""
     if found := re.fullmatch(r"0[fF]([0-9a-fA-F]{8})", text):
         return np.uint32(int(found[1], 16)).view(np.float32)
@@ -109,7 +111,7 @@ def number(text: str) -> int | float | np.generic | None:
     return float(text) if re.fullmatch(r"-?\d+\.?\d*(?:[eE][-+]?\d+)?", text) else None
 
 
-def constant(literal: int | float | np.generic, dtype: np.dtype) -> Value:
+def constant(literal: Literal, dtype: np.dtype) -> Value:
     if dtype.kind == "b":
         return np.bool_(literal)
     if isinstance(literal, int) and dtype.kind != "f":
