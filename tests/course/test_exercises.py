@@ -13,6 +13,9 @@ from tests.course.workshops import CHECKOUT, SECOND_BARRIER, marks_for, solution
 
 every_exercise = pytest.mark.parametrize("name", [pytest.param(name, marks=marks_for(name)) for name in EXERCISES])
 
+USE_STAGE = "        for j in range(min(TILE, length - t * TILE)):\n            total += abs(ring[stage, j] - point)\n"
+HAND_BACK = "        ptx.mbarrier_arrive(barrier(empty, stage))"
+
 MISTAKES = [
     ("scaled_add", "if i < out.size:", "if True:", "out-of-bounds"),
     ("scaled_add", "(out.size + THREADS - 1) // THREADS", "max(1, out.size // THREADS)", "wrong-result"),
@@ -46,9 +49,10 @@ MISTAKES = [
     ("best_score", "for distance in (1, 2)", "for distance in (1,)", "wrong-result"),
     ("best_score", "lane // 8 % 2 * 8", "lane // 8 % 2 * 4", "misaligned"),
     ("best_score", "scores[i] = 0", "pass", "uninitialised-read"),
-    ("tile_ring", "ptx.mbarrier_wait(barrier(empty, stage), (lap + 1) % 2)", "", "race"),
+    ("tile_ring", "ptx.mbarrier_wait(barrier(empty, stage), (lap + 1) % 2)", "", "deadlock"),
     ("tile_ring", "(lap + 1) % 2", "lap % 2", "deadlock"),
-    ("tile_ring", "barrier(full, stage), lap % 2", "barrier(full, stage), 0", "race"),
+    ("tile_ring", "barrier(full, stage), lap % 2", "barrier(full, stage), 0", "deadlock"),
+    ("tile_ring", USE_STAGE + HAND_BACK, f"{HAND_BACK}\n{USE_STAGE}", "race"),
     (
         "tile_ring",
         "        ptx.mbarrier_arrive(barrier(full",
