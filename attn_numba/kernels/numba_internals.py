@@ -182,7 +182,9 @@ def compile_ptx(kernel: Any, args: Sequence[Any], capability: tuple[int, int]) -
 
 def compile_cubin(kernel: Any, types: tuple[Any, ...], capability: tuple[int, int]) -> tuple[bytes, str]:
     """A kernel's machine code for these `argument_types`, and its name there. Needs no GPU and no nvcc."""
-    library = _compile(kernel, types, capability)
+    # As in a plain launch, link-time optimisation is on. Without it the linker ignores setmaxnreg, and
+    # CUDA 13.0's also ignores the alignment of dynamic shared memory.
+    library = _compile(kernel, types, capability, lto=bool(kernel.targetoptions.get("lto")))
     return bytes(library.get_cubin(cc=_target(capability)).code), library._entry_name
 
 
@@ -190,15 +192,16 @@ def _target(capability: tuple[int, int]) -> tuple[int, int, str]:
     return (*capability, "a" if capability == (9, 0) else "")  # Hopper's own instructions need sm_90a
 
 
-def _compile(kernel: Any, types: tuple[Any, ...], capability: tuple[int, int]) -> Any:
+def _compile(kernel: Any, types: tuple[Any, ...], capability: tuple[int, int], lto: bool = False) -> Any:
     from numba.cuda.compiler import _compile_pyfunc_with_fixup
     from numba.cuda.core.compiler_lock import global_compiler_lock
 
     options = {name: kernel.targetoptions.get(name) for name in ("lineinfo", "fastmath", "launch_bounds")}
     with global_compiler_lock, _pretend_device(capability):
         library, _ = _compile_pyfunc_with_fixup(
-            kernel.py_func, types, device=False, abi="numba", cc=capability, **options
+            kernel.py_func, types, device=False, abi="numba", cc=capability, lto=lto, **options
         )
+    library._lto = lto
     _pass_by_value(library.get_function(library._entry_name))
     return library
 
