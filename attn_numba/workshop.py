@@ -1,4 +1,4 @@
-"""A workshop is a folder with lessons/ and exercises/ in it: a checkout, or one made by `attn init`."""
+"""A workshop is a folder with exercises/ beside lessons/ or solutions/: a checkout, or one made by `attn init`."""
 
 import os
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ def find_root(start: Path | None = None) -> Path:
     if start is None and os.environ.get("ATTN_WORKSHOP"):
         folders.append(Path(os.environ["ATTN_WORKSHOP"]).resolve())
     for folder in folders:
-        if (folder / "lessons").is_dir() and (folder / "exercises").is_dir():
+        if (folder / "exercises").is_dir() and any((folder / part).is_dir() for part in _COPIED):
             return folder
     raise UnavailableError(
         f"{here} is not inside a workshop (a folder with lessons/ and exercises/). "
@@ -53,9 +53,9 @@ def lay_out(root: Path, starters: dict[Path, str]) -> Layout:
 def materials() -> Path:
     """The folder that holds the originals: inside an installed package, or beside it in a checkout."""
     for folder in (PACKAGE / "_workshop", PACKAGE.parent):
-        if all((folder / part).is_dir() for part in _COPIED):
+        if (folder / "solutions").is_dir():
             return folder
-    raise UnavailableError(f"The package in {PACKAGE} has lost its lessons or solutions. Install it again.")
+    raise UnavailableError(f"The package in {PACKAGE} has lost its course material. Install it again.")
 
 
 def _files_in(source: Path) -> Iterator[Path]:

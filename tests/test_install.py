@@ -36,8 +36,10 @@ def copy_project(source):
     for name in PROJECT:
         if (CHECKOUT / name).is_dir():
             shutil.copytree(CHECKOUT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
-        else:
+        elif (CHECKOUT / name).exists():
             shutil.copy(CHECKOUT / name, source)
+    (source / "lessons").mkdir(exist_ok=True)
+    (source / "lessons/99_new.ipynb").write_text("{}")  # a lesson ships without being listed anywhere
 
 
 def as_wheel(source):
@@ -72,7 +74,7 @@ def test_an_install_lays_out_a_workshop_whose_solutions_pass(tmp_path, packed, n
     assert files_in(Path(installed)) >= files_in(CHECKOUT / "attn_numba")
 
     run(attn, "init", root, folder=tmp_path)
-    assert files_in(root / "lessons") == files_in(CHECKOUT / "lessons") != set()
+    assert files_in(root / "lessons") == files_in(CHECKOUT / "lessons") | {Path("99_new.ipynb")}
     listed = json.loads(run(attn, "list", "--json", folder=root))["exercises"]
     assert [row["state"] for row in listed] == ["not-started"] * len(EXERCISES)
     results = json.loads(run(attn, "check", "--solutions", "--device=cpu", "--json", *names, folder=root))["results"]
