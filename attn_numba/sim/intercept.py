@@ -9,7 +9,7 @@ from functools import partial, wraps
 from typing import Any
 
 import numpy as np
-from numba import cuda
+from numba import config, cuda
 from numba.core import sigutils, typing
 from numpy.typing import DTypeLike
 
@@ -31,7 +31,7 @@ def install(*, checks: bool = True, gpu: str = "H100", force: bool = False) -> N
     if _open_blocks:  # whoever opened one, such as the checker, is waiting for these launches
         return
     _installed.close()
-    if force or not cuda.is_available():
+    if force or config.ENABLE_CUDASIM or not cuda.is_available():  # Numba's own simulator claims to be a GPU
         _installed.enter_context(_patched(_Advising(checks, gpu)))
 
 

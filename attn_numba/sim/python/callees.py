@@ -100,9 +100,10 @@ def call_builtin(call: Call, callee: Any, args: Sequence[Term], keywords: Mappin
     if isinstance(callee, FunctionType) and hasattr(callee, "ptx"):
         return call_instruction(call, callee, args, keywords)
     if isinstance(callee, type) and issubclass(callee, tuple) and hasattr(callee, "_fields"):
-        fields = bind(call.name, signature := inspect.signature(callee), args, keywords)
-        items = (fields.get(name) or lift(call.code, p.default, name) for name, p in signature.parameters.items())
-        return amended(Tuple(tuple(items), callee), Number, frozen=False)
+        fields = bind(call.name, inspect.signature(callee), args, keywords)
+        if len(fields) < len(callee._fields):
+            raise RefusedError(f"Numba ignores a NamedTuple's defaults, so give {call.name}() every field.")
+        return amended(Tuple(tuple(fields.values()), callee), Number, frozen=False)
     raise _uncallable(call.name, callee)
 
 

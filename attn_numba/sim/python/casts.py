@@ -10,6 +10,7 @@ from attn_numba.sim import floats
 from attn_numba.sim.program import Expression
 from attn_numba.sim.python.errors import RefusedError
 from attn_numba.sim.python.rules import BOOL
+from attn_numba.sim.python.sweeps import Fold
 from attn_numba.sim.python.terms import Array, Leaf, Number, Term, Tuple, constant, describe, items_of, known
 
 
@@ -34,7 +35,9 @@ def compute(dtype: np.dtype, function: Callable[..., Any], *operands: Leaf, flop
     """A number that is a function of others. It is worked out now, if they are all known."""
     if all(operand.constant is not None for operand in operands):
         return constant(dtype.type(function(*(operand.constant for operand in operands))))
-    return Number(dtype, applied(function, *operands), flops=flops + sum(operand.flops for operand in operands))
+    first, flops = operands[0].register, flops + sum(operand.flops for operand in operands)
+    fold = Fold(first, function, operands[1].read) if first and len(operands) == 2 else None
+    return Number(dtype, applied(function, *operands), flops=flops, fold=fold)
 
 
 def cast(number: Number, dtype: np.dtype) -> Number:

@@ -7,6 +7,8 @@ again, each pass starting from what the last one learnt, until a pass learns not
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import takewhile
+from types import FunctionType
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -16,6 +18,8 @@ from attn_numba.sim.program import Builder, Expression, Label, Program, always
 from attn_numba.sim.python.casts import convert
 from attn_numba.sim.python.errors import KernelError
 from attn_numba.sim.python.rules import BOOL
+from attn_numba.sim.python.source import Definition, definition_of
+from attn_numba.sim.python.sweeps import Meaning, Move
 from attn_numba.sim.python.terms import (
     Array,
     Cause,
@@ -55,7 +59,13 @@ class Survey:
     types: dict[tuple[Hashable, str], Term] = field(default_factory=dict)  # of each variable at each join
     unsure: set[tuple[Hashable, str]] = field(default_factory=set)
     branching: set[Hashable] = field(default_factory=set)  # conditional expressions whose sides have steps
+    definitions: dict[FunctionType, Definition] = field(default_factory=dict)
     changed: bool = False
+
+    def definition(self, function: FunctionType) -> Definition:
+        if function not in self.definitions:
+            self.definitions[function] = definition_of(function)
+        return self.definitions[function]
 
     def note(self, facts: set[Any], fact: Hashable) -> None:
         self.changed |= fact not in facts
@@ -69,8 +79,9 @@ class Code:
         self.builder, self.survey = Builder(line), survey
         self.frames: list[Any] = []  # the functions being lowered, outermost first
         self.error: KernelError | None = None  # the first; it counts only if this pass is the last
+        self.meanings: dict[int, Meaning] = {}  # by step
         self._temporaries: list[str] = []
-        self._labels: list[Label] = []
+        self._labels: dict[Label, tuple[list[str], list[Term | Unsure]]] = {}  # and what is live there
         self._made: dict[Hashable, Any] = {}
         self._advised: set[Hashable] = set()
 
@@ -145,6 +156,13 @@ class Code:
             self.builder.assign(registers[0], reads[0], arithmetic=flops)
         elif moves:
             self.builder.emit(run, arithmetic=flops)
+        if moves:
+            fold = getattr(moves[0][1], "fold", None)
+            self.explain(fold if fold and registers == [fold.register] else Move(registers, reads))
+
+    def explain(self, meaning: Meaning) -> None:
+        """Say what the last step does, so that a loop round it can be swept."""
+        self.meanings[self.length - 1] = meaning
 
     def branch_unless(self, condition: Number, target: Label) -> None:
         holds = condition.read
@@ -161,6 +179,11 @@ class Code:
 
         self.builder.emit(check)
 
+    def expect(self, condition: Number, doing: str) -> None:
+        """A condition whose failure makes Numba's code raise an exception."""
+        why = ". On a GPU the thread would stop here, and without debug=True it would do so silently."
+        self.require(condition, "assertion", doing, why)
+
     def advise_float64(self, cause: Cause) -> None:
         """Once for each cause, and once for each line."""
         if not self._advised & {cause[:2], self.line}:
@@ -173,22 +196,23 @@ class Code:
             self._advised.add(self.line)
         self._advised.add(cause[:2])
 
-    def place(self, label: Label, *also_live: Term | Unsure) -> None:
+    def place(self, label: Label) -> None:
         """Put a label here. A jump to it from just above is dropped."""
         steps = self.builder.program.steps
         if steps and steps[-1].run is always and steps[-1].target is label:
             steps.pop()
-            for other in self._labels:
-                other.pc = min(other.pc, len(steps))
+            for other in takewhile(lambda other: other.pc > len(steps), reversed(self._labels)):
+                other.pc = len(steps)
         label.pc = len(steps)
         variables = [value for frame in self.frames for value in (frame.variables or {}).values()]
-        label.live = {*self._temporaries, *_registers([*variables, *also_live])}
-        self._labels.append(label)
+        self._labels[label] = list(self._temporaries), variables
 
     def finish(self) -> Program:
         program = self.builder.finish()
-        for label in self._labels:
-            program.live[label.pc] = tuple(sorted({*program.live.get(label.pc, ()), *(label.live or ())}, key=str))
+        targets = {step.target.pc for step in program.steps if step.target}
+        for label, (temporaries, variables) in self._labels.items():
+            if label.pc in targets:
+                program.live[label.pc] = {*program.live.get(label.pc, ()), *temporaries, *_registers(variables)}
         program.register_bytes = max(program.register_bytes, 8 * max(map(len, program.live.values()), default=0))
         return program
 
@@ -232,6 +256,9 @@ class Join:
             unsure = (self._place, name) in survey.unsure
             joined[name] = Unsure(held, held_in(Number(BOOL, always), f"{register}?")) if unsure else held
         return joined
+
+    def registers(self) -> set[str]:
+        return set(_registers(self.variables().values()))
 
     def _learn(self, name: str, value: Term | Unsure | None) -> None:
         survey, key = self._code.survey, (self._place, name)

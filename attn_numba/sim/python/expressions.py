@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from types import FunctionType
 from typing import Any
 
@@ -18,6 +18,7 @@ from attn_numba.sim.python.errors import KernelError, RefusedError, UnsupportedE
 from attn_numba.sim.python.library import FUNCTIONS, Call, invoke
 from attn_numba.sim.python.library.python import make_slice
 from attn_numba.sim.python.objects import Closure, lift, python_function
+from attn_numba.sim.python.source import text_of
 from attn_numba.sim.python.terms import (
     NONE,
     Array,
@@ -76,30 +77,30 @@ class Expressions(ABC):
         """`target` is the variable that the value is about to be assigned to."""
         with self.at(node):
             if (folded := _folded(node)) is not None:
-                return lift(self.code, folded, ast.unparse(node))
+                return lift(self.code, folded, text_of(node))
             if not isinstance(node, ast.Call):
                 return self._value(node)
             result = self.call(node, target)
             if isinstance(result, Unsure):
                 why = ", which ends without returning a value. The simulator has no model of a result that may be None."
-                self.code.require(result.assigned, "unsupported", f"calls {ast.unparse(node.func)}()", why)
+                self.code.require(result.assigned, "unsupported", f"calls {text_of(node.func)}()", why)
                 return result.term
             return result
 
     def _value(self, node: ast.expr) -> Term:
         match node:
             case ast.Constant(value):
-                return lift(self.code, value, ast.unparse(node))
+                return lift(self.code, value, text_of(node))
             case ast.Name(name):
                 return self._variable(name)
             case ast.Attribute(owner, name):
-                return callees.attribute(self.code, self.value(owner), name, ast.unparse(node))
+                return callees.attribute(self.code, self.value(owner), name, text_of(node))
             case ast.Tuple(items):
                 return Tuple(tuple(self._each(items)))
             case ast.Slice(lower, upper, step):
                 return make_slice(None, *(self.value(bound) if bound else NONE for bound in (lower, upper, step)))
             case ast.Subscript(whole, index):
-                return self.subscript(self.value(whole), self.value(index), ast.unparse(whole))
+                return self.subscript(self.value(whole), self.value(index), text_of(whole))
             case ast.BinOp(left, op, right):
                 return self.binary(op, self.value(left), self.value(right))
             case ast.UnaryOp(ast.Not(), operand):
@@ -121,7 +122,7 @@ class Expressions(ABC):
                     "The simulator has no model of lists, sets, dicts or generators, and a kernel normally cannot "
                     "allocate them. Use a tuple, a loop or cuda.local.array()."
                 )
-        raise UnsupportedError.of(f"`{ast.unparse(node)}`")
+        raise UnsupportedError.of(f"`{text_of(node)}`")
 
     def _each(self, nodes: Sequence[ast.expr]) -> Iterator[Term]:
         for node in nodes:
@@ -230,7 +231,7 @@ class Expressions(ABC):
 
         subject = node.func.value if receiver and isinstance(node.func, ast.Attribute) else (*node.args, node)[0]
         site, helper = (self.specialisation, node), partial(self.helper, node)
-        call = Call(self.code, ast.unparse(node.func), ast.unparse(subject), target, site, helper)
+        call = Call(self.code, text_of(node.func), text_of(subject), target, site, helper)
         if receiver:
             return invoke(callee, call, args, keywords)
         return callees.call_builtin(call, callee, args, keywords)
@@ -249,11 +250,11 @@ class Expressions(ABC):
                 method = FUNCTIONS.get(f"{'array' if isinstance(owner, Array) else 'number'}.{node.attr}")
                 if method:
                     return method, [owner]
-            callee = callees.attribute(self.code, owner, node.attr, ast.unparse(node))
+            callee = callees.attribute(self.code, owner, node.attr, text_of(node))
         else:
             callee = self.value(node)
         if not isinstance(callee, Static):
-            raise RefusedError(f"`{ast.unparse(node)}` is {describe(callee)}, not a function.")
+            raise RefusedError(f"`{text_of(node)}` is {describe(callee)}, not a function.")
         return callee.value, []
 
 
@@ -269,6 +270,7 @@ def _either(test: Number, a: Any, b: Any, like: Number) -> Number:
     return replace(like, read=read, flops=test.flops + max(a.flops, b.flops))
 
 
+@lru_cache(maxsize=4096)
 def _folded(node: ast.expr) -> int | float | None:
     """The value of arithmetic on plain numbers, such as `1 << 10`. Python works it out before Numba sees it."""
     match node:

@@ -12,6 +12,7 @@ from attn_numba.sim.python.casts import applied, cast, compute
 from attn_numba.sim.python.code import Code
 from attn_numba.sim.python.errors import RefusedError, UnsupportedError
 from attn_numba.sim.python.rules import BOOL, I64
+from attn_numba.sim.python.sweeps import Load, Store
 from attn_numba.sim.python.terms import (
     NONE,
     Array,
@@ -93,9 +94,18 @@ def locator(array: Array, parts: Sequence[Term], action: Action, name: str) -> E
 
 def load(code: Code, array: Array, parts: Sequence[Term], name: str) -> Term:
     if not is_element(array, parts):
-        return _view(array, parts, name)
+        return _view(code, array, parts, name)
     locate, dtype = locator(array, parts, "read", name), array.dtype
-    return code.effect(dtype, lambda group: memory.load(group, *locate(group), dtype)[0])  # type: ignore[call-arg]
+
+    def run(group: Group) -> None:
+        region, offset = locate(group)
+        group.registers[register] = memory.load(group, region, offset, dtype)[0]
+
+    result = code.result(dtype)
+    register = str(result.register)
+    code.builder.emit(run)
+    code.explain(Load(register, array.read, Tuple(tuple(parts)).read))
+    return result
 
 
 def store(code: Code, array: Array, parts: Sequence[Term], value: Term, name: str) -> None:
@@ -107,9 +117,13 @@ def store(code: Code, array: Array, parts: Sequence[Term], value: Term, name: st
         memory.store(group, region, offset, [read(group)])
 
     code.builder.emit(run, arithmetic=number.flops)
+    code.explain(Store(read, array.read, Tuple(tuple(parts)).read))
 
 
-def _view(array: Array, parts: Sequence[Term], name: str) -> Array:
+def _view(code: Code, array: Array, parts: Sequence[Term], name: str) -> Array:
+    for step in (part.items[2] for part in parts if isinstance(part, Tuple)):
+        if isinstance(step, Number) and not step.constant:
+            code.expect(cast(step, BOOL), f"slices `{name}` with a step of 0")
     ndim = array.ndim - sum(not _is_slice(part) for part in parts)
     layout = _layout(array, parts)
     return derive(

@@ -13,6 +13,7 @@ from attn_numba.sim.python.casts import cast, compute
 from attn_numba.sim.python.code import Code
 from attn_numba.sim.python.errors import RefusedError
 from attn_numba.sim.python.rules import BOOL, I64
+from attn_numba.sim.python.sweeps import Sweep
 from attn_numba.sim.python.terms import (
     Array,
     Number,
@@ -60,8 +61,7 @@ def sequence(code: Code, term: Term, name: str) -> Sequence:
 def _bounds(code: Code, whole: Tuple) -> list[Number]:
     start, stop, step = (code.settle(cast(as_number(bound, "A range's bound"), I64)) for bound in whole.items)
     if not step.constant:
-        why = " with a step of 0. On a GPU the thread would stop here without a word."
-        code.require(compute(BOOL, np.bool_, step), "assertion", "loops over a range", why)
+        code.expect(cast(step, BOOL), "loops over a range with a step of 0")
     return [start, stop, step]
 
 
@@ -80,6 +80,12 @@ class Counter:
             items = sequence(code, iterable, name)
             start, self._stop, self._step, self._item = integer(0), code.settle(items.length), integer(1), items.item
         self._position = code.effect(I64, compute(I64, np.subtract, start, self._step).read)
+
+    def sweep(self, exhausted: Label) -> Sweep:
+        """Add the step that may run all the turns at once."""
+        sweep = Sweep(str(self._position.register), self._stop.read, self._step.read)
+        self._code.builder.branch(sweep.run, exhausted)
+        return sweep
 
     def advance(self, exhausted: Label) -> Term:
         """Add the step that starts a turn or leaves the loop, and return the turn's item."""

@@ -49,6 +49,8 @@ def bind_function(
     for name, parameter in signature.parameters.items():
         if parameter.kind is parameter.VAR_KEYWORD:
             raise RefusedError(f"Numba cannot compile {function.__name__}(), because of its **{name}.")
+        if parameter.kind is parameter.KEYWORD_ONLY:  # Numba compiles some calls of these and not others
+            raise UnsupportedError.of(f"keyword-only parameters, such as `{name}` of {function.__name__}()")
         if parameter.kind is parameter.VAR_POSITIONAL:
             rest = given.get(name, ())
             arguments[name] = Tuple(rest) if isinstance(rest, tuple) else rest

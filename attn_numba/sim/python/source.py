@@ -16,6 +16,11 @@ from attn_numba.sim.report import Line
 Definition = ast.FunctionDef | ast.Lambda
 
 
+@lru_cache(maxsize=4096)
+def text_of(node: ast.AST) -> str:
+    return ast.unparse(node)
+
+
 def definition_of(function: FunctionType) -> Definition:
     """Find the function in its file or notebook cell. Line numbers in the tree are the file's own."""
     code = function.__code__
@@ -95,6 +100,7 @@ def _same(code: CodeType, other: CodeType, node: Definition) -> bool:
     return _fingerprint(code) == _fingerprint(other)
 
 
+@lru_cache(maxsize=512)
 def _fingerprint(code: CodeType) -> tuple[Any, ...]:
     """What an edit would change. Calls compile differently when a cell is run a statement at a time."""
     operations = [

@@ -16,6 +16,7 @@ from attn_numba.sim.python.expressions import Expressions
 from attn_numba.sim.python.liveness import Liveness, Names, assigned
 from attn_numba.sim.python.objects import Closure, python_function
 from attn_numba.sim.python.rules import BOOL
+from attn_numba.sim.python.source import text_of
 from attn_numba.sim.python.terms import (
     NONE,
     Array,
@@ -26,6 +27,7 @@ from attn_numba.sim.python.terms import (
     describe,
     held_in,
     integer,
+    is_homogeneous,
     is_none,
     items_of,
     known,
@@ -33,7 +35,6 @@ from attn_numba.sim.python.terms import (
 
 _RESULT = "the result"
 _DEEPEST = 40  # calls within calls
-_STOPS = ". On a GPU the thread would stop here, and without debug=True it would do so silently."
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ class Frame(Expressions):
                 arguments = signatures.bind_closure(home, definition, args, keywords)
             else:
                 home, function = None, python_function(callee) or callee
-                definition = code.once(function, lambda: source.definition_of(function))
+                definition = code.survey.definition(function)
                 arguments = signatures.bind_function(code, callee, function, args, keywords)
             arguments = {parameter: code.settle(term) for parameter, term in arguments.items()}
             frame = Frame(code, function, definition, arguments, path, result)
@@ -151,18 +152,18 @@ class Frame(Expressions):
             case ast.Return(value):
                 self._return(self.value(value) if value else NONE)
             case ast.Assert(test):
-                self.code.require(self.condition(test), "assertion", f"fails `assert {ast.unparse(test)}`", _STOPS)
+                self.code.expect(self.condition(test), f"fails `assert {text_of(test)}`")
             case ast.Raise():
-                self.code.require(known(False), "assertion", f"reaches `{ast.unparse(node)}`", _STOPS)
+                self.code.expect(known(False), f"reaches `{text_of(node)}`")
                 self.variables = None
             case ast.FunctionDef(name, decorator_list=[]):
                 self._assign(ast.Name(name), Static(Closure(node, self._depth)))
             case ast.Pass() | ast.AnnAssign() | ast.Global():
                 pass
             case ast.Try() | ast.With() | ast.Import() | ast.ImportFrom() | ast.ClassDef():
-                raise RefusedError(f"Numba cannot compile `{ast.unparse(node).split()[0].rstrip(':')}` in a kernel.")
+                raise RefusedError(f"Numba cannot compile `{text_of(node).split()[0].rstrip(':')}` in a kernel.")
             case _:
-                raise UnsupportedError.of(f"`{ast.unparse(node).splitlines()[0]}`")
+                raise UnsupportedError.of(f"`{text_of(node).splitlines()[0]}`")
 
     def _register(self, name: str) -> str:
         return f"{self._depth}:{name}"
@@ -184,7 +185,7 @@ class Frame(Expressions):
         values = {}
         for target, term in pairs:
             if not isinstance(target, ast.Name) or target.id not in self.local_names:
-                raise RefusedError(f"A kernel cannot assign to `{ast.unparse(target)}`.")
+                raise RefusedError(f"A kernel cannot assign to `{text_of(target)}`.")
             values[target.id] = term
         held = {name: held_in(term, self._register(name)) for name, term in values.items()}
         self.code.move(zip(held.values(), values.values(), strict=True))
@@ -202,15 +203,15 @@ class Frame(Expressions):
         if isinstance(value, Array) and value.ndim:
             rows = loops.sequence(self.code, self.code.settle(value), "the array")
             fits = compute(BOOL, lambda length: length == count, rows.length)
-            self.code.require(fits, "assertion", f"unpacks an array whose length is not {count}", _STOPS)
+            self.code.expect(fits, f"unpacks an array whose length is not {count}")
             items = tuple(rows.item(integer(position)) for position in range(count))
         if items is None or len(items) != count:
-            raise RefusedError(f"`{ast.unparse(target)}` takes {count} values, but it is given {describe(value)}.")
+            raise RefusedError(f"`{text_of(target)}` takes {count} values, but it is given {describe(value)}.")
         for part, item in zip(target.elts, items, strict=True):
             yield from self._matched(part, item)
 
     def _store(self, target: ast.Subscript, array: Term, index: Term, value: Term) -> None:
-        name = ast.unparse(target.value)
+        name = text_of(target.value)
         if not isinstance(array, Array):
             raise RefusedError(f"`{name}` is {describe(array)}, whose items cannot be assigned.")
         if array.readonly:
@@ -224,10 +225,12 @@ class Frame(Expressions):
         if isinstance(value, Number):
             self.helper(target, prelude.fill, view, value)
         elif (items := items_of(value)) is not None and view.ndim == 1:
+            if not is_homogeneous(items):
+                raise RefusedError("Numba assigns a tuple to a slice only if its items have one type.")
             fits = compute(BOOL, lambda length: length == len(items), indexing.extent(view, 0))
-            self.code.require(fits, "assertion", f"stores {len(items)} values in a slice of another length", _STOPS)
+            self.code.expect(fits, f"stores {len(items)} values in a slice of another length")
             for position, item in enumerate(items):
-                indexing.store(self.code, view, [integer(position)], item, ast.unparse(target))
+                indexing.store(self.code, view, [integer(position)], item, text_of(target))
         else:
             raise RefusedError(f"A kernel cannot assign {describe(value)} to a slice. Copy the elements in a loop.")
 
@@ -235,7 +238,7 @@ class Frame(Expressions):
         target = node.target
         if isinstance(target, ast.Subscript):
             array, index = self.code.settle(self.value(target.value)), self.code.settle(self.value(target.slice))
-            old = self.subscript(array, index, ast.unparse(target.value))
+            old = self.subscript(array, index, text_of(target.value))
             self._store(target, array, index, self.binary(node.op, old, self.value(node.value)))
         else:
             self._assign(target, self.binary(node.op, self.value(target), self.value(node.value)))
@@ -275,13 +278,12 @@ class Frame(Expressions):
 
     def _loop(self, node: ast.For | ast.While) -> None:
         code, exhausted = self.code, Label()
-        counter = (
-            loops.Counter(code, self.value(node.iter), ast.unparse(node.iter)) if isinstance(node, ast.For) else None
-        )
+        counter = loops.Counter(code, self.value(node.iter), text_of(node.iter)) if isinstance(node, ast.For) else None
         untouched = _without(self.variables or {}, assigned(node))
         head = self._join(node, "head", self._liveness.at_head[node])
         loop = _Loop(head, Label(), self._join(node, "after", self._liveness.after[node]))
-        self._leave(head)
+        head.arrive(self.variables or {})
+        sweep = counter.sweep(exhausted) if counter and _is_innermost(node) else None
         self._enter(head, untouched)
         at_head = dict(self.variables or {})
 
@@ -296,6 +298,9 @@ class Frame(Expressions):
         self.variables = at_head
         code.place(loop.bottom)
         code.builder.jump(head.label)
+        if sweep:
+            meanings = [code.meanings.get(pc) for pc in range(head.label.pc + 1, code.length - 1)]
+            sweep.cover(code.builder.program.steps[head.label.pc :], meanings, head.registers())
 
         code.place(exhausted)
         if endless:
@@ -338,6 +343,10 @@ class Frame(Expressions):
         else:
             raise RefusedError("A kernel cannot return a value. Store it in an array that is passed as an argument.")
         self.variables = None
+
+
+def _is_innermost(loop: ast.For | ast.While) -> bool:
+    return not any(isinstance(statement, ast.For | ast.While) for statement in loop.body)
 
 
 def _without(variables: Variables, names: Names) -> Variables:

@@ -12,6 +12,7 @@ import numpy as np
 from attn_numba.sim.program import Expression
 from attn_numba.sim.python import rules
 from attn_numba.sim.python.errors import RefusedError, UnsupportedError
+from attn_numba.sim.python.sweeps import Fold
 from attn_numba.sim.report import Line
 
 
@@ -35,6 +36,7 @@ class Number:
     flops: int = 0  # floating-point instructions in `read`
     product: bool = False  # the last of them is a multiplication, which an addition would fuse with
     cause: Cause | None = None
+    fold: Fold | None = None  # set if `read` combines one register with something else
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +131,7 @@ def held_in(term: Term, register: str) -> Any:
     if isinstance(term, Static) or term.constant is not None:
         return term
     held = replace(term, read=lambda group: group.registers[register], register=register, flops=0)
-    return replace(held, product=False) if isinstance(held, Number) and held.product else held
+    return replace(held, product=False, fold=None) if isinstance(held, Number) else held
 
 
 def type_of(term: Term) -> Hashable:

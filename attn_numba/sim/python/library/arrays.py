@@ -25,8 +25,6 @@ from attn_numba.sim.python.terms import (
     items_of,
 )
 
-_SILENT_STOP = " On a GPU the thread would stop here without a word."
-
 
 class ctypes:
     """The kind of `array.ctypes`, whose one field is the array's address."""
@@ -85,8 +83,8 @@ def _reshape(call: Call, array: Array, first: Term, /, *rest: Term) -> Term:
     def fits(view: views.View, sizes: tuple[Value, ...]) -> Value:
         return np.bool_(math.prod(views.completed(view, sizes)) == views.size(view))
 
-    why = f" to a shape with another number of elements.{_SILENT_STOP}"
-    call.code.require(Number(BOOL, applied(fits, array, shape)), "assertion", f"reshapes `{call.subject}`", why)
+    possible = Number(BOOL, applied(fits, array, shape))
+    call.code.expect(possible, f"reshapes `{call.subject}` to a shape with another number of elements")
     return indexing.derive(array, views.reshaped, shape, ndim=len(given))
 
 
@@ -102,8 +100,8 @@ def _view(call: Call, array: Array, dtype: Term, /) -> Term:
             raise UnsupportedError.of("this view() as a type of another size")
         array = call.code.settle(array)
         if not (possible := compute(BOOL, fits, array)).constant:
-            why = f", but its last axis is not a contiguous, whole number of those.{_SILENT_STOP}"
-            call.code.require(possible, "assertion", f"views `{call.subject}` as {element}", why)
+            doing = f"views `{call.subject}` as {element}, but its last axis is not a contiguous run of whole ones"
+            call.code.expect(possible, doing)
     return indexing.derive(array, lambda view: views.reinterpreted(view, element), dtype=element)
 
 

@@ -10,8 +10,9 @@ from attn_numba.sim.lanes import Group, Value, at
 from attn_numba.sim.python import indexing, loops, operators, prelude, rules
 from attn_numba.sim.python.casts import cast, compute, truth
 from attn_numba.sim.python.errors import RefusedError, UnsupportedError
+from attn_numba.sim.python.library.cuda import VALUES
 from attn_numba.sim.python.library.registry import FUNCTIONS, Call, provides
-from attn_numba.sim.python.objects import lift
+from attn_numba.sim.python.objects import Builtin, lift
 from attn_numba.sim.python.rules import BOOL, F32, F64, I64, Signature
 from attn_numba.sim.python.terms import (
     NONE,
@@ -159,6 +160,7 @@ def _sum(call: Call, iterable: Term, /, start: Term = _ZERO) -> Term:
 
 @provides("builtins.print")
 def _print(call: Call, *items: Term) -> Term:
+    items = tuple(map(_with_coordinates, items))
     for item in items:
         _require_printable(item)
     read = Tuple(items).read
@@ -170,6 +172,16 @@ def _print(call: Call, *items: Term) -> Term:
 
     call.code.builder.emit(run)
     return NONE
+
+
+def _with_coordinates(term: Term) -> Term:
+    """`cuda.threadIdx` and its like print as tuples."""
+    names = (
+        [f"{term.value.name}.{axis}" for axis in "xyz"]
+        if isinstance(term, Static) and isinstance(term.value, Builtin)
+        else []
+    )
+    return Tuple(tuple(VALUES[name] for name in names)) if names and names[0] in VALUES else term
 
 
 def _require_printable(term: Term) -> None:

@@ -1,0 +1,115 @@
+import numpy as np
+import pytest
+from numba import cuda, float32
+
+from attn_numba.sim import intercept
+from attn_numba.sim.device import KernelFault
+from attn_numba.sim.intercept import install, intercepted
+
+
+@cuda.jit
+def double(x, out):
+    i = cuda.grid(1)
+    if i < x.size:
+        out[i] = 2 * x[i]
+
+
+@pytest.fixture
+def simulator():
+    with intercepted() as simulator:
+        yield simulator
+
+
+@pytest.fixture
+def uninstall():
+    yield
+    intercept._installed.close()
+
+
+def test_ordinary_host_code(simulator):
+    host = np.arange(5)
+    stream = cuda.stream()
+    x, out = cuda.to_device(host, stream=stream), cuda.device_array_like(host)
+    host[:] = 0  # the device has its own copy
+    double[2, 4, stream](x, out)
+    double.forall(2)(out[3:], out[:2])
+    cuda.synchronize()
+    assert out.copy_to_host().tolist() == [12, 16, 4, 6, 8]
+    assert len(simulator.reports) == 2
+
+
+def test_host_arrays_are_copied_back_if_numba_could(simulator):
+    out = np.zeros(4, int)
+    double[1, 4](np.arange(4), out)
+    assert out.tolist() == [0, 2, 4, 6]
+    with pytest.raises(ValueError, match="contiguous"):
+        double[1, 4](np.arange(8)[::2], out)
+
+
+def test_a_finding_is_raised_with_its_line(simulator):
+    with pytest.raises(KernelFault, match=r"test_intercept\.py:\d+: out-of-bounds"):
+        double[1, 4](cuda.to_device(np.arange(4)), cuda.device_array(3))
+    with pytest.raises(KernelFault, match="uninitialised-read"):
+        double[1, 4](cuda.device_array(4), cuda.device_array(4))
+
+
+def test_a_device_array_is_no_numpy_array(simulator):
+    x = cuda.to_device(np.zeros((2, 3), np.float32))
+    x[1] = 4
+    assert (x.reshape(6)[3], x.T.shape, x.view(np.uint16).shape, len(x)) == (4, (3, 2), (2, 6), 2)
+    with pytest.raises(AttributeError, match="copy_to_host"):
+        x.sum()
+    with pytest.raises(TypeError):
+        x + 1
+    with pytest.raises(TypeError, match="dtype"):
+        x.copy_to_host(np.zeros((2, 3)))
+
+
+def test_signatures_convert_and_refuse(simulator):
+    @cuda.jit("int32(float32)", device=True)
+    def whole(x):
+        return x
+
+    @cuda.jit((float32[:], float32))
+    def kernel(out, x):
+        out[0] = whole(x + x)
+
+    out = np.zeros(1, np.float32)
+    kernel[1, 1](out, 1.8)
+    assert out[0] == 3
+    assert simulator.reports[0].findings == []
+    with pytest.raises(KernelFault, match="is declared to take"):
+        kernel[1, 1](np.zeros(1), 1.8)
+
+
+def test_simulated_time_is_never_offered_as_kernel_time(simulator):
+    start, end = cuda.event(), cuda.event()
+    with pytest.raises(RuntimeError, match="counts its costs"):
+        cuda.event_elapsed_time(start, end)
+
+
+def test_numba_is_put_back():
+    before = cuda.to_device, cuda.jit, dict(vars(type(double)))
+    with pytest.raises(ZeroDivisionError), intercepted(), intercepted():
+        raise ZeroDivisionError
+    assert (cuda.to_device, cuda.jit, dict(vars(type(double)))) == before
+
+
+def test_install_leaves_a_gpu_alone_unless_forced(monkeypatch, uninstall, capsys):
+    monkeypatch.setattr(cuda, "is_available", lambda: True)
+    real = cuda.to_device
+    install()
+    assert cuda.to_device is real
+
+    install(force=True)
+    x = cuda.to_device(np.ones(2, np.float32))
+    double[1, 2](x, x)
+    double[1, 2](x, x)
+    assert x.copy_to_host().tolist() == [4, 4]
+    assert capsys.readouterr().err.count("float64:") == 1
+
+
+def test_install_does_not_take_launches_from_an_open_block(simulator, uninstall):
+    install(force=True)
+    double[1, 1](np.arange(1), np.arange(1))
+    assert len(simulator.reports) == 1
