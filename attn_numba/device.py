@@ -76,6 +76,9 @@ class Device(Protocol):
     def geometry(self, kernel: CudaKernel) -> Geometry:
         """The launch geometry that a WMMA rung's source declares for this kernel."""
 
+    def compile(self, kernel: Any, *args: Any) -> None:
+        """Get a `@cuda.jit` kernel ready for arguments like these, if that takes time on this device."""
+
     def launch(self, kernel: Any, grid: Dims, block: Dims, *args: Any, shared_bytes: int = 0) -> None:
         """Run a kernel, raising if it cannot be launched."""
 

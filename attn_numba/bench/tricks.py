@@ -39,5 +39,5 @@ def precompile(tricks: Sequence[Trick], points: Sequence[Point], capability: tup
 
 def _compile(job: tuple[Trick, int, tuple[int, int]]) -> None:
     trick, dim, capability = job
-    for launch in rehearsal.launches(trick.removed().launch, dim):
-        cubins.get(launch.kernel, numba_internals.argument_types(launch.kernel, launch.args), capability)
+    for kernel, args in rehearsal.kernels(trick.removed().launch, dim).items():
+        cubins.get(kernel, numba_internals.argument_types(kernel, args), capability)

@@ -9,8 +9,9 @@ from numba import cuda
 from numpy.typing import DTypeLike
 
 from attn_numba.device import Array, CudaKernel, Dims, Geometry, UnavailableError
-from attn_numba.gpu import driver, launches, library
+from attn_numba.gpu import cubins, driver, launches, library
 from attn_numba.gpu.view import View
+from attn_numba.kernels import numba_internals
 
 
 class Gpu:
@@ -64,6 +65,9 @@ class Gpu:
 
     def geometry(self, kernel: CudaKernel) -> Geometry:
         return library.describe(kernel, self.capability).geometry
+
+    def compile(self, kernel: Any, *args: Any) -> None:
+        cubins.get(kernel, numba_internals.argument_types(kernel, args), self.capability)
 
     def launch(self, kernel: Any, grid: Dims, block: Dims, *args: Any, shared_bytes: int = 0) -> None:
         if isinstance(kernel, CudaKernel) or launches.is_ours(kernel):

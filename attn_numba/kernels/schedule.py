@@ -6,7 +6,9 @@ share K and V, or L2 cannot hold them. So heads go in sections that fit L2. The 
 jobs to its shortest, the one before from shortest to longest, and so on: neighbouring jobs are always alike in length.
 """
 
-from typing import NamedTuple
+import math
+from collections.abc import Mapping
+from typing import NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numba import int32, uint32
@@ -34,6 +36,31 @@ class Job(NamedTuple):
     head: int
     first_row: int  # negative if the rows do not fill it: the ragged job is the top one, which sees the fewest keys
     n_keys: int  # what its last row sees, and at least 1
+
+
+class _HasRows(Protocol):
+    @property
+    def rows(self) -> int: ...
+
+
+Tiling = TypeVar("Tiling", bound=_HasRows)
+
+
+def quickest(speeds: Mapping[Tiling, float], q: Array, causal: bool, multiprocessors: int) -> Tiling:
+    """Tall jobs do more work for each tile of K and V, but short ones waste fewer rows and spread more evenly.
+
+    `speeds` are the tilings' relative speeds when neither waste nor spread matters.
+    """
+    batch, heads, n_q, _ = q.shape
+
+    def time(tiling: Tiling) -> float:
+        if causal:  # the ragged job is cheap, and the short ones fill the gaps at the end
+            rounds = max(1, batch * heads * max(1, n_q / tiling.rows) / multiprocessors)
+        else:
+            rounds = math.ceil(batch * heads * math.ceil(n_q / tiling.rows) / multiprocessors)
+        return rounds * tiling.rows / speeds[tiling]
+
+    return min(speeds, key=time)
 
 
 def plan(q: Array, k: Array, rows: int, causal: bool) -> Schedule:

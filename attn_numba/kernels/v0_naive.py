@@ -26,10 +26,13 @@ from attn_numba.kernels.common import (
 
 
 @device_function
-def dot(q_row: Array, k_row: Array) -> float:
+def score(q_row: Array, k_row: Array, scale: float) -> float:
+    """Each term is scaled, and not their sum: the compiler would fuse that product with whatever the caller does next,
+    and the same score would then be rounded differently on different walks.
+    """
     total = ZERO
     for column in range(len(q_row)):
-        total += float32(q_row[column]) * float32(k_row[column])
+        total += float32(q_row[column]) * scale * float32(k_row[column])
     return total
 
 
@@ -43,15 +46,15 @@ def naive_attention(q: Array, k: Array, v: Array, out: Array, scale: float, caus
 
     row_max = LOWEST  # subtracted from every score, so that exp() cannot overflow
     for j in range(n_keys):
-        row_max = max(row_max, dot(q_row, keys[j]) * scale)
+        row_max = max(row_max, score(q_row, keys[j], scale))
 
     row_sum = ZERO
     for j in range(n_keys):
-        row_sum += math.exp(dot(q_row, keys[j]) * scale - row_max)
+        row_sum += math.exp(score(q_row, keys[j], scale) - row_max)
 
     total = ZERO
     for j in range(n_keys):
-        total += math.exp(dot(q_row, keys[j]) * scale - row_max) * float32(values[j, column])
+        total += math.exp(score(q_row, keys[j], scale) - row_max) * float32(values[j, column])
 
     out[batch, head, row, column] = normalise(total, row_sum)
 

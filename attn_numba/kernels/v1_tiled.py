@@ -67,7 +67,7 @@ def build(dim: int, dtype: np.dtype, keys: int = KEYS) -> Any:
 
         batch, head, kv_head, row = locate(q, k, 1)
         column = cuda.threadIdx.x
-        q_value = float32(q[batch, head, row, column])
+        q_value = float32(q[batch, head, row, column]) * scale
         n_keys = visible_keys(q, k, row, causal)
 
         row_max, row_sum, total = LOWEST, ZERO, ZERO
@@ -78,7 +78,7 @@ def build(dim: int, dtype: np.dtype, keys: int = KEYS) -> Any:
             cuda.syncthreads()  # the tiles are whole before anyone reads them
 
             for j in range(count):
-                score = block_sum(q_value * float32(k_tile[j, column]), partial) * scale
+                score = block_sum(q_value * float32(k_tile[j, column]), partial)
                 new_max = max(row_max, score)
                 shrink = math.exp(row_max - new_max)  # restates the old terms against the new maximum
                 weight = math.exp(score - new_max)

@@ -22,8 +22,10 @@ from attn_numba.kernels.common import (
     ALL_LANES,
     LOWEST,
     MASKED,
+    ONE,
     ZERO,
     block_count,
+    constant,
     device_function,
     kernel,
     locate,
@@ -35,7 +37,8 @@ from attn_numba.kernels.ptx import half2_fma, half2_high, half2_low, half2_pack
 ROWS = 8  # query rows a block
 KEYS = 64  # keys a tile
 STEP = 4  # keys a softmax update; their weighted values are added in half2
-HEADROOM = np.float32(1 / STEP)  # with weights of at most this, such a sum cannot overflow float16
+HEADROOM = constant(1 + 1 / 64)  # keeps a mean of float16 numbers from being rounded up to infinity
+TINY = constant(1e-30)  # keeps weights that are all 0 from being divided by 0
 
 
 def lanes_per_row(dim: int) -> int:
@@ -69,13 +72,18 @@ def build(dim: int) -> Any:
 
     @device_function
     def add_values(total: Array, shrink: float, weights: Array, v_tile: Array, first: int) -> None:
+        """The half2 part is a weighted mean, which is no larger and not much smaller than the values themselves."""
+        unit = TINY
+        for j in range(STEP):
+            unit += weights[j] * HEADROOM
+        per_unit = ONE / unit
         for i in range(lane_pairs):
             pair = uint32(0)
             for j in range(STEP):
-                v_pair = v_tile[first + j, cuda.threadIdx.x + i * lanes]
-                pair = half2_fma(half2_pack(weights[j], weights[j]), v_pair, pair)
-            total[i, 0] = total[i, 0] * shrink + half2_low(pair)
-            total[i, 1] = total[i, 1] * shrink + half2_high(pair)
+                share, v_pair = weights[j] * per_unit, v_tile[first + j, cuda.threadIdx.x + i * lanes]
+                pair = half2_fma(half2_pack(share, share), v_pair, pair)
+            total[i, 0] = total[i, 0] * shrink + half2_low(pair) * unit
+            total[i, 1] = total[i, 1] * shrink + half2_high(pair) * unit
 
     @kernel
     def warp_attention(q: Array, k: Array, v: Array, out: Array, scale: float, causal: bool) -> None:
@@ -110,7 +118,7 @@ def build(dim: int) -> Any:
                 shrink = math.exp(row_max - new_max)  # restates the old terms against the new maximum
                 row_sum *= shrink
                 for j in range(STEP):
-                    weights[j] = math.exp(scores[j] - new_max) * HEADROOM  # cancels in total / row_sum
+                    weights[j] = math.exp(scores[j] - new_max)
                     row_sum += weights[j]
                 add_values(total, shrink, weights, v_tile, first)
                 row_max = new_max

@@ -17,7 +17,7 @@ from attn_numba.device import Array, Device
 from attn_numba.kernels import fragments, ptx
 from attn_numba.kernels.common import inlined, strided_kernel, tensor_core_type
 from attn_numba.kernels.fragments import SHRINK, STATE, SUM, lane
-from attn_numba.kernels.schedule import Schedule, find_job, kv_head, plan
+from attn_numba.kernels.schedule import Schedule, find_job, kv_head, plan, quickest
 
 CHUNK = 16  # bytes: one cp.async, and one row of an ldmatrix block
 STEP = 16  # the columns of A, and the rows of B, that one mma uses up
@@ -44,7 +44,12 @@ class Tiling(NamedTuple):
         return (self.rows + 2 * self.keys) * self.pitch
 
 
-TILINGS = {32: Tiling(32, keys=128), 64: Tiling(64, keys=128), 128: Tiling(128, keys=64)}
+# For each dim, the choices and their relative speeds.
+TILINGS = {
+    32: {Tiling(32, keys=64): 1.0, Tiling(32, keys=64, slabs=1): 0.9},
+    64: {Tiling(64, keys=64): 1.0, Tiling(64, keys=64, slabs=1): 0.88},
+    128: {Tiling(128, keys=64): 1.0, Tiling(128, keys=64, slabs=1): 0.76},
+}
 
 
 @cache
@@ -132,6 +137,7 @@ def build(tiling: Tiling, dtype: str) -> Any:
                 start_copy(k_tile, k_head, start + keys, keys)
             for slab in range(slabs):
                 fragments.mask(scores[slab], schedule, job.first_row + warp_row + slab * fragments.ROWS, start)
+            for slab in range(slabs):
                 moved, scales[slab] = fragments.raise_maxima(scores[slab], state[slab], scale)
                 if moved:
                     fragments.multiply_rows(total[slab], state[slab, SHRINK])
@@ -147,8 +153,11 @@ def build(tiling: Tiling, dtype: str) -> Any:
 
 
 def launch(device: Device, q: Array, k: Array, v: Array, out: Array, scale: float, causal: bool) -> None:
-    tiling = TILINGS[q.shape[3]]
+    choices, dtype = TILINGS[q.shape[3]], tensor_core_type(q)
+    tiling = quickest(choices, q, causal, device.multiprocessors)
     q, log2_scale = fragments.with_positive_scale(device, q, scale)
     schedule = plan(q, k, tiling.rows, causal)
-    kernel, args = build(tiling, tensor_core_type(q)), (q, k, v, out, schedule, log2_scale)
-    device.launch(kernel, int(schedule.jobs), 32 * tiling.warps, *args, shared_bytes=tiling.shared_bytes)
+    args = q, k, v, out, schedule, log2_scale
+    for choice in choices:
+        device.compile(build(choice, dtype), *args)  # so that no later length has to wait for the compiler
+    device.launch(build(tiling, dtype), int(schedule.jobs), 32 * tiling.warps, *args, shared_bytes=tiling.shared_bytes)

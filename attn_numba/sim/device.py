@@ -58,6 +58,9 @@ class Simulator:
             raise ValueError(f"{kernel.source} must define the constant {name}: rows, threads and shared bytes")
         return Geometry(*np.frombuffer(contents, np.int32).tolist())
 
+    def compile(self, kernel: Any, *args: Any) -> None:
+        """Nothing to gain here: a kernel is translated in less time than it runs."""
+
     def launch(self, kernel: Any, grid: Dims, block: Dims, *args: Any, shared_bytes: int = 0) -> None:
         report = launch(kernel, grid, block, *args, shared_bytes=shared_bytes, checks=self.checks, gpu=self.gpu)
         self.reports.append(report)

@@ -17,7 +17,7 @@ from attn_numba.device import Array, Device
 from attn_numba.kernels import fragments, ptx
 from attn_numba.kernels.common import strided_kernel, tensor_core_type, uniform
 from attn_numba.kernels.ptx import WARPGROUP, TensorMap
-from attn_numba.kernels.schedule import Job, Schedule, plan
+from attn_numba.kernels.schedule import Job, Schedule, plan, quickest
 from attn_numba.kernels.v8_hopper import consumer, producer, ring
 from attn_numba.kernels.v8_hopper.tiling import TILINGS, Tiling
 
@@ -27,7 +27,7 @@ JOB_FIELDS = len(Job._fields)
 
 @cache
 def build(tiling: Tiling, dtype: str) -> Any:
-    _, _, groups, _, stages, q_stages = tiling
+    groups, stages, q_stages = tiling.groups, tiling.stages, tiling.q_stages
     q_bytes, kv_bytes, consumer_warps = tiling.q_bytes, tiling.kv_bytes, groups * WARPGROUP // 32
     produce, consume = producer.build(tiling), consumer.build(tiling, dtype)
     release_registers, claim_registers = (
@@ -63,15 +63,16 @@ def build(tiling: Tiling, dtype: str) -> Any:
 
 
 def launch(
-    device: Device, q: Array, k: Array, v: Array, out: Array, scale: float, causal: bool, ping_pong: bool | None = None
+    device: Device, q: Array, k: Array, v: Array, out: Array, scale: float, causal: bool, ping_pong: bool = True
 ) -> None:
-    tiling = TILINGS[q.shape[3]]
-    if ping_pong is not None:
-        tiling = tiling._replace(ping_pong=ping_pong)
+    choices = {tiling._replace(ping_pong=ping_pong): speed for tiling, speed in TILINGS[q.shape[3]].items()}
+    tiling, dtype = quickest(choices, q, causal, device.multiprocessors), tensor_core_type(q)
     q, log2_scale = fragments.with_positive_scale(device, q, scale)
     schedule = plan(q, k, tiling.rows, causal)
     heights = (q, tiling.rows), (k, tiling.keys), (v, tiling.keys)
-    maps = [TensorMap(array, rows, tiling.panel_columns) for array, rows in heights]
+    args = *(TensorMap(array, rows, tiling.panel_columns) for array, rows in heights), out, schedule, log2_scale
+    for choice in choices:
+        device.compile(build(choice, dtype), *args)  # so that no later length has to wait for the compiler
 
-    kernel, blocks = build(tiling, tensor_core_type(q)), min(int(schedule.jobs), device.multiprocessors)
-    device.launch(kernel, blocks, tiling.threads, *maps, out, schedule, log2_scale, shared_bytes=tiling.shared_bytes)
+    blocks = min(int(schedule.jobs), device.multiprocessors)
+    device.launch(build(tiling, dtype), blocks, tiling.threads, *args, shared_bytes=tiling.shared_bytes)

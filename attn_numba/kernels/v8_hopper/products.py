@@ -26,7 +26,8 @@ class Products(NamedTuple):
 
 
 def build(tiling: Tiling, dtype: str) -> Products:
-    dim, keys, groups, ping_pong, columns = *tiling[:4], tiling.panel_columns
+    dim, keys, columns = tiling.dim, tiling.keys, tiling.panel_columns
+    groups, ping_pong = tiling.groups, tiling.ping_pong
     row_bytes = columns * ELEMENT_BYTES
     q_panel, kv_panel = tiling.rows * row_bytes, keys * row_bytes
     multiply_keys, multiply_values = ptx.wgmma_shared(keys, dtype), ptx.wgmma_registers(dim, dtype)

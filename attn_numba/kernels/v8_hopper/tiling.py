@@ -13,9 +13,9 @@ class Tiling(NamedTuple):
     dim: int
     keys: int  # a tile
     groups: int  # consumer warpgroups
-    ping_pong: bool = True  # they take turns at the tensor cores; otherwise they cooperate, each as it is ready
-    stages: int = 2  # tiles of K, and tiles of V, that shared memory holds
+    stages: int  # tiles of K, and tiles of V, that shared memory holds
     q_stages: int = 2
+    ping_pong: bool = True  # the groups take turns at the tensor cores; otherwise they cooperate, each when ready
 
     @property
     def rows(self) -> int:
@@ -50,9 +50,10 @@ class Tiling(NamedTuple):
         return kept, min(240, (share + (share - kept) // self.groups) // 8 * 8)
 
 
+# For each dim, the choices and their relative speeds.
 TILINGS = {
-    32: Tiling(32, keys=128, groups=3),
-    64: Tiling(64, keys=128, groups=3),
-    128: Tiling(128, keys=128, groups=2),
-    256: Tiling(256, keys=80, groups=2, q_stages=1),
+    32: {Tiling(32, keys=128, groups=3, stages=3): 1.2, Tiling(32, keys=128, groups=2, stages=3): 1.0},
+    64: {Tiling(64, keys=128, groups=3, stages=3): 1.2, Tiling(64, keys=128, groups=2, stages=3): 1.0},
+    128: {Tiling(128, keys=64, groups=3, stages=3): 1.07, Tiling(128, keys=128, groups=2, stages=2): 1.0},
+    256: {Tiling(256, keys=80, groups=2, stages=2, q_stages=1): 1.0},
 }

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,28 @@ from attn_numba.kernels.common import block_count
 FOLDER = Path(__file__).parent
 DIMS = (32, 64, 128)
 SOURCES = {path.name.partition("_")[0]: path for path in sorted(FOLDER.glob("v[0-9]*.cu"))}
+
+
+class _Tensor(NamedTuple):
+    data: Array
+    batch_stride: np.int64
+    head_stride: np.int64
+    row_stride: np.int64
+
+
+class _Problem(NamedTuple):
+    """The kernels' one argument. This and _Tensor mirror the structs in attention.cuh."""
+
+    q: _Tensor
+    k: _Tensor
+    v: _Tensor
+    out: _Tensor
+    heads: np.int32
+    kv_heads: np.int32
+    n_q: np.int32
+    n_k: np.int32
+    scale: np.float32
+    causal: np.int32
 
 
 def exported_name(source: Path) -> str:
@@ -38,9 +61,9 @@ def launch(
     kernel = kernel_for(source, name, dim)
     rows, threads, shared_bytes = device.geometry(kernel)
     sizes = map(np.int32, (heads, kv_heads, n_q, n_k))
-    problem = (*map(_tensor, (q, k, v, out)), *sizes, np.float32(scale), np.int32(causal))  # attention.cuh's Problem
+    problem = _Problem._make((*map(_tensor, (q, k, v, out)), *sizes, np.float32(scale), np.int32(causal)))
     device.launch(kernel, block_count(q, rows), threads, problem, shared_bytes=shared_bytes)
 
 
-def _tensor(array: Array) -> tuple[Array, ...]:
-    return (array, *(np.int64(stride // array.dtype.itemsize) for stride in array.strides[:3]))
+def _tensor(array: Array) -> _Tensor:
+    return _Tensor(array, *(np.int64(stride // array.dtype.itemsize) for stride in array.strides[:3]))
