@@ -85,6 +85,9 @@ class Batch:
         self.flights = Flights()
         self.line = plan.program.line  # of the step that is running
         self.effort = 0  # steps so far, the slow kinds counting for several
+        self.turns = 0  # of loops
+        self.wide_bytes = 0  # a lane's bytes in vector and matrix accesses, which are slow to simulate
+        self.products = 0  # a lane's multiplications on the tensor cores, likewise
         self.changes = 0  # steps that may have changed memory or a barrier
         self.polls = 0  # steps that looked at memory in a way that expects another thread to change it
         self.taint: Tainted | None = None  # what the running step has read that came from an unset register

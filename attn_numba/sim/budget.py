@@ -9,12 +9,13 @@ from attn_numba.sim.report import Fault
 from attn_numba.sim.shadow import BLOCK_BITS
 from attn_numba.sim.storage import GlobalStorage
 
-WORK_LIMIT = 100_000_000
-"""The work of the biggest launch: a few minutes' worth."""
+WORK_LIMIT = 50_000_000
+"""The work of the biggest launch: a minute or two."""
 
 _SECOND_THOUGHTS = 500_000  # the work, done or foreseen, at which a launch is sized up
 _LANES_PER_STEP = 1024  # a step costs about as much to start as to apply to this many lanes
 _BATCH_OVERHEAD = 100
+_WIDE_BYTE, _CHECKED_WIDE_BYTE, _PRODUCT = 4, 40, 1.5  # in steps
 _BATCH_LANES = 16384
 _BATCH_BYTES = 160 << 20
 _SHADOWED = 13  # bytes for a byte of float16 shared memory: itself, and three stamps for every two
@@ -40,13 +41,15 @@ class Budget:
         self._run, self._plan = run, run.plan
         self._sized_up = False
         self._work: dict[int, float] = {}  # by batch
+        self._done = 0.0
 
     def watch(self, batch: Batch) -> None:
-        self._work[batch.first_block] = self._work_per_block(batch.effort) * batch.blocks
-        done = sum(self._work.values())
+        work = self._work_per_block(batch) * batch.blocks
+        self._done = done = self._done + work - self._work.get(batch.first_block, 0)
+        self._work[batch.first_block] = work
         if done > 2 * WORK_LIMIT:  # the block that was tried was not typical
             raise self._refusal(done / (batch.first_block + batch.blocks))
-        foreseen = self._work_per_block(batch.effort) * self._plan.blocks
+        foreseen = self._work_per_block(batch) * self._plan.blocks
         if self._sized_up or self._plan.blocks == 1 or (done < _SECOND_THOUGHTS and foreseen < WORK_LIMIT):
             return
         self._sized_up = True
@@ -54,10 +57,12 @@ class Budget:
         if per_block * self._plan.blocks > WORK_LIMIT or self._plan.blocks >> BLOCK_BITS:
             raise self._refusal(per_block)
 
-    def _work_per_block(self, effort: int) -> float:
-        return (effort + _BATCH_OVERHEAD) * (1 / blocks_per_batch(self._plan) + self._plan.threads / _LANES_PER_STEP)
+    def _work_per_block(self, batch: Batch) -> float:
+        wide = batch.wide_bytes * (_CHECKED_WIDE_BYTE if self._run.sanitizer else _WIDE_BYTE)
+        steps = batch.effort + wide + batch.products * _PRODUCT + _BATCH_OVERHEAD
+        return steps * (1 / blocks_per_batch(self._plan) + self._plan.threads / _LANES_PER_STEP)
 
-    def _try_one_block(self) -> int:
+    def _try_one_block(self) -> Batch:
         trial = Run(self._plan)
         for region in self._plan.regions.values():
             if region.data is not None:
@@ -70,14 +75,14 @@ class Budget:
         except Fault as fault:
             if fault.kind == "step-limit":  # any other fault is left for the real run to find in its proper order
                 raise TooBig(fault.kind, fault.message, batch.line, fault.sites) from None
-        return batch.effort
+        return batch
 
     def _refusal(self, per_block: float) -> TooBig:
         plan = self._plan
         fitting = max(1, min(int(WORK_LIMIT / per_block), (1 << BLOCK_BITS) - 1, plan.blocks - 1))
         message = (
             f"This launch is too big to simulate: its {plan.blocks:,} blocks are about {plan.blocks / fitting:,.1f} "
-            f"times the most that the simulator takes on. Up to {fitting:,} blocks like these would run, in minutes, "
-            f"and {max(1, fitting // 50):,} in seconds. Use a smaller problem, or a GPU."
+            f"times the most that the simulator takes on. Up to {fitting:,} blocks like these would run in a minute "
+            f"or two, and {max(1, fitting // 20):,} in seconds. Use a smaller problem, or a GPU."
         )
         return TooBig("step-limit", message, plan.program.line)

@@ -1,9 +1,9 @@
 """A launch from start to finish: compile, bind the arguments, run the batches, report."""
 
 import inspect
-import operator
 import sys
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from attn_numba.sim.budget import Budget, TooBig, blocks_per_batch
 from attn_numba.sim.machine import Machine
 from attn_numba.sim.program import Program
 from attn_numba.sim.ptx import Entry, load_entry
+from attn_numba.sim.python import compile_kernel
 from attn_numba.sim.regions import Region, nearest_base
 from attn_numba.sim.report import Fault, Finding, Line, Report
 from attn_numba.sim.sanitizer import ReadsWereNeeded, Sanitizer
@@ -39,7 +40,9 @@ def launch(
     """
     capability = limits.capability(gpu)
     grid3, block3 = limits.dim3("grid", grid), limits.dim3("block", block)
-    if operator.index(shared_bytes) < 0:
+    if not isinstance(shared_bytes, int | np.integer):
+        raise TypeError(f"shared_bytes must be an integer, not {shared_bytes!r}")
+    if shared_bytes < 0:
         raise ValueError(f"shared_bytes must be 0 or more, not {shared_bytes}")
     try:
         kernel = load_entry(kernel, capability) if isinstance(kernel, CudaKernel) else kernel
@@ -87,7 +90,7 @@ def _execute(run: Run) -> Report:
 def _first_cause(run: Run, fatal: list[Finding]) -> list[Finding]:
     earlier = run.sanitizer and run.sanitizer.finding
     # Threads that skip a barrier race ahead before the skipping can be proved, so that race is only an effect.
-    if not earlier or (fatal and fatal[0].kind in ("divergent-barrier", "deadlock")):
+    if not earlier or (fatal and fatal[0].kind == "divergent-barrier"):
         return fatal
     return [earlier, *fatal]
 
@@ -108,7 +111,6 @@ def _plan(kernel: Any, grid: Dim3, block: Dim3, shared_bytes: int, args: tuple[A
 
 
 def _compile_python(kernel: Any, args: tuple[Any, ...]) -> tuple[Program, Sequence[str]]:
-    from attn_numba.sim.python import compile_kernel  # imports Numba, which CUDA C++ kernels can do without
 
     program = compile_kernel(kernel, args)
     return program, list(inspect.signature(getattr(kernel, "py_func", kernel)).parameters)
@@ -117,6 +119,9 @@ def _compile_python(kernel: Any, args: tuple[Any, ...]) -> tuple[Program, Sequen
 def _line_filter(record: int | tuple[str, int] | None) -> Callable[[Line], bool] | None:
     if record is None:
         return None
-    if isinstance(record, tuple):
-        return lambda line: line == (str(record[0]), record[1])
-    return lambda line: line.line == record
+    if isinstance(record, int | np.integer):
+        return lambda line: line.line == record
+    if not isinstance(record, tuple) or len(record) != 2:
+        raise TypeError(f"record must be a line number or a (file, line), not {record!r}")
+    wanted = {(str(record[0]), record[1]), (str(Path(record[0]).resolve()), record[1])}
+    return wanted.__contains__

@@ -18,6 +18,7 @@ from attn_numba.sim.report import Fault, sentence
 STEP_LIMIT = 2_000_000
 """The effort after which a batch is given up: a few seconds' worth."""
 
+_WATCH_EVERY = 1000  # of effort
 _INSPECT_EVERY = 64  # turns of a loop
 _YIELD_EVERY = 256 * _INSPECT_EVERY
 
@@ -43,6 +44,7 @@ class Machine:
         self._waiting = batch.waiting
         self._resting: list[tuple[Group, _Turn | None]] = []  # in a loop; with a turn, until memory changes
         self._turns = 0
+        self._next_watch = _WATCH_EVERY
         self._last_turn: _Turn | None = None
         self._warp_steps = [0] * len(self._program.steps)
         self._lane_steps = [0] * len(self._program.steps)
@@ -149,17 +151,20 @@ class Machine:
         """Called at each backward jump. A loop that is getting nowhere may be waiting for another group to run."""
         batch, last = self.batch, self._last_turn
         self._turns += 1
+        batch.turns += 1
         if last and last.pc == pc and last.group is group:
             self._last_turn = None
             if last.changes == batch.changes and _same(last.registers, group.registers):
                 self._resting.append((group, last))
                 return True
+        if batch.effort >= self._next_watch:
+            self._next_watch = batch.effort + _WATCH_EVERY
+            self._watch(batch)
+            if batch.effort > STEP_LIMIT:
+                raise self._too_long(group)
         if self._turns % _INSPECT_EVERY:
             return False
         self._last_turn = _Turn(group, pc, dict(group.registers), batch.changes, batch.polls)
-        self._watch(batch)
-        if batch.effort > STEP_LIMIT:
-            raise self._too_long(group)
         if self._turns % _YIELD_EVERY == 0 and (self._ready or self._waiting or self._resting):
             self._resting.append((group, None))
             return True
@@ -167,10 +172,11 @@ class Machine:
 
     def _too_long(self, group: Group) -> Fault:
         site = self.batch.place(group.first(), "is still in this loop")
+        fitting = self.batch.turns * STEP_LIMIT // self.batch.effort // 2
         message = (
-            f"{sentence(site.note)} after {self._turns:,} turns of the kernel's loops, and the simulator has given up. "
-            "If the loop should have ended, check that each turn brings its condition closer to false. If the work "
-            f"is real, it is too big to simulate: choose sizes that give each thread under {self._turns // 2:,} turns."
+            f"{sentence(site.note)} after {self.batch.turns:,} turns of the kernel's loops, and the simulator has "
+            "given up. If the loop should have ended, check that each turn brings its condition closer to false. If "
+            f"the work is real, it is too big to simulate: choose sizes that give each thread under {fitting:,} turns."
         )
         return Fault("step-limit", message, sites=(site,))
 

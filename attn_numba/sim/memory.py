@@ -121,6 +121,8 @@ def reachable(group: Group, region: Region, offset: Value, width: int, action: A
     """The region's storage, if the access is within bounds, aligned and allowed."""
     batch = group.batch
     batch.effort += _ACCESS_EFFORT
+    if width > 4:
+        batch.wide_bytes += width
     storage = batch.storage(region)
     start, last = region.start, storage.nbytes - width
     if offset.ndim:
@@ -155,7 +157,7 @@ def out_of_bounds(
     size = storage.nbytes - region.start
     where = "before the start" if byte < region.start else "past the end"
     holds = f"{size // region.dtype.itemsize} elements" if region.dtype else f"{size} bytes"
-    message = f"{sentence(site.note)}, which goes {where} of {region.name}: it holds {holds} of {region.space} memory."
+    message = f"{sentence(site.note)}, which goes {where}: {region.name} holds {holds}."
     if region.nbytes is None:
         message += " Dynamic shared memory gets its size in bytes from the launch."
     return Fault("out-of-bounds", message, sites=(site,))

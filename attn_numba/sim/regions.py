@@ -49,6 +49,8 @@ class Region:
         return self._indexed(first) if first == last else f"{self._indexed(first)} to {self._indexed(last)}"
 
     def _indexed(self, index: int) -> str:
+        if self.shape == () and index == 0:
+            return self.name
         if self.shape and 0 <= index < np.prod(self.shape):
             return f"{self.name}[{', '.join(map(str, np.unravel_index(index, self.shape)))}]"
         return f"{self.name}[{index}]"

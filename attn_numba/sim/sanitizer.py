@@ -69,6 +69,26 @@ class Sanitizer:
         if storage.region.fresh and not values and not self.finding:
             self._fresh(group, storage, offset, width, action)
 
+    def clean_reads(
+        self, group: Group, storage: GlobalStorage | SharedStorage, offset: Value, shifts: np.ndarray, width: int
+    ) -> bool:
+        """Note reads at `offset` plus each of `shifts` in one go. False, with none noted, if one may be a finding."""
+        batch = group.batch
+        if self.finding or storage.region in batch.flights.shared or storage.region.fresh:
+            return False
+        if not (shadow := self._shadow(batch, storage, "read")):
+            return True
+        time = batch.run.clock.tick(batch.line)
+        one = shadow.touch(group, offset, width, time)
+        cells = (one.cells[:, None] + shifts // shadow.cell_bytes).ravel()
+        touch = Touch(cells, *(each.repeat(len(shifts)) for each in (one.blocks, one.threads, one.stamps)))
+        if any(shadow.conflict(batch, touch, earlier) for earlier in _RACES_WITH["read"]):
+            return False
+        if shadow.shared and shadow.unwritten(touch) is not None:
+            return False
+        shadow.read(batch, touch, time)
+        return True
+
     def background(self, batch: "Batch", storage: GlobalStorage | SharedStorage, spots: Spots, action: Action) -> None:
         """Check what a flight will touch. Its claim stands for its reads of shared memory, so they go unnoted."""
         if self.finding and self._unwritten is not storage:

@@ -139,6 +139,10 @@ _INTEGER: dict[str, Function] = {
     "min": np.minimum,
     "max": np.maximum,
 }
+_ARITY = {
+    **dict.fromkeys(("add", "addc", "sub", "subc", "mul", "div", "rem", "min", "max", "copysign"), 2),
+    **dict.fromkeys(("fma", "mad", "madc"), 3),
+}
 _PRODUCTS: dict[str, Function] = {
     "lo": operator.mul,
     "hi": _high_product,
@@ -148,6 +152,8 @@ _PRODUCTS: dict[str, Function] = {
 
 @opcode(*_FLOAT, *_INTEGER, "addc", "subc", "madc")
 def _arithmetic(op: Op) -> None:
+    if len(op.operands) != 1 + _ARITY.get(op.name, 1):
+        raise Unsupported
     if is_float(op.types[-1]):
         _float(op)
     elif "cc" in op.left or op.name.endswith("c"):

@@ -14,6 +14,7 @@ import numpy as np
 from attn_numba.sim.ptx.syntax import Variable, split
 
 _ELEMENTS = {"float": "f4", "double": "f8", "half": "f2", "__half": "f2", "int": "i4", "unsigned": "u4"}
+_QUALIFIERS = "(?:shared|constant|device)"
 _OPERATORS: dict[type, Callable[[int, int], int]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -38,13 +39,14 @@ class Declarations:
     def describe(self, variable: Variable) -> tuple[str, np.dtype | None, tuple[int, ...] | None]:
         """A variable's name in the source, and its element type and shape if they can be told."""
         if variable.space == "local":
-            return "its local arrays", None, None
-        name = _unmangled(variable.name)
-        before = rf"\b({'|'.join(_ELEMENTS)})\s+(?:\w+(?:\[[^\]]*\])*\s*,\s*)*"
-        found = set(re.findall(rf"{before}{re.escape(name)}\s*((?:\[[^\]]*\]\s*)+)[;,=]", self._source))
-        if len(found) != 1:
+            return "the thread's local memory", None, None
+        owner, name = _unmangled(variable.name)
+        before = rf"__{_QUALIFIERS}__[^;{{}}=]*?\b({'|'.join(_ELEMENTS)})\s+(?:\w+(?:\[[^\]]*\])*\s*,\s*)*"
+        pattern = re.compile(rf"{before}{re.escape(name)}\s*((?:\[[^\]]*\]\s*)*)[;,=]")
+        function = re.search(rf"\b{owner}\s*\(", self._source) if owner else None
+        if not (found := pattern.search(self._source, function.start() if function else 0)):
             return name, None, None
-        element, brackets = found.pop()
+        element, brackets = found.groups()
         dtype = np.dtype(_ELEMENTS[element])
         shape = tuple(self._size(text) for text in re.findall(r"\[([^\]]*)\]", brackets))
         return name, dtype, shape if math.prod(shape) * dtype.itemsize == variable.nbytes else None
@@ -69,11 +71,12 @@ class Declarations:
             return 0
 
 
-def _unmangled(name: str) -> str:
+def _unmangled(name: str) -> tuple[str | None, str]:
     """`_ZZ6kernelE4tile` is the variable `tile` inside `kernel`."""
+    owner = re.match(r"_ZZ(\d+)(\w+)", name)
     if name.startswith("_Z"):
         for found in re.finditer(r"(?=(\d+)([A-Za-z_]\w*))", name):
             length = int(found[1])
             if length <= len(found[2]) and re.fullmatch(r"E?|_\d+", found[2][length:]):
-                return found[2][:length]
-    return name
+                return owner and owner[2][: int(owner[1])], found[2][:length]
+    return None, name

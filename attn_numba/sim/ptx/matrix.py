@@ -18,7 +18,6 @@ from attn_numba.sim.report import Action, Fault, sentence
 _WMMA_SHAPES = ("m16n16k16", "m32n8k16", "m8n32k16")
 _POINTER_ALIGNMENT = 32
 _STRIDE_ALIGNMENT = 16
-_MMA_EFFORT = 10
 
 
 def _shape(op: Op, *choices: str) -> tuple[int, int, int]:
@@ -49,7 +48,7 @@ def _multiply(op: Op) -> None:
     a, b_transposed, c = _matrix(op, 1, factor, m, k), _matrix(op, 2, factor, n, k), _matrix(op, 3, addend, m, n)
 
     def run(group: Group) -> list[Value]:
-        group.batch.effort += _MMA_EFFORT
+        group.batch.products += m * n * k // WARP
         if costs := group.batch.costs:
             costs.tensor_core_ops += group.warps
         total = a(group) @ np.ascontiguousarray(b_transposed(group).swapaxes(2, 3)) + c(group)

@@ -124,6 +124,7 @@ def _multiply(op: Op) -> None:
     def run(group: Group) -> list[Value]:
         batch = group.batch
         batch.effort += _EFFORT
+        batch.products += _M * n * _K // _WARPGROUP
         if batch.threads % _WARPGROUP:
             raise unsupported("wgmma in a block that is not made of whole warpgroups")
         reading = batch.flights.start(group, "a wgmma", "read", _READ_REMEDY)

@@ -54,10 +54,11 @@ def call(b: Builder, wrapper: "Wrapper", arguments: Sequence[Expression], result
     written = {register.key for instruction in instructions for register in instruction.results}
     in_background = any(instruction.opcode.startswith(wgmma.MULTIPLY) for instruction in instructions)
     arrays = [array for array in arrays if array.keys[0] in read | written]
+    inputs = [array for array in arrays if array.keys[0] in read]
     scratch, as_tuple = read | written, wrapper.result and wrapper.result.form == "tuple"
 
     def begin(group: Group) -> None:
-        for array in arrays:
+        for array in inputs:
             array.fetch(group, chained=in_background and array.keys[0] in written)
 
     def end(group: Group) -> None:
@@ -70,7 +71,7 @@ def call(b: Builder, wrapper: "Wrapper", arguments: Sequence[Expression], result
         if values:
             group.registers[result] = tuple(values) if as_tuple else values[0]
 
-    if arrays:
+    if inputs:
         b.emit(begin)
     lower_inline(b, instructions)
     if scratch:

@@ -27,7 +27,8 @@ def tool(name):
     return shutil.which(name, path=os.pathsep.join(folders)) or pytest.skip(f"{name} is not installed")
 
 
-def job(kernel, grid, block, args, capability, shared_bytes=0, fetch=False):
+def job(kernel, grid, block, args, capability, shared_bytes=0, fetch=False, seconds=0):
+    """`fetch` brings the arrays back. `seconds` is a time limit, for a kernel that may hang."""
     owners = []
 
     def fields(value):
@@ -65,6 +66,7 @@ def job(kernel, grid, block, args, capability, shared_bytes=0, fetch=False):
         "parameters": [fields(value)[0] for value in values],
         "buffers": [(owner.nbytes, _contents(owner)) for owner in owners],
         "fetch": fetch,
+        "seconds": seconds,
     }
 
 

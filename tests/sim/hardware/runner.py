@@ -12,7 +12,6 @@ import sys
 from pathlib import Path
 
 MAX_DYNAMIC_SHARED_BYTES = 8  # a function attribute
-SECONDS_A_LAUNCH = 12
 
 
 def main(jobs, results):
@@ -35,7 +34,7 @@ def main(jobs, results):
     call("cuCtxSetCurrent", made_by("cuDevicePrimaryCtxRetain", 0))
     modules = {}
     for job in jobs:
-        signal.alarm(SECONDS_A_LAUNCH)
+        signal.alarm(job["seconds"])
         if job["cubin"] not in modules:
             modules[job["cubin"]] = made_by("cuModuleLoadData", job["cubin"])
         function = made_by("cuModuleGetFunction", modules[job["cubin"]], job["symbol"].encode())

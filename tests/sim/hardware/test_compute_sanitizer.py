@@ -71,7 +71,7 @@ def test_complaints_go_to_the_kernels_that_they_name():
 def test_the_simulator_finds_all_that_compute_sanitizer_finds():
     program, capability = jobs.tool("compute-sanitizer"), gpu.Gpu().capability
     launches = {
-        bug.name: jobs.job(bug.kernel, planted.GRID, planted.BLOCK, planted.arguments(), capability)
+        bug.name: jobs.job(bug.kernel, planted.GRID, planted.BLOCK, planted.arguments(), capability, seconds=30)
         for bug in planted.BUGS
     }
     shards = [dict(list(launches.items())[start::SHARDS]) for start in range(SHARDS)]
