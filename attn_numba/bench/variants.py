@@ -5,6 +5,7 @@ This is how a trick's worth is measured without a switch for it in the kernel.
 
 import hashlib
 import importlib
+import re
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -59,7 +60,7 @@ def _write(package: str, sources: dict[str, str]) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
         for file, text in sources.items():
-            path, text = folder / file, text.replace(kernels.__name__, package)
+            path, text = folder / file, re.sub(rf"{kernels.__name__}(?!\.ptx)", package, text)
             if not path.exists() or path.read_text(encoding="utf-8") != text:
                 path.parent.mkdir(exist_ok=True)
                 path.write_text(text, encoding="utf-8")
