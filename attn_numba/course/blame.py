@@ -1,5 +1,6 @@
 """From an exception, a compiler's output or the simulator's report to a finding at the learner's line."""
 
+import ast
 import re
 import traceback
 from pathlib import Path
@@ -20,6 +21,7 @@ _CPP_ERROR = re.compile(
     re.MULTILINE,
 )
 _NUMBA_PLACE = re.compile(r'File "(?P<file>.+)", line (?P<line>\d+):')
+_UNDEFINED = re.compile(r"NameError: name '(?P<name>\w+)' is not defined")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
@@ -67,10 +69,17 @@ def _cpp_error(error: CompileError, file: Path) -> Finding:
 def _numba_error(text: str, file: Path, call: tuple[str, int] | None) -> Finding:
     """Numba's message holds the kernel's line, which the traceback lacks, among notes on its own passes."""
     places = [(str(Path(match["file"]).resolve()), int(match["line"])) for match in _NUMBA_PLACE.finditer(text)]
+    if undefined := _UNDEFINED.search(text):  # the one error for which it gives no place
+        places += _first_use(undefined["name"], file)
     where, line = next((place for place in places if _is_learners(place[0], file)), call or (str(file), None))
     lines = _NUMBA_PLACE.split(text)[0].splitlines()
     reason = "\n".join(line for line in lines if not line.startswith(("Failed in ", "During: "))).strip()
     return Finding("compile-error", where, line, f"Numba cannot compile this. {reason}")
+
+
+def _first_use(name: str, file: Path) -> list[tuple[str, int]]:
+    nodes = ast.walk(ast.parse(file.read_bytes()))
+    return sorted((str(file), node.lineno) for node in nodes if isinstance(node, ast.Name) and node.id == name)[:1]
 
 
 def _learners_place(error: BaseException, file: Path) -> tuple[str, int] | None:
