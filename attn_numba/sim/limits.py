@@ -2,6 +2,7 @@
 
 import math
 import operator
+import re
 from typing import Any
 
 from attn_numba.device import SHARED_BYTES_PER_BLOCK
@@ -25,6 +26,13 @@ _MAX_THREADS = 1024
 _MAX_BLOCK = (1024, 1024, 64)
 _MAX_GRID = (2**31 - 1, 65535, 65535)
 _MAX_STATIC_BYTES = {"shared": 48 * 1024, "local": 512 * 1024, "const": 64 * 1024}
+_NEWEST = max(GPUS.values())
+_EVERY_CARD = (min(GPUS.values()), _NEWEST)
+_GENERATIONS = {  # the first and last compute capability that has each instruction
+    r"wgmma": ((9, 0), (9, 0)),
+    r"cp\.async\.bulk|stmatrix|elect|setmaxnreg|mbarrier.*(try_wait|expect_tx)": ((9, 0), _NEWEST),
+    r"cp\.async|mbarrier|redux|mma.*m16n8k16|.*\.bf16": ((8, 0), _NEWEST),
+}
 
 
 def capability(gpu: str) -> tuple[int, int]:
@@ -49,6 +57,11 @@ def check(plan: Plan, gpu: str) -> None:
     """Raise a `launch-limit` fault if the GPU would refuse this launch."""
     if problem := _shape_problem(plan) or _memory_problem(plan, gpu):
         raise Fault("launch-limit", problem)
+    for opcode, line in plan.program.opcodes.items():
+        first, last = next((span for pattern, span in _GENERATIONS.items() if re.match(pattern, opcode)), _EVERY_CARD)
+        if not first <= capability(gpu) <= last:
+            cards = ", ".join(name for name, found in GPUS.items() if first <= found <= last)
+            raise Fault("launch-limit", f"The {gpu} has no instruction {opcode}. These cards do: {cards}.", line)
 
 
 def _shape_problem(plan: Plan) -> str | None:

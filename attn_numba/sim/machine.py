@@ -182,11 +182,7 @@ class Machine:
 
     def _stuck(self) -> Fault:
         if not self._resting:
-            group = self._waiting[min(self._waiting)]
-            step = self._program.steps[group.pc]
-            assert step.gate
-            self.batch.line = step.line
-            return step.gate.stuck(group)
+            return self._deadlock()
         group, turn = self._resting[0]
         assert turn
         self.batch.line = self._program.steps[turn.pc].line
@@ -198,6 +194,22 @@ class Machine:
         if self.batch.blocks < self.batch.run.plan.blocks:
             message += " A block must not wait for another, which may not start until this one has finished."
         return Fault("deadlock", message, sites=(site,))
+
+    def _deadlock(self) -> Fault:
+        """The likeliest cause among the waits, with the others as further sites."""
+        waits = [(self._program.steps[pc], group) for pc, group in sorted(self._waiting.items())]
+        waits.sort(key=lambda wait: not (wait[0].gate and wait[0].gate.suspect(wait[1])))
+        step, group = waits[0]
+        assert step.gate
+        self.batch.line = step.line
+        fault = step.gate.stuck(group)
+        if fault.kind == "deadlock":
+            in_block = np.arange(self.batch.blocks)[:, None] == group.first()[0]
+            others = [(step, other.first(in_block)) for step, other in waits[1:] if other.any(in_block)]
+            fault.sites += tuple(
+                self.batch.place(lane, "is waiting here meanwhile", step.line) for step, lane in others
+            )
+        return fault
 
     def _count_steps(self) -> None:
         run = self.batch.run

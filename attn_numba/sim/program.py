@@ -40,6 +40,7 @@ class Gate:
 
     stuck: Callable[[Group], Fault]  # nothing else can run
     bypassed: Callable[[Group, Group], Fault | None] | None = None  # the second group went round it, and finished
+    suspect: Callable[[Group], bool] = lambda group: False  # of several waits that are stuck, this may be the cause
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +73,9 @@ class Program:
     live: dict[int, Collection[Hashable]] = field(default_factory=dict)
     register_bytes: int = 512  # roughly, a thread; it decides how many blocks run at once
     max_threads: int | None = None  # from __launch_bounds__
+    opcodes: dict[str, Line] = field(
+        default_factory=dict
+    )  # the PTX instructions it uses, some of which a card may lack
 
     def static_bytes(self, space: Space) -> int:
         return sum(region.nbytes or 0 for region in self.regions if region.space == space)

@@ -46,14 +46,17 @@ class Region:
         if self.dtype is None:
             return f"{f'bytes {offset} to {offset + width - 1}' if width > 1 else f'byte {offset}'} of {self.name}"
         first, last = offset // self.dtype.itemsize, (offset + width - 1) // self.dtype.itemsize
-        return self._indexed(first) if first == last else f"{self._indexed(first)} to {self._indexed(last)}"
+        indices = [self._index(index) for index in dict.fromkeys((first, last))]
+        if " " in self.name:  # a description, as the array has no name
+            return f"element{'s' * (first != last)} {' to '.join(indices)} of {self.name}"
+        return " to ".join(self.name + index for index in indices)
 
-    def _indexed(self, index: int) -> str:
+    def _index(self, index: int) -> str:
         if self.shape == () and index == 0:
-            return self.name
+            return ""
         if self.shape and 0 <= index < np.prod(self.shape):
-            return f"{self.name}[{', '.join(map(str, np.unravel_index(index, self.shape)))}]"
-        return f"{self.name}[{index}]"
+            return f"[{', '.join(map(str, np.unravel_index(index, self.shape)))}]"
+        return f"[{index}]"
 
 
 def next_address(declared: Sequence[Region], space: Space, nbytes: int | None) -> int:

@@ -44,11 +44,19 @@ class Sanitizer:
         self._global: dict[Region, Shadow] = {}
         self._unwritten: Storage | None = None  # where, if `finding` is an uninitialised read
 
-    def report(self, batch: "Batch", fault: Fault, cause_at: int | None = None) -> None:
-        """Keep a finding, if it is the first, or if its cause came before the first."""
-        if not self.finding or (cause_at is not None and cause_at <= self._found_at):
-            self.finding, self._unwritten = fault.finding(batch.line), None
-            self._found_at = batch.run.clock.now if cause_at is None else cause_at - 1
+    def report(self, batch: "Batch", fault: Fault) -> None:
+        """Keep a finding, if it is the first."""
+        if not self.finding:
+            self.finding, self._found_at = fault.finding(batch.line), batch.run.clock.now
+
+    def report_cause(self, batch: "Batch", fault: Fault, time: int, lane: tuple[int, int]) -> None:
+        """A warp went wrong at `time`, as has only now come out. That displaces a later finding about the same warp."""
+        warp = [batch.place((lane[0], lane[1] + offset), "") for offset in range(WARP)]
+        threads = {(site.block, site.thread) for site in warp}
+        if self.finding and time <= self._found_at and any((s.block, s.thread) in threads for s in self.finding.sites):
+            self.finding = self._unwritten = None
+        if not self.finding:
+            self.finding, self._found_at = fault.finding(batch.line), 0
 
     def access(
         self, group: Group, storage: Storage, offset: Value, width: int, action: Action, values: Sequence[Value]

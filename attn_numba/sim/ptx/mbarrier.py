@@ -7,10 +7,10 @@ import numpy as np
 from attn_numba.sim import memory
 from attn_numba.sim.batch import Batch
 from attn_numba.sim.flights import Flight
-from attn_numba.sim.lanes import WARP, Group, Value, at, lane_bits, select
+from attn_numba.sim.lanes import WARP, Group, Value, at, each_lane, lane_bits, select
 from attn_numba.sim.program import Gate
 from attn_numba.sim.ptx.table import Op, opcode
-from attn_numba.sim.report import Fault, sentence
+from attn_numba.sim.report import Fault, Site, sentence
 
 _BYTES = 8
 _WARPGROUP_WARPS = 4
@@ -92,12 +92,21 @@ class MBarrier:
     def observe(self, group: Group) -> None:
         """These threads have seen the last phase end, and so come after everything that counted towards it."""
         batch = self._batch
+        time = batch.run.clock.tick(batch.line)
+        waiting = lane_bits(group.mask) != 0
+        again = waiting & (self._waited_at > 0)
+        if again.any() and not (repeats := _repeated_waits(batch)):
+            doing = f"waits a second time for the same phase of the mbarrier at {self.name}"
+            repeats.append(batch.place(group.first(each_lane(again)), doing))
+        self._waited_at = np.where(waiting, time, self._waited_at)
         if batch.run.sanitizer:
-            time = batch.run.clock.tick(batch.line)
-            self._waited_at = np.where(lane_bits(group.mask) != 0, time, self._waited_at)
             batch.ordering.acquire(group.mask, self._released)
             for flight, phase in self._flights:
                 flight.awaited(group.mask & (phase < self.phase)[:, None], time)
+
+    def missed_by(self, lane: tuple[int, int]) -> bool:
+        """Whether the last phase ended without this thread's warp having seen it."""
+        return bool(self.phase[lane[0]] and not self._waited_at[lane[0], lane[1] // WARP])
 
     def _check_waits(self, group: Group, done: np.ndarray) -> None:
         """A wait that saw the last phase end must come before this one ends, or else it passed only by luck.
@@ -123,10 +132,16 @@ class MBarrier:
             f"{sentence(wait.note)}, and goes straight on, though phase {phase} has yet to end on line {end.line}. "
             f"If that is the phase it needs, the parity should be {phase & 1}. {_PARITY_RULE}"
         )
-        batch.run.sanitizer.report(batch, Fault("race", message, line, (wait, end)), int(waited[block, warp]))
+        fault = Fault("race", message, line, (wait, end))
+        batch.run.sanitizer.report_cause(batch, fault, int(waited[block, warp]), (block, warp * WARP))
 
     def _total(self, group: Group, value: Value) -> np.ndarray:
         return np.broadcast_to((group.mask * value).sum(axis=1, dtype=np.int64), self.phase.shape)
+
+
+def _repeated_waits(batch: Batch) -> list[Site]:
+    """The first, if there is one. It is allowed, but after a deadlock it hints at a parity that failed to flip."""
+    return batch.state("repeated mbarrier waits", lambda _: [])
 
 
 def barriers(group: Group, address: Value, *, ready: bool = True) -> Iterator[tuple[Group, MBarrier]]:
@@ -209,14 +224,27 @@ def _wait(op: Op) -> None:
         site = group.batch.place(lane, f"waits for {named} of the mbarrier at {barrier.name}")
         block, due = lane[0], int(barrier.bytes_due[lane[0]])
         state = f"with {barrier.pending[block]} of its {barrier.expected[block]} arrivals still to come"
+        advice = _PARITY_RULE
+        if barrier.missed_by(lane):
+            advice = (
+                f"This thread never waited for phase {barrier.phase[block] - 1}, so the parity may be wrong. {advice}"
+            )
+        repeats = _repeated_waits(group.batch)
+        for repeat in repeats:
+            advice = f"Earlier, on line {repeat.line}, {repeat.note}. {advice}"
         if not barrier.pending[block]:
             state = f"and {abs(due):,} {'fewer' if due > 0 else 'more'} bytes have landed than were announced"
+            advice = "The bytes announced for a phase must be those of all its tiles, zero fill included."
         message = (
-            f"{sentence(site.note)}. It is in phase {barrier.phase[block]}, {state}, and every other thread has "
-            f"finished or is waiting too. {_PARITY_RULE if barrier.pending[block] else ''}"
+            f"{sentence(site.note)}. That is in phase {barrier.phase[block]}, {state}, and every other thread has "
+            f"finished or is waiting too. {advice}"
         )
-        return Fault("deadlock", message.strip(), sites=(site,))
+        return Fault("deadlock", message, sites=(site, *repeats))
+
+    def suspect(group: Group) -> bool:
+        lane, (_, barrier) = group.first(), next(barriers(group, address(group)))
+        return barrier.missed_by(lane) or not barrier.pending[lane[0]]
 
     if op.name == "mbarrier.try_wait":
-        op.b.wait(lambda group: ~ended(group), Gate(stuck))
+        op.b.wait(lambda group: ~ended(group), Gate(stuck, suspect=suspect))
     op.b.assign(op.result, run)

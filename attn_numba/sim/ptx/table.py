@@ -167,6 +167,7 @@ def lower(b: Builder, instruction: Instruction) -> None:
     """Add an instruction's steps. One that is not modelled becomes a finding if a thread ever gets there."""
     words, start = instruction.opcode.split("."), len(b.program.steps)
     length = next((n for n in range(len(words), 0, -1) if ".".join(words[:n]) in _TABLE), 0)
+    b.program.opcodes.setdefault(instruction.opcode, b.line)
     op = Op(b, ".".join(words[:length]), words[length:], instruction.operands)
     try:
         if not length:

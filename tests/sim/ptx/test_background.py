@@ -148,15 +148,24 @@ def test_tma_and_wgmma_agree_on_the_swizzle_and_pad_with_zeros(columns):
         ("released early", ("race", "multiply", "load")),
         ("accumulator read early", ("race", "multiply", "peek")),
         ("adds to nothing", ("uninitialised-read", "multiply")),
-        ("parity inverted", ("deadlock", "wait until full")),
-        ("parity never flips", ("deadlock", "wait until full")),
-        ("too many bytes", ("deadlock", "wait until full")),
+        ("parity inverted", ("deadlock", "wait until full", "wait until free")),
+        ("parity never flips", ("deadlock", "wait until free", "wait until full")),
+        ("too many bytes", ("deadlock", "wait until full", "wait until free")),
         ("everyone arrives", ("divergent-barrier", "release")),
         ("no barrier after init", ("race", "init", "wait until free")),
     ],
 )
 def test_a_fault_in_the_pipeline_is_found_at_its_lines(fault, finding):
     assert described(run_hopper(fault)[0])[0] == finding
+
+
+@pytest.mark.parametrize(("gpu", "words"), [("T4", "mbarrier.init"), ("A100", "try_wait"), ("B200", "do: H100, H200.")])
+def test_a_card_without_an_instruction_refuses_the_launch(gpu, words):
+    source = ptx.TensorMap(np.zeros((1, 1, 8, 64), np.float16), ROWS, 64)
+    (finding,) = sim.launch(hopper_kernel(None), 1, 256, source, np.zeros((1, ROWS, ROWS)), gpu=gpu).findings
+
+    assert finding.kind == "launch-limit"
+    assert words in finding.message
 
 
 @instruction(
