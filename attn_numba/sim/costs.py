@@ -4,6 +4,7 @@ The rules follow Nsight Compute's `l1tex__t_sectors_pipe_lsu_mem_global_op_{ld,s
 `l1tex__data_pipe_lsu_wavefronts_mem_shared_op_{ld,st}`.
 """
 
+from collections.abc import Mapping
 from functools import lru_cache
 
 import numpy as np
@@ -41,6 +42,11 @@ def count(counters: Counters, group: Group, space: Space, action: Action, offset
             counters.shared_store_requests += group.warps
             counters.shared_store_wavefronts += wavefronts
             counters.shared_store_bank_conflicts += conflicts
+
+
+def warp_cost(offsets: Mapping[int, int], width: int, space: Space, action: Action) -> tuple[int, int]:
+    """What one request costs, from each active lane's byte offset: (sectors, bytes used) or (wavefronts, conflicts)."""
+    return _cost(np.array([offsets.get(lane, _INACTIVE) for lane in range(WARP)], np.int64), width, space, action)
 
 
 def _measure(group: Group, offset: Value, width: int, space: Space, action: Action) -> tuple[int, int]:

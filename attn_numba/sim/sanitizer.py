@@ -50,10 +50,11 @@ class Sanitizer:
             self.finding, self._found_at = fault.finding(batch.line), batch.run.clock.now
 
     def report_cause(self, batch: "Batch", fault: Fault, time: int, lane: tuple[int, int]) -> None:
-        """A warp went wrong at `time`, as has only now come out. That displaces a later finding about the same warp."""
+        """A warp went wrong at `time`, as has only now come out. That displaces a finding about what it read since."""
         warp = [batch.place((lane[0], lane[1] + offset), "") for offset in range(WARP)]
         threads = {(site.block, site.thread) for site in warp}
-        if self.finding and time <= self._found_at and any((s.block, s.thread) in threads for s in self.finding.sites):
+        reads = [site for site in self.finding.sites if site.action == "read"] if self.finding else []
+        if time <= self._found_at and any((site.block, site.thread) in threads for site in reads):
             self.finding = self._unwritten = None
         if not self.finding:
             self.finding, self._found_at = fault.finding(batch.line), 0

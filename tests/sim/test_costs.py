@@ -5,6 +5,7 @@ import pytest
 from numba import cuda, float32
 
 from attn_numba import ladder, sim
+from attn_numba.sim import costs
 from attn_numba.sim.device import Simulator
 from tests.sim.hardware.patterns import PATTERNS
 
@@ -16,6 +17,13 @@ def test_access_patterns_cost_what_the_table_says():
         return getattr(sim.launch(kernel, grid, block, *args).counters, pattern.counter)
 
     assert [pattern._replace(cost=cost(pattern)) for pattern in PATTERNS] == PATTERNS
+
+
+def test_one_requests_cost_can_be_asked_for_by_itself():
+    offsets = {lane: 128 * lane for lane in range(5)}
+
+    assert costs.warp_cost(offsets, 4, "global", "read") == (5, 20)
+    assert costs.warp_cost(offsets, 4, "shared", "write") == (5, 4)
 
 
 @cuda.jit
