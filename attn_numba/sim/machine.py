@@ -18,6 +18,7 @@ from attn_numba.sim.report import Fault, sentence
 STEP_LIMIT = 2_000_000
 """The effort after which a batch is given up: a few seconds' worth."""
 
+_CHECK_EFFORT = 12  # of each access that is checked for races
 _WATCH_EVERY = 1000  # of effort
 _INSPECT_EVERY = 64  # turns of a loop
 _YIELD_EVERY = 256 * _INSPECT_EVERY
@@ -43,7 +44,7 @@ class Machine:
         self._ready = {0: Group(batch, batch.live, {})}
         self._waiting = batch.waiting
         self._resting: list[tuple[Group, _Turn | None]] = []  # in a loop; with a turn, until memory changes
-        self._turns = 0
+        self._turns, self._started = 0, batch.run.clock.now
         self._next_watch = _WATCH_EVERY
         self._last_turn: _Turn | None = None
         self._warp_steps = [0] * len(self._program.steps)
@@ -160,7 +161,7 @@ class Machine:
         if batch.effort >= self._next_watch:
             self._next_watch = batch.effort + _WATCH_EVERY
             self._watch(batch)
-            if batch.effort > STEP_LIMIT:
+            if self._spent() > STEP_LIMIT:
                 raise self._too_long(group)
         if self._turns % _INSPECT_EVERY:
             return False
@@ -170,9 +171,12 @@ class Machine:
             return True
         return False
 
+    def _spent(self) -> int:
+        return self.batch.effort + _CHECK_EFFORT * (self.batch.run.clock.now - self._started)
+
     def _too_long(self, group: Group) -> Fault:
         site = self.batch.place(group.first(), "is still in this loop")
-        fitting = self.batch.turns * STEP_LIMIT // self.batch.effort // 2
+        fitting = self.batch.turns * STEP_LIMIT // self._spent() // 2
         message = (
             f"{sentence(site.note)} after {self.batch.turns:,} turns of the kernel's loops, and the simulator has "
             "given up. If the loop should have ended, check that each turn brings its condition closer to false. If "
