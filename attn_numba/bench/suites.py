@@ -43,10 +43,12 @@ SUITES = {
         tuple(RIVALS.values()),
     ),
     "tricks": Suite(
-        tuple(
-            Point((16_384 // length, 2048 // dim, length, dim), causal)
-            for dim in (64, 128)
-            for length, causal in ((1024, True), (8192, True), (8192, False))
+        (
+            Point((1, 12, 4096, 64), causal=True),
+            Point((2, 32, 8192, 64)),
+            Point((16, 16, 1024, 128), causal=True),
+            Point((2, 16, 8192, 128), causal=True),
+            Point((2, 16, 8192, 128)),
         ),
         tuple(RIVALS),
         (),

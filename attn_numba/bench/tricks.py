@@ -38,7 +38,7 @@ _SHARED = {
         Edit(_FRAGMENTS, "if int32(first_key + 8 * len(scores)) > keys_seen(schedule, first_row):", "if True:"),
     ),
     "the order of jobs": (
-        Edit(_SCHEDULE, "min(max(heads_in_l2, 1), all_heads) if causal else 1", "1"),
+        Edit(_SCHEDULE, "math.ceil(all_heads / sections) if causal else 1", "1"),
         Edit(_SCHEDULE, "rank if section % 2 else schedule.jobs_per_head - 1 - rank", "rank"),
     ),
     "whole-sector stores": (
@@ -100,7 +100,10 @@ _OWN = {
             Edit(_CONSUMER, _OLD_OUTPUT, "            weigh(weights, scores, state, factor)\n"),
         ),
         "the early maximum": (Edit(_CONSUMER, "ptx.wgmma_wait_older()", "ptx.wgmma_wait_all()"),),
-        "uniform values": (Edit("common.py", "cuda.shfl_sync(ALL_LANES, int32(value), 0)", "int32(value)"),),
+        "uniform values": (
+            Edit("common.py", "cuda.shfl_sync(ALL_LANES, int32(value), 0)", "int32(value)"),
+            Edit(_CONSUMER, "if fragments.lane() == 0:", "if True:"),
+        ),
         "moving registers": (
             Edit(_V8, "            release_registers()\n", ""),
             Edit(_V8, "            claim_registers()\n", ""),

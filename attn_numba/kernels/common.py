@@ -72,7 +72,7 @@ def visible_keys(q: Array, k: Array, row: int, causal: bool) -> int:
 
 @inlined
 def uniform(value: int) -> int:
-    """Show the compiler that a warp's lanes agree on a value. It can then compute with it once for all of them."""
+    """Lane 0's value, for all lanes. The compiler knows that they agree, and computes with it once for the warp."""
     return cuda.shfl_sync(ALL_LANES, int32(value), 0)
 
 

@@ -2,7 +2,7 @@
 
 A job is one block's worth of query rows of one head. Under a causal mask jobs differ in length, and a long one that
 starts late keeps the whole GPU waiting: so the short ones must come last. But jobs that run at the same time should
-share K and V, or L2 cannot hold them. So heads go in sections that fit L2. The last section runs from its longest
+share K and V, or L2 cannot hold them. So heads go in small sections. The last section runs from its longest
 jobs to its shortest, the one before from shortest to longest, and so on: neighbouring jobs are always alike in length.
 """
 
@@ -16,7 +16,7 @@ from numba import int32, uint32
 from attn_numba.device import Array
 from attn_numba.kernels.common import inlined
 
-SECTION_BYTES = 16 * 2**20  # of K and V
+SECTION_ROUNDS = 2  # a section has at least this many jobs for each multiprocessor, so that each gets long and short
 
 
 class Schedule(NamedTuple):
@@ -63,11 +63,11 @@ def quickest(speeds: Mapping[Tiling, float], q: Array, causal: bool, multiproces
     return min(speeds, key=time)
 
 
-def plan(q: Array, k: Array, rows: int, causal: bool) -> Schedule:
-    (batch, heads, n_q, dim), (_, kv_heads, n_k, _) = q.shape, k.shape
+def plan(q: Array, k: Array, rows: int, causal: bool, multiprocessors: int) -> Schedule:
+    (batch, heads, n_q, _), (_, kv_heads, n_k, _) = q.shape, k.shape
     all_heads, jobs_per_head = batch * heads, -(-n_q // rows)
-    heads_in_l2 = SECTION_BYTES // (2 * n_k * dim * k.dtype.itemsize) * (heads // kv_heads)
-    section_heads = min(max(heads_in_l2, 1), all_heads) if causal else 1
+    sections = max(1, all_heads // math.ceil(SECTION_ROUNDS * multiprocessors / jobs_per_head))
+    section_heads = math.ceil(all_heads / sections) if causal else 1
     sizes = (all_heads * jobs_per_head, jobs_per_head, section_heads, all_heads, heads, heads // kv_heads, n_q, n_k)
     return Schedule(*map(np.int32, (*sizes, causal)))
 

@@ -46,8 +46,8 @@ class Tiling(NamedTuple):
 
 # For each dim, the choices and their relative speeds.
 TILINGS = {
-    32: {Tiling(32, keys=64): 1.0, Tiling(32, keys=64, slabs=1): 0.9},
-    64: {Tiling(64, keys=64): 1.0, Tiling(64, keys=64, slabs=1): 0.88},
+    32: {Tiling(32, keys=128): 1.0, Tiling(32, keys=64, slabs=1): 0.83},
+    64: {Tiling(64, keys=128): 1.0, Tiling(64, keys=64, slabs=1): 0.83},
     128: {Tiling(128, keys=64): 1.0, Tiling(128, keys=64, slabs=1): 0.76},
 }
 
@@ -156,7 +156,7 @@ def launch(device: Device, q: Array, k: Array, v: Array, out: Array, scale: floa
     choices, dtype = TILINGS[q.shape[3]], tensor_core_type(q)
     tiling = quickest(choices, q, causal, device.multiprocessors)
     q, log2_scale = fragments.with_positive_scale(device, q, scale)
-    schedule = plan(q, k, tiling.rows, causal)
+    schedule = plan(q, k, tiling.rows, causal, device.multiprocessors)
     args = q, k, v, out, schedule, log2_scale
     for choice in choices:
         device.compile(build(choice, dtype), *args)  # so that no later length has to wait for the compiler

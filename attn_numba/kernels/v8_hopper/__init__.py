@@ -68,7 +68,7 @@ def launch(
     choices = {tiling._replace(ping_pong=ping_pong): speed for tiling, speed in TILINGS[q.shape[3]].items()}
     tiling, dtype = quickest(choices, q, causal, device.multiprocessors), tensor_core_type(q)
     q, log2_scale = fragments.with_positive_scale(device, q, scale)
-    schedule = plan(q, k, tiling.rows, causal)
+    schedule = plan(q, k, tiling.rows, causal, device.multiprocessors)
     heights = (q, tiling.rows), (k, tiling.keys), (v, tiling.keys)
     args = *(TensorMap(array, rows, tiling.panel_columns) for array, rows in heights), out, schedule, log2_scale
     for choice in choices:

@@ -1,9 +1,9 @@
 """A consumer: a warpgroup that owns 64 query rows of each job.
 
-Its work on tile `n` is staggered, so that the tensor cores are busy during its softmax:
+Its work is staggered. It hands the tensor cores two products at once, and then leaves them to the other consumers:
 
-    tensor cores    Q K(n)^T    P(n-1) V(n-1)
-    other units                 P(n) = softmax
+    tensor cores    Q K(n)^T    P(n-1) V(n-1)    (other consumers' products)
+    other units                 maximum(n)       P(n) = exp2(...)
 
 The stagger carries on from one job into the next, whose first scores start before this one's output is finished.
 """
@@ -26,8 +26,12 @@ from attn_numba.kernels.v8_hopper.tiling import Tiling
 def receive_job(q_ring: Ring, jobs: Array, turn: int) -> Job:
     """The block's next job, with `first_row` moved on to this warp's own rows."""
     ring.wait_until_full(q_ring, turn)
-    fields, warp = jobs[ring.stage(q_ring, turn)], cuda.threadIdx.x >> 5
-    return Job(uniform(fields[0]), uniform(fields[1]), uniform(fields[2] + warp * fragments.ROWS), uniform(fields[3]))
+    batch = head = first_row = n_keys = int32(0)
+    if fragments.lane() == 0:  # the lane that will release the stage
+        fields = jobs[ring.stage(q_ring, turn)]
+        batch, head, first_row, n_keys = fields[0], fields[1], fields[2], fields[3]
+    warp = cuda.threadIdx.x >> 5
+    return Job(uniform(batch), uniform(head), uniform(first_row + warp * fragments.ROWS), uniform(n_keys))
 
 
 def build(tiling: Tiling, dtype: str) -> Callable[..., None]:

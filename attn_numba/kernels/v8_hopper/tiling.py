@@ -46,14 +46,14 @@ class Tiling(NamedTuple):
     def registers(self) -> tuple[int, int]:
         """What a producer thread keeps and what a consumer thread claims, of the even share that each starts with."""
         share = REGISTER_FILE // self.threads // 8 * 8
-        kept = 24 if self.groups == 2 else 32
-        return kept, min(240, (share + (share - kept) // self.groups) // 8 * 8)
+        kept = 40 if self.groups == 2 else 32
+        return kept, (share + (share - kept) // self.groups) // 8 * 8
 
 
 # For each dim, the choices and their relative speeds.
 TILINGS = {
-    32: {Tiling(32, keys=128, groups=3, stages=3): 1.2, Tiling(32, keys=128, groups=2, stages=3): 1.0},
+    32: {Tiling(32, keys=128, groups=3, stages=3): 1.3, Tiling(32, keys=128, groups=2, stages=3): 1.0},
     64: {Tiling(64, keys=128, groups=3, stages=3): 1.2, Tiling(64, keys=128, groups=2, stages=3): 1.0},
-    128: {Tiling(128, keys=64, groups=3, stages=3): 1.07, Tiling(128, keys=128, groups=2, stages=2): 1.0},
-    256: {Tiling(256, keys=80, groups=2, stages=2, q_stages=1): 1.0},
+    128: {Tiling(128, keys=80, groups=3, stages=3): 1.09, Tiling(128, keys=128, groups=2, stages=2): 1.0},
+    256: {Tiling(256, keys=64, groups=2, stages=2, q_stages=1): 1.0},
 }
