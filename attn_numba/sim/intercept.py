@@ -24,9 +24,10 @@ _open_blocks: list[Simulator] = []
 
 
 def install(*, checks: bool = True, gpu: str = "H100", force: bool = False) -> None:
-    """From now on, run Numba's launches on the simulator if this machine has no GPU. `force=True` does so even with one.
+    """From now on, run Numba's launches on the simulator if this machine has no GPU.
 
-    A finding is raised as an exception, and advice is printed once. `checks` and `gpu` are those of `sim.launch`.
+    `force=True` does so even with one. A finding is raised as an exception, and advice is printed once. `checks` and
+    `gpu` are those of `sim.launch`.
     """
     if _open_blocks:  # whoever opened one, such as the checker, is waiting for these launches
         return

@@ -9,6 +9,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
+from numba import types
 
 from attn_numba.sim.python.casts import cast
 from attn_numba.sim.python.code import Code
@@ -23,6 +24,10 @@ _LIMITS = ("np.finfo", "np.iinfo")
 _ON_DEMAND = ("cuda.libdevice", "cuda.fp16")
 _NAMES = {*FUNCTIONS, *VALUES, *_LIMITS}
 _NAMESPACES = {name.rpartition(".")[0] for name in _NAMES if name.startswith("cuda.")}
+_NOT_IN_PLAIN_NUMBA = {
+    *("ldca", "ldcg", "ldcs", "ldlu", "ldcv", "stcg", "stcs", "stwb", "stwt"),
+    *("literal_unroll", "bf16", "bfloat16", "fp8"),
+}
 
 # Builtins that Numba compiles in a kernel and the simulator does not model. Numba refuses all the rest.
 _UNMODELLED = {"isinstance", "hasattr", "getattr", "type", "complex", "tuple", "iter", "next", "hash", "map", "filter"}
@@ -74,7 +79,12 @@ def _static_attribute(code: Code, owner: Any, name: str, text: str) -> Term:
             return VALUES[path]
         if path in _NAMES or path in _NAMESPACES:
             return Static(Builtin(path))
-        if (found := resolve(path)) is None:
+        if owner.name == "cuda" and name in _NOT_IN_PLAIN_NUMBA:
+            raise UnsupportedError.of(f"`{path}`")
+        found = types if path == "cuda.types" else resolve(path)
+        if found is None and owner.name == "cuda":
+            found = getattr(types, name, None)  # numba-cuda has `cuda.float32` and its like
+        if found is None:
             raise RefusedError(f"There is no `{path}`.")
         return lift(code, found, text)
     if isinstance(owner, np.dtype) and name == "type":

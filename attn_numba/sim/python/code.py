@@ -15,7 +15,8 @@ import numpy as np
 
 from attn_numba.sim.lanes import Group
 from attn_numba.sim.program import Builder, Expression, Label, Program, always
-from attn_numba.sim.python.casts import convert
+from attn_numba.sim.python import rules
+from attn_numba.sim.python.casts import cast, convert
 from attn_numba.sim.python.errors import KernelError
 from attn_numba.sim.python.rules import BOOL
 from attn_numba.sim.python.source import Definition, definition_of
@@ -54,12 +55,15 @@ Variables: TypeAlias = dict[str, Term | Unsure]
 
 @dataclass
 class Survey:
-    """What the passes so far have learnt. A place is a node of the syntax tree, and the calls that led to it."""
+    """What the passes so far have learnt. A place is a node of the syntax tree, and the path that led to it."""
 
+    paths: dict[Hashable, int] = field(default_factory=dict)  # a number for each chain of calls and argument types
     types: dict[tuple[Hashable, str], Term] = field(default_factory=dict)  # of each variable at each join
     unsure: set[tuple[Hashable, str]] = field(default_factory=set)
     branching: set[Hashable] = field(default_factory=set)  # conditional expressions whose sides have steps
     definitions: dict[FunctionType, Definition] = field(default_factory=dict)
+    results: dict[Hashable, np.dtype] = field(default_factory=dict)  # of operations and calls
+    widenings: int = 0  # how often the end of a loop has widened a type at its head
     changed: bool = False
 
     def definition(self, function: FunctionType) -> Definition:
@@ -164,6 +168,16 @@ class Code:
         """Say what the last step does, so that a loop round it can be swept."""
         self.meanings[self.length - 1] = meaning
 
+    def remembered(self, place: Hashable, term: Term) -> Term:
+        """An operation's result has a type that also holds whatever it gave before a loop's types had settled.
+
+        So if a uint32 becomes an int64 in a loop, its square is first a uint64, then an int64, and so a float64.
+        """
+        if not isinstance(term, Number):
+            return term
+        dtype = self.survey.results[place] = rules.unify([self.survey.results.get(place, term.dtype), term.dtype])
+        return cast(term, dtype)
+
     def branch_unless(self, condition: Number, target: Label) -> None:
         holds = condition.read
         self.builder.branch(lambda group: ~holds(group), target, arithmetic=condition.flops)
@@ -229,7 +243,7 @@ class Join:
         """Add the step that puts the variables where the code after the join expects them."""
         self.reached = True
         for name in self._registers:
-            self._learn(name, variables.get(name))
+            self.learn(name, variables.get(name))
         pairs: list[tuple[Term, Term]] = []
         for name, target in self.variables().items():
             value = variables.get(name)
@@ -260,7 +274,9 @@ class Join:
     def registers(self) -> set[str]:
         return set(_registers(self.variables().values()))
 
-    def _learn(self, name: str, value: Term | Unsure | None) -> None:
+    def learn(self, name: str, value: Term | Unsure | None) -> None:
+        if name not in self._registers:
+            return
         survey, key = self._code.survey, (self._place, name)
         if value is None or isinstance(value, Unsure):
             survey.note(survey.unsure, key)
@@ -270,6 +286,8 @@ class Join:
         before = survey.types.get(key)
         survey.types[key] = after = unify(before or term, term, self._what or f"`{name}`", self._code.line)
         survey.changed |= before is None or type_of(before) != type_of(after)
+        if before and self.label.pc >= 0:
+            survey.widenings += [leaf.dtype for leaf in leaves(before)] != [leaf.dtype for leaf in leaves(after)]
 
 
 def _blank(leaf: Leaf) -> Leaf:

@@ -48,12 +48,12 @@ class Expressions(ABC):
     """The half of a function's frame that lowers expressions."""
 
     code: Code
-    function: FunctionType  # for a closure, the function that it is defined in
+    function: Any  # for a closure, the function that it is defined in
     variables: Variables | None  # None where no thread can be
     local_names: frozenset[str]
     introduced: set[str]  # assigned above this point; Numba refuses the rest, even if a loop would assign them first
     enclosing: "Expressions | None"
-    path: tuple[Hashable, ...]  # the calls that led here
+    path: int  # stands for the calls that led here
     specialisation: Hashable
     pinned: Line | None  # a prelude function's steps all go to this line
 
@@ -78,14 +78,16 @@ class Expressions(ABC):
         with self.at(node):
             if (folded := _folded(node)) is not None:
                 return lift(self.code, folded, text_of(node))
+            if isinstance(node, ast.BinOp | ast.UnaryOp):
+                return self.code.remembered((self.path, node), self._value(node))
             if not isinstance(node, ast.Call):
                 return self._value(node)
             result = self.call(node, target)
             if isinstance(result, Unsure):
                 why = ", which ends without returning a value. The simulator has no model of a result that may be None."
                 self.code.require(result.assigned, "unsupported", f"calls {text_of(node.func)}()", why)
-                return result.term
-            return result
+                result = result.term
+            return self.code.remembered((self.path, node), result)
 
     def _value(self, node: ast.expr) -> Term:
         match node:
@@ -236,7 +238,7 @@ class Expressions(ABC):
             return invoke(callee, call, args, keywords)
         return callees.call_builtin(call, callee, args, keywords)
 
-    def helper(self, node: ast.AST, function: FunctionType, *args: Term) -> Term:
+    def helper(self, node: ast.AST, function: Callable[..., Any], *args: Term) -> Term:
         """Call a function of the prelude."""
         result = self.inline(node, function, args, {})
         assert not isinstance(result, Unsure)

@@ -141,8 +141,12 @@ def compare(code: Code, symbol: str, left: Term, right: Term) -> Number:
 
 
 def _identical(code: Code, left: Term, right: Term) -> Number:
-    if isinstance(left, Static) or isinstance(right, Static):
-        return known(isinstance(left, Static) and isinstance(right, Static) and left.value is right.value)
+    if isinstance(left, Static) and isinstance(right, Static):
+        return known(left.value is right.value)
+    if isinstance(left, Static) or isinstance(right, Static):  # of `x is None`, Numba types both sides for most x
+        return replace(
+            known(False), frozen=any(isinstance(t, Number) and (t.literal or t.frozen) for t in (left, right))
+        )
     if isinstance(left, Number) and isinstance(right, Number) and left.dtype == right.dtype == BOOL:
         return compare(code, "==", left, right)
     raise UnsupportedError.of(f"`is` between {describe(left)} and {describe(right)}")

@@ -15,7 +15,8 @@ from attn_numba.sim.python.casts import cast
 from attn_numba.sim.python.code import Code
 from attn_numba.sim.python.errors import RefusedError, UnsupportedError
 from attn_numba.sim.python.library import bind
-from attn_numba.sim.python.objects import scalar
+from attn_numba.sim.python.objects import python_function, scalar
+from attn_numba.sim.python.source import text_of
 from attn_numba.sim.python.terms import NONE, Array, Cause, Number, Term, Tuple, amended, describe, type_of
 from attn_numba.sim.python.views import View
 from attn_numba.sim.report import Line
@@ -33,9 +34,14 @@ def numba_type(term: Term) -> Hashable:
     return term.dtype if isinstance(term, Number) and not term.literal else type_of(term)
 
 
-def is_inlined(callee: Any) -> bool:
+def is_inlined(code: Code, callee: Any) -> bool:
     """Whether Numba pastes the function into its caller before it infers types."""
-    return getattr(callee, "targetoptions", {}).get("inline") in (True, "always")
+    function = python_function(callee)
+    decorators = getattr(code.survey.definition(function), "decorator_list", ()) if function else ()
+    # Without numba-cuda, `cuda.jit` forgets the option, and only the source has it.
+    written = [text_of(keyword) for decorator in decorators for keyword in getattr(decorator, "keywords", ())]
+    option = getattr(callee, "targetoptions", {}).get("inline")
+    return option in (True, "always") or "inline=True" in written or "inline='always'" in written
 
 
 def bind_function(
@@ -43,7 +49,7 @@ def bind_function(
 ) -> dict[str, Term]:
     signature = code.once((function, "signature"), lambda: inspect.signature(function, follow_wrapped=False))
     given = bind(function.__name__, signature, args, keywords)
-    if not is_inlined(callee):
+    if not is_inlined(code, callee):
         given = {name: _passed(Tuple(term) if isinstance(term, tuple) else term) for name, term in given.items()}
     arguments: dict[str, Term] = {}
     for name, parameter in signature.parameters.items():

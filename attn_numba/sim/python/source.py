@@ -91,7 +91,7 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
 def _place(node: Definition) -> tuple[str, int]:
     if isinstance(node, ast.Lambda):
         return "<lambda>", node.lineno
-    return node.name, min(part.lineno for part in (node, *node.decorator_list))
+    return node.name, node.decorator_list[0].lineno if node.decorator_list else node.lineno
 
 
 def _same(code: CodeType, other: CodeType, node: Definition) -> bool:

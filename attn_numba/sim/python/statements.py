@@ -54,7 +54,7 @@ def _analysed(definition: source.Definition) -> tuple[list[ast.stmt], Liveness, 
 
 
 class Frame(Expressions):
-    """One call of a function. For the kernel itself there is no `result`: returning ends the thread."""
+    """One call of a function."""
 
     def __init__(
         self,
@@ -62,20 +62,23 @@ class Frame(Expressions):
         function: FunctionType,
         definition: source.Definition,
         arguments: Mapping[str, Term],
-        path: tuple[Hashable, ...] = (),
-        result: Join | None = None,
+        call: Hashable = None,
+        enclosing: Expressions | None = None,
     ) -> None:
-        self.code, self.function, self.path, self._result = code, function, path, result
+        self.code, self.function, self.enclosing = code, function, enclosing
         self._body, self._liveness, names = _analysed(definition)
         self.variables, self.local_names = dict(arguments), names | frozenset(arguments)
         self.specialisation = (function, definition, *map(signatures.numba_type, arguments.values()))
         self.introduced = set(arguments)
-        self.enclosing: Expressions | None = None
+        self.path = code.survey.paths.setdefault((call, self.specialisation), len(code.survey.paths))
+        self._result: Join | None = None
         self.pinned = code.line if function.__module__ == prelude.__name__ else None
         self._depth = len(code.frames)
         self._loops: list[_Loop] = []
 
-    def lower(self) -> None:
+    def lower(self, result: Join | None = None) -> None:
+        """For the kernel itself there is no `result`: returning ends the thread."""
+        self._result = result
         self.code.frames.append(self)
         try:
             self._block(self._body)
@@ -85,9 +88,8 @@ class Frame(Expressions):
             self.code.frames.pop()
 
     def inline(self, node: ast.AST, callee: Any, args: Sequence[Term], keywords: Mapping[str, Term]) -> Term | Unsure:
-        code, path = self.code, (*self.path, node)
+        code, register = self.code, self.code.temporary()
         name = str(callee) if isinstance(callee, Closure) else callee.__name__
-        result = Join(code, path, {_RESULT: code.temporary()}, f"the result of {name}()")
         with code.scratch():
             if isinstance(callee, Closure):
                 home = code.frames[callee.depth]
@@ -98,17 +100,20 @@ class Frame(Expressions):
                 definition = code.survey.definition(function)
                 arguments = signatures.bind_function(code, callee, function, args, keywords)
             arguments = {parameter: code.settle(term) for parameter, term in arguments.items()}
-            frame = Frame(code, function, definition, arguments, path, result)
-            frame.enclosing = home
-            if len(code.frames) > _DEEPEST or any(f.specialisation == frame.specialisation for f in code.frames):
-                raise UnsupportedError.of(f"recursion, as in {name}()")
-            frame.lower()
+            widenings = None
+            while widenings != code.survey.widenings:  # Numba settles a function's types before its caller sees any
+                widenings = code.survey.widenings
+                frame = Frame(code, function, definition, arguments, (self.path, node), home)
+                if len(code.frames) > _DEEPEST or any(f.specialisation == frame.specialisation for f in code.frames):
+                    raise UnsupportedError.of(f"recursion, as in {name}()")
+                result = Join(code, frame.path, {_RESULT: register}, f"the result of {name}()")
+                frame.lower(result)
         returned = result.variables().get(_RESULT, NONE)
         term = code.keep(returned.term if isinstance(returned, Unsure) else returned)
         if isinstance(returned, Unsure):
             code.keep(returned.assigned)
         code.place(result.label)
-        if home is None and not signatures.is_inlined(callee):
+        if home is None and not signatures.is_inlined(code, callee):
             if isinstance(term, Array) and not term.parameter:
                 raise RefusedError(f"{name}() returns an array, and Numba allows that only for one that was passed in.")
             term = signatures.as_declared_result(callee, args, amended(term, Array, parameter=False))
@@ -241,7 +246,8 @@ class Frame(Expressions):
             old = self.subscript(array, index, text_of(target.value))
             self._store(target, array, index, self.binary(node.op, old, self.value(node.value)))
         else:
-            self._assign(target, self.binary(node.op, self.value(target), self.value(node.value)))
+            result = self.binary(node.op, self.value(target), self.value(node.value))
+            self._assign(target, self.code.remembered((self.path, node), result))
 
     def _join(self, node: ast.stmt, role: str, live: Names) -> Join:
         """Only the variables that a statement assigns can differ between its paths."""
@@ -282,6 +288,8 @@ class Frame(Expressions):
         untouched = _without(self.variables or {}, assigned(node))
         head = self._join(node, "head", self._liveness.at_head[node])
         loop = _Loop(head, Label(), self._join(node, "after", self._liveness.after[node]))
+        for name, value in _constants_at_end(node):  # Numba knows their types before it reaches them
+            head.learn(name, self.value(value))
         head.arrive(self.variables or {})
         sweep = counter.sweep(exhausted) if counter and _is_innermost(node) else None
         self._enter(head, untouched)
@@ -295,7 +303,8 @@ class Frame(Expressions):
             finally:
                 self._loops.pop()
             self._continue(loop)
-        self.variables = at_head
+        # Python repeats a while loop's test at the bottom, so Numba sees the body's types at the exit straight away.
+        self.variables = at_head if counter else untouched | head.variables()
         code.place(loop.bottom)
         code.builder.jump(head.label)
         if sweep:
@@ -343,6 +352,16 @@ class Frame(Expressions):
         else:
             raise RefusedError("A kernel cannot return a value. Store it in an array that is passed as an argument.")
         self.variables = None
+
+
+def _constants_at_end(loop: ast.For | ast.While) -> Iterator[tuple[str, ast.Constant]]:
+    """The variables that a turn leaves holding a plain number. `while FLAG` may be dropped whole, so it has none."""
+    body = [] if isinstance(loop, ast.While) and isinstance(loop.test, ast.Name) else loop.body
+    for position, statement in enumerate(body):
+        match statement:
+            case ast.Assign([ast.Name(name)], ast.Constant(int() | float()) as value):
+                if name not in assigned(*body[position + 1 :]):
+                    yield name, value
 
 
 def _is_innermost(loop: ast.For | ast.While) -> bool:

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from attn_numba.sim import memory
+from attn_numba.sim import costs, memory
 from attn_numba.sim.lanes import Group, Value
 from attn_numba.sim.program import Expression, Step
 from attn_numba.sim.report import Line
@@ -137,10 +137,10 @@ class Sweep:
         else:  # the whole launch is sized up from this batch, and its other batches may be too wide to sweep
             batch.effort += turns * len(self._steps) * _STEP_EFFORT
         for step in self._steps if run.sanitizer else ():
-            costs, times = run.costs[step.line], turns + (step is self._steps[0])
-            costs.warp_steps += times * group.warps
-            costs.lane_steps += times * group.lanes
-            costs.arithmetic += times * group.lanes * step.arithmetic
+            counters, times = run.costs[step.line], turns + (step is self._steps[0])
+            counters.warp_steps += times * group.warps
+            counters.lane_steps += times * group.lanes
+            counters.arithmetic += times * group.lanes * step.arithmetic
 
 
 def _by_turn(value: Value, turns: int) -> Sequence[Value]:
@@ -192,7 +192,8 @@ def _perform(group: Group, accesses: Sequence[_Access], turns: int) -> None:
     batch, one_by_one = group.batch, []
     for access in accesses:
         storage, stored = access.storage, access.stored
-        if _is_watched(group, access) or not (stored is None or isinstance(storage, LocalStorage)):
+        batch.line = access.line
+        if not _can_skip_memory(group, access, turns):
             values = None if stored is None else _by_turn(stored, turns)
             one_by_one.append((access.line, storage.region, access.dtype, _by_turn(access.offset, turns), values))
             continue
@@ -208,13 +209,23 @@ def _perform(group: Group, accesses: Sequence[_Access], turns: int) -> None:
                 memory.store(group, region, offsets[turn], [values[turn]])
 
 
-def _is_watched(group: Group, access: _Access) -> bool:
-    batch, storage = group.batch, access.storage
+def _can_skip_memory(group: Group, access: _Access, turns: int) -> bool:
+    """If so, any checking and counting that the access needs has now been done."""
+    batch, storage, sanitizer = group.batch, access.storage, group.batch.run.sanitizer
     if batch.run.record and batch.run.record(access.line):
-        return True
-    if not (sanitizer := batch.run.sanitizer):
         return False
-    if not isinstance(storage, LocalStorage) or storage.region in batch.flights.registers:
-        return True
-    written = sanitizer.written(batch, storage)
-    return any(written.missing(offset, _WORD) is not None for offset in access.offset.ravel())
+    if isinstance(storage, LocalStorage):
+        if not sanitizer:
+            return True
+        written = sanitizer.written(batch, storage)
+        all_written = all(written.missing(offset, _WORD) is None for offset in access.offset.ravel())
+        return all_written and storage.region not in batch.flights.registers
+    if access.stored is not None or not sanitizer:
+        return access.stored is None
+    offsets, width = _by_turn(access.offset, turns), access.dtype.itemsize
+    shifts = np.reshape(access.offset - offsets[0], (turns if access.offset.ndim == 3 else 1, -1))
+    if (shifts != shifts[:, :1]).any() or not sanitizer.clean_reads(group, storage, offsets[0], shifts[:, 0], width):
+        return False
+    for offset in offsets:
+        costs.count(batch.run.costs[access.line], group, storage.region.space, "read", offset, width)
+    return True

@@ -52,7 +52,8 @@ def subscript(view: View, name: str, parts: Sequence[Value]) -> View:
     offset, shape, strides, stray = view.offset, [], [], np.False_
     for part, size, stride in zip(parts, view.shape, view.strides, strict=False):
         if isinstance(part, tuple):
-            part, length, step = _clamp(*part, size)
+            start, stop, step = part
+            part, length, step = _clamp(start, stop, step, size)
             shape.append(length)
             strides.append(stride * step)
         elif part.ndim or size.ndim or not 0 <= part < size:

@@ -125,15 +125,16 @@ class Writer:
     def loop(self, depth, converged):
         self.loops += 1
         n, bound = f"n{self.loops}", f"({self.small(0)} & 3)"
+        widened = "a, b, c, d = int64(a), int64(b), int64(c), int64(d)"  # or Numba may make floats of their products
         if converged and self.random.random() < 0.4:
-            return f"for {n} in range(cuda.blockIdx.x + 2):\n{self.nested(depth, converged=True)}"
+            return f"{widened}\nfor {n} in range(cuda.blockIdx.x + 2):\n{self.nested(depth, converged=True)}"
         header = self.pick(
             f"for {n} in range({bound}):",
             f"for {n} in range(5, int32({bound}), -2):",
             f"for {n} in (3, 1, 4):",
             f"{n} = 0\nwhile {n} < {bound}:\n    {n} += 1",
         )
-        return f"{header}\n    d = int32(d + int32({n}))\n{self.nested(depth, in_loop=True)}"
+        return f"{widened}\n{header}\n    d = int32(d + int32({n}))\n{self.nested(depth, in_loop=True)}"
 
 
 def _stores(stage):
@@ -143,7 +144,8 @@ def _stores(stage):
 
 def source(seed):
     writer = Writer(seed)
-    helper = f"{writer.block(2, 1, False)}\nif {writer.condition(0)}:\n    return {writer.small(1)}\nreturn {writer.small(1)}"
+    helper = f"{writer.block(2, 1, False)}\nif {writer.condition(0)}:\n    return {writer.small(1)}\n"
+    helper += f"return {writer.small(1)}"
     writer.helper = True
     body = "\n".join(f"{writer.block(2, 2, True)}\n{_stores(stage)}" for stage in range(3))
     return (

@@ -1,7 +1,9 @@
 """The type that the simulator gives `r` after a few lines of a kernel, and the type that numba-cuda gives it."""
 
 import functools
+import random
 import re
+import textwrap
 import warnings
 from unittest import mock
 
@@ -114,3 +116,24 @@ def _spell_type(found):
     if hasattr(found, "layout"):
         return f"{found.dtype}[{found.ndim}{found.layout}]"
     return str(getattr(found, "literal_type", found))
+
+
+def random_snippet(seed):
+    """Narrow and unsigned variables that change type in loops, where the order of Numba's inference shows."""
+    pick = random.Random(seed).choice
+
+    def atom():
+        return pick([*"pqw" * 3, "u", "u", "i", "1", "int16(i)", "uint8(u)", *"f" * (seed % 3 == 0)])
+
+    def statement(depth):
+        if depth and pick([True, False]):
+            header = pick(["for j in range(i):", "while a[0] > 0:", "if a[1] > 0:"])
+            return f"{header}\n{textwrap.indent(block(depth - 1), '  ')}"
+        a, b = atom(), atom()
+        value = pick([a, f"{a} + {b}", f"{a} * {b}", f"{pick(['int32', 'uint32', 'uint16'])}({a})", f"opt({a}, {b})"])
+        return f"{pick('pqw')} {pick(['=', '=', '+='])} {value}"
+
+    def block(depth):
+        return "\n".join(statement(depth) for _ in range(pick([1, 2])))
+
+    return f"p, q, w = u, uint8(u), {pick(['u', 'i', 'int16(i)'])}\n{block(2)}\n{block(2)}\nr = p, q, w, p * q, w + w"

@@ -11,7 +11,7 @@ from attn_numba.sim.python.code import Code, Survey
 from attn_numba.sim.python.errors import RefusedError
 from attn_numba.sim.python.terms import Number
 from attn_numba.sim.report import Line
-from tests.sim.python.snippets import numba_type, simulated_type
+from tests.sim.python.snippets import numba_type, random_snippet, simulated_type
 
 LINES = Path(__file__).with_name("typing_cases.txt").read_text().splitlines()[2:]
 CASES = [line.replace("\\n", "\n").split(" | ") for line in LINES]
@@ -31,6 +31,13 @@ def test_it_parts_from_numba_only_to_say_unsupported():
 def test_numba_gives_the_recorded_verdicts(part):
     cases = CASES[part::4]
     assert {case[0]: numba_type(case[0]) for case in cases} == {case[0]: case[1] for case in cases}
+
+
+@pytest.mark.numba_cuda
+@pytest.mark.slow
+def test_variables_that_change_type_in_loops():
+    snippets = list(map(random_snippet, range(80)))
+    assert {text: simulated_type(text) for text in snippets} == {text: numba_type(text) for text in snippets}
 
 
 @pytest.fixture

@@ -86,7 +86,7 @@ def _declare(call: Call, shape: Term, dtype: Term, alignment: Term = NONE) -> Te
 
     if dynamic:
         region = builder.declare(space, name, None)
-        empty = View.of(region, element, (0,), name)
+        empty = View.like(View.of(region, element, (0,), name))
 
         def sized(group: Group) -> View:
             return replace(empty, shape=(np.int64(group.batch.shared_bytes // element.itemsize),))

@@ -6,7 +6,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from attn_numba.sim.lanes import Group, Value, at
+from attn_numba.sim.lanes import Group, Value, at, select
 from attn_numba.sim.python import indexing, loops, operators, prelude, rules
 from attn_numba.sim.python.casts import cast, compute, truth
 from attn_numba.sim.python.errors import RefusedError, UnsupportedError
@@ -137,7 +137,7 @@ def _extreme(call: Call, first: Term, /, *others: Term) -> Term:
     numbers = [as_number(term, f"Each argument of {call.name}()") for term in given]
 
     def keep_first_on_nan(a: Value, b: Value) -> Value:
-        return np.where(b > a if largest else b < a, b, a)[()]
+        return select(b > a if largest else b < a, b, a)
 
     def pair(a: Number, b: Number) -> Number:
         dtype = rules.unify([a.dtype, b.dtype])
@@ -167,8 +167,8 @@ def _print(call: Call, *items: Term) -> Term:
 
     def run(group: Group) -> None:
         values = read(group)
-        for lane in zip(*group.members, strict=True):
-            group.batch.print(" ".join(_spelt(values, lane)) + "\n")
+        for block, thread in np.transpose(group.members):
+            group.batch.print(" ".join(_spelt(values, (block, thread))) + "\n")
 
     call.code.builder.emit(run)
     return NONE
