@@ -1,1 +1,7 @@
-"""Figures and notebook displays."""
+"""Pictures of a simulated launch, for notebooks. The modules beside them are the lessons' plumbing."""
+
+from attn_numba.viz.diagnosis import findings
+from attn_numba.viz.lanes import access
+from attn_numba.viz.line_costs import costs
+
+__all__ = ["access", "costs", "findings"]

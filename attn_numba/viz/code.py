@@ -1,0 +1,62 @@
+"""The package's own source, for a lesson to walk through."""
+
+import difflib
+from pathlib import Path
+
+from attn_numba import ladder
+from attn_numba.viz import style
+from attn_numba.viz.definitions import definitions
+from attn_numba.viz.listing import GAP, Row, Source, listing, with_gaps
+from attn_numba.viz.markup import Display
+from attn_numba.workshop import PACKAGE
+
+_CONTEXT = 2  # unchanged lines around a change
+
+
+def show(file: str, *names: str) -> Display:
+    """A whole file, or the functions and structs of these names in it.
+
+    `file` is a rung, such as "v1", or the end of a path in the package, such as "warp_rows.cuh".
+    """
+    source = Source(find(file))
+    known = definitions(source)
+    if missing := [name for name in names if name not in (definition.name for definition in known)]:
+        choices = ", ".join(dict.fromkeys(definition.name for definition in known))
+        raise ValueError(f"{source.title} does not define {missing[0]!r}: it has {choices}")
+    numbers = {number for definition in known if definition.name in names for number in definition.lines}
+    return listing(source.title, with_gaps(map(source.row, sorted(numbers) or range(1, len(source.lines) + 1))))
+
+
+def diff(before: str, after: str) -> Display:
+    """The lines that change from one file to another, below the comment at the top of each."""
+    old, new = Source(find(before)), Source(find(after))
+    old_start, new_start = _header_length(old), _header_length(new)
+    matcher = difflib.SequenceMatcher(None, old.lines[old_start:], new.lines[new_start:], autojunk=False)
+    rows: list[Row] = []
+    for group in matcher.get_grouped_opcodes(_CONTEXT):
+        rows += [GAP] * bool(rows)
+        for change, old_first, old_end, new_first, new_end in group:
+            now = range(new_start + new_first + 1, new_start + new_end + 1)
+            if change == "equal":
+                rows += map(new.row, now)
+                continue
+            then = range(old_start + old_first + 1, old_start + old_end + 1)
+            rows += [old.row(number, f"{style.RED}30")._replace(number="−") for number in then]
+            rows += [new.row(number, f"{style.SKY}40")._replace(number=f"+ {number}") for number in now]
+    return listing(f"From {Path(old.file).name} (−) to {Path(new.file).name} (+)", rows)
+
+
+def find(file: str) -> Path:
+    if file in ladder.RUNGS:
+        return ladder.RUNGS[file].source
+    for folder in (PACKAGE / "kernels", PACKAGE):
+        found = [path for path in folder.rglob("*.*") if path.as_posix().endswith(f"/{file}")]
+        if len(found) == 1:
+            return found[0]
+    raise ValueError(f"{file!r} is neither a rung ({', '.join(ladder.RUNGS)}) nor the name of one file in the package")
+
+
+def _header_length(source: Source) -> int:
+    if source.is_cpp:
+        return next(i for i, line in enumerate(source.lines) if not line.startswith("//"))
+    return next((i + 1 for i, line in enumerate(source.lines) if line.endswith('"""')), 0)

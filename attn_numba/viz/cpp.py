@@ -1,0 +1,61 @@
+"""CUDA C++ that is written in a notebook cell. With no compiler, each function says so and the lesson goes on."""
+
+import ctypes
+import re
+from pathlib import Path
+from typing import Any
+
+from attn_numba import gpu, sim, toolchain
+from attn_numba.device import CudaKernel, Dims, UnavailableError
+from attn_numba.toolchain.choice import require_compiler, require_nvcc
+from attn_numba.viz import markup
+from attn_numba.viz.markup import Display
+
+_OLDEST_GPU = (7, 5)
+
+
+def why_unavailable() -> str | None:
+    try:
+        require_compiler()
+    except UnavailableError as error:
+        return f"{error} The C++ cells are skipped; the text, the Python cells and the recorded timings still work."
+    return None
+
+
+def unavailable(reason: str) -> sim.Report:
+    return sim.Report([sim.Finding("unsupported", "", 0, reason)])
+
+
+def simulate(text: str, grid: Dims, block: Dims, *args: Any, **options: Any) -> sim.Report:
+    """`sim.launch` for the one `extern "C" __global__` function in `text`."""
+    names = re.findall(r'extern\s+"C"\s+__global__\s+void\s+(\w+)', text)
+    if len(names) != 1:
+        raise ValueError(f'the text needs one `extern "C" __global__ void` function, and it has {len(names)}')
+    if reason := why_unavailable():
+        return unavailable(reason)
+    return sim.launch(CudaKernel(_saved(text), names[0]), grid, block, *args, **options)
+
+
+def ptx(text: str, containing: str = "") -> Display:
+    """The lines of PTX that the compiler makes of `text`, with each long list of registers cut short."""
+    if reason := why_unavailable():
+        return markup.notice(reason)
+    lines = (" ".join(line.split()) for line in toolchain.compile_ptx(_saved(text)).split("\n"))
+    kept = (line for line in lines if containing in line and line.endswith(";") and not line.startswith("."))
+    return markup.preformatted(re.sub(r"\{(%\w+), [^}]+, (%\w+)\}", r"{\1 … \2}", "\n".join(kept)))
+
+
+def library(text: str) -> ctypes.CDLL | None:
+    """Build `text` into a shared library and load it. If nvcc is missing, print why and return None."""
+    try:
+        require_nvcc()
+    except UnavailableError as error:
+        print(error)
+        return None
+    capability = gpu.Gpu().capability if gpu.is_available() else _OLDEST_GPU
+    return ctypes.CDLL(str(toolchain.build_library([_saved(text)], capability)))
+
+
+def _saved(text: str) -> Path:
+    """The compiler needs a file. It is named for its contents, so that older reports still find their lines."""
+    return toolchain.cached(["notebook cell", text], text.encode, ".cu")

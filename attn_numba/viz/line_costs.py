@@ -1,0 +1,66 @@
+"""A kernel's source, with what each line cost."""
+
+from collections.abc import Iterator, Sequence
+
+from attn_numba.sim import Counters, Report
+from attn_numba.viz import markup, measures, style
+from attn_numba.viz.definitions import definitions
+from attn_numba.viz.diagnosis import require_report, summary
+from attn_numba.viz.listing import Cell, Source, listing, with_gaps
+from attn_numba.viz.markup import Display
+
+_CONTEXT = 2  # lines around one that lies in no function that could be found
+
+
+def costs(report: Report, show: str | Sequence[str] | None = None, brief: bool = False) -> Display:
+    """The functions that cost anything in a launch, with the counts beside their lines.
+
+    `show` names the columns; by default, all that have something to say. With `brief`, lines that cost nothing are
+    left out.
+    """
+    require_report(report)
+    total = report.counters
+    columns = measures.chosen(show, [total])
+    if not report.counters_by_line:
+        return summary(report, otherwise="Nothing was counted: launch with checks=True.")
+
+    files: dict[str, dict[int, Counters]] = {}
+    for (file, number), counters in report.counters_by_line.items():
+        if any(_figures(columns, counters, total)):
+            files.setdefault(file, {})[number] = counters
+
+    parts = [summary(report)]
+    for file, by_line in files.items():
+        source = Source(file)
+        rows = [
+            source.row(number, figures=list(_cells(columns, by_line.get(number, Counters()), total)))
+            for number in sorted(by_line if brief else _with_surroundings(source, list(by_line)))
+        ]
+        parts.append(listing(source.title, with_gaps(rows), list(columns)))
+    totals = "; ".join(f"{name} {measure.text(total)}" for name, measure in columns.items())
+    return markup.stack(*parts, markup.paragraph(f"In all: {totals or 'nothing that is counted'}."))
+
+
+def _figures(columns: dict[str, measures.Measure], line: Counters, total: Counters) -> list[float]:
+    """Each column's bar: this line's part of the total, or for a share, what is wasted."""
+    values = ((measure, measure.of(line)) for measure in columns.values())
+    return [value and (1 - value if measure.is_share else value / measure.of(total)) for measure, value in values]
+
+
+def _cells(columns: dict[str, measures.Measure], line: Counters, total: Counters) -> Iterator[Cell]:
+    for measure, part in zip(columns.values(), _figures(columns, line, total), strict=True):
+        if measure.is_share:
+            yield Cell(measure.text(line) if part or (measure.of(line) and line.global_load_sectors) else "")
+        else:
+            bar = f"background: linear-gradient(to left, {style.ORANGE}77 {part:.1%}, transparent {part:.1%})"
+            yield Cell(measure.text(line), bar) if part else Cell("")
+
+
+def _with_surroundings(source: Source, numbers: list[int]) -> set[int]:
+    functions = [definition.lines for definition in definitions(source)]
+    shown = set(numbers)
+    for number in numbers:
+        near = range(max(1, number - _CONTEXT), min(len(source.lines), number + _CONTEXT) + 1)
+        around = [lines for lines in functions if number in lines]
+        shown.update(max(around, key=lambda lines: lines.start) if around else near)  # the innermost
+    return shown

@@ -1,0 +1,87 @@
+"""Pieces of a notebook's output. All text is escaped here, on its way into HTML.
+
+Text takes the page's own colour and every tint is translucent, so one output suits the light theme and the dark.
+"""
+
+import base64
+from collections.abc import Sequence
+from dataclasses import dataclass
+from html import escape
+
+from matplotlib.figure import Figure
+
+from attn_numba.viz import style
+
+MONOSPACE = "font-family: var(--jp-code-font-family, monospace); font-size: 12.5px; line-height: 1.45"
+RULE = "1px solid #8888"
+
+
+@dataclass(frozen=True, repr=False)
+class Display:
+    """HTML in a notebook, and plain text anywhere else."""
+
+    html: str
+    text: str
+
+    def _repr_html_(self) -> str:
+        # The classes keep MathJax from reading dollar signs as mathematics.
+        return f'<div class="tex2jax_ignore mathjax_ignore" style="overflow-x: auto">{self.html}</div>'
+
+    def __repr__(self) -> str:
+        return self.text
+
+
+def stack(*parts: Display) -> Display:
+    return Display("".join(part.html for part in parts), "\n".join(part.text for part in parts if part.text))
+
+
+def paragraph(text: str, css: str = "") -> Display:
+    return Display(f'<div style="margin: 0.4em 0; white-space: pre-wrap; {css}">{escape(text)}</div>', text)
+
+
+def heading(text: str) -> Display:
+    return paragraph(text, "font-weight: bold")
+
+
+def aside(text: str) -> Display:
+    return paragraph(text, "opacity: 0.75; font-size: 90%")
+
+
+def notice(text: str) -> Display:
+    return paragraph(text, f"border-left: 4px solid {style.ORANGE}; padding: 0.3em 0.7em")
+
+
+def preformatted(text: str) -> Display:
+    return Display(f'<div style="{MONOSPACE}; white-space: pre">{escape(text)}</div>', text)
+
+
+def folded(summary: str, body: Display) -> Display:
+    return Display(
+        f'<details><summary style="cursor: pointer">{escape(summary)}</summary>{body.html}</details>', body.text
+    )
+
+
+def image(figure: Figure, description: str) -> Display:
+    assert isinstance(figure, style.Card)
+    source, width = base64.b64encode(figure.png()).decode(), round(figure.get_figwidth() * style.PIXELS_AN_INCH)
+    return Display(f'<img alt="{escape(description)}" width="{width}" src="data:image/png;base64,{source}">', "")
+
+
+def table(rows: Sequence[Sequence[str]]) -> Display:
+    """The first row is the headings. The first column is names, and the others are numbers."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    html, text = [], []
+    for number, row in enumerate(rows):
+        tag = "td" if number else "th"
+        cells = (
+            f'<{tag} style="text-align: {"right" if i else "left"}; padding: 0.25em 0.8em">{escape(cell)}</{tag}>'
+            for i, cell in enumerate(row)
+        )
+        html.append(f"<tr>{''.join(cells)}</tr>")
+        text.append("  ".join(cell.rjust(widths[i]) if i else cell.ljust(widths[0]) for i, cell in enumerate(row)))
+    body = f"<thead>{html[0]}</thead><tbody>{''.join(html[1:])}</tbody>"
+    return Display(f'<table style="margin: 0.4em 0; font-size: inherit">{body}</table>', "\n".join(text))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,136 @@
+"""Run a rung from a lesson: judge its result, count its costs, or change a line of it first."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from attn_numba import api, gpu, ladder, reference, sim
+from attn_numba.bench import variants
+from attn_numba.device import Device, Dims
+from attn_numba.ladder import Rung
+from attn_numba.problem import Problem
+from attn_numba.sim.device import KernelFault, Simulator
+from attn_numba.viz import code, cpp, markup, measures
+from attn_numba.viz.markup import Display
+
+LENGTH, DIM = 128, 64  # of the problem that the lessons count costs on
+_CASES = (("a full tile", 128, 128, False), ("ragged lengths", 37, 100, False), ("causal", 70, 70, True))
+
+
+def where() -> Display:
+    """What this machine will run the lessons on."""
+    if reason := gpu.why_unavailable():
+        text = f"Kernels will run on the simulator, and timings will be recorded ones. There is no GPU: {reason}."
+    else:
+        text = f"Kernels will run on this machine's {gpu.Gpu().description}, and be timed there."
+    missing = cpp.why_unavailable()
+    return markup.stack(markup.paragraph(text), markup.paragraph(missing or "There is a CUDA C++ compiler too."))
+
+
+def check(version: str | Rung) -> Display:
+    """Run a rung on a few small problems, on the GPU if that can, and apply the tolerance rule."""
+    rung = _rung(version)
+    if missing := _why_not_simulated(rung):
+        return markup.notice(missing)
+    device: Device = api.choose_device("auto")
+    notes = []
+    if obstacle := rung.obstacle(Problem.of(*_inputs(1, 1, DIM)), device):
+        device, notes = Simulator(), [markup.notice(f"The simulator stands in, because {obstacle}.")]
+
+    rows = [("case", "queries", "keys", "largest error", "allowed", "verdict")]
+    for title, n_q, n_k, causal in _CASES:
+        q, k, v = _inputs(n_q, n_k, DIM)
+        verdict = reference.judge(_run(rung, device, q, k, v, causal), q, k, v, causal=causal)
+        figures = str(n_q), str(n_k), f"{verdict.error:.1e}", f"{verdict.limit:.1e}"
+        rows.append((title, *figures, "✓ right" if verdict.ok else "✗ wrong"))
+    place = "the GPU" if device.name == "gpu" else "the simulator"
+    return markup.stack(*notes, markup.heading(f"{rung.name} on {place}, against float64"), markup.table(rows))
+
+
+def simulate(
+    version: str | Rung, length: int = LENGTH, dim: int = DIM, causal: bool = False, gpu: str = "H100", record: str = ""
+) -> sim.Report:
+    """One head on the simulator, with every check. `record` is a piece of the line whose accesses are to be kept."""
+    rung = _rung(version)
+    if missing := _why_not_simulated(rung):
+        return cpp.unavailable(missing)
+    device = _Reporter(gpu, _line_with(rung, record) if record else None)
+    q, k, v = _inputs(length, length, dim)
+    if obstacle := rung.obstacle(Problem.of(q, k, v), device):
+        raise obstacle
+    try:
+        _run(rung, device, q, k, v, causal)
+    except KernelFault:
+        device.report.finished = False
+    return device.report
+
+
+def compare(
+    *versions: str | Rung, show: Sequence[str] | None = None, length: int = LENGTH, dim: int = DIM, causal: bool = False
+) -> Display:
+    """The simulator's counts for several rungs, side by side."""
+    rungs = [_rung(version) for version in versions]
+    reports = {rung.name: simulate(rung, length, dim, causal) for rung in rungs}
+    faults = dict.fromkeys(finding.message for report in reports.values() for finding in report.findings)
+    totals = {name: report.counters for name, report in reports.items() if report.finished}
+    columns = measures.chosen(show, list(totals.values()))
+    rows = [("", *totals), *((name, *map(measure.text, totals.values())) for name, measure in columns.items())]
+    about = f"Counted by the simulator, for one head of length {length} and dim {dim}{', causal' if causal else ''}."
+    return markup.stack(*map(markup.notice, faults), *([markup.table(rows), markup.aside(about)] if totals else []))
+
+
+def edited(version: str, old: str, new: str, file: str = "", name: str = "") -> Rung:
+    """A copy of a rung with one piece of text replaced, in its main file unless `file` names another."""
+    path = code.find(file or version).relative_to(variants.FOLDER).as_posix()
+    return variants.variant(_rung(version).name, name or f"{version}, edited", [variants.Edit(path, old, new)])
+
+
+class _Reporter(Simulator):
+    """Gathers a rung's launches into one report, and goes on after a fault that a GPU would not notice."""
+
+    def __init__(self, gpu: str, record: tuple[str, int] | None) -> None:
+        super().__init__(True, gpu)
+        self.record, self.report = record, sim.Report(finished=True)
+
+    def launch(self, kernel: Any, grid: Dims, block: Dims, *args: Any, shared_bytes: int = 0) -> None:
+        one = sim.launch(kernel, grid, block, *args, shared_bytes=shared_bytes, gpu=self.gpu, record=self.record)
+        self.report.findings += one.findings
+        self.report.accesses += one.accesses
+        for line, counters in one.counters_by_line.items():
+            self.report.counters_by_line[line] = self.report.counters_by_line.get(line, sim.Counters()) + counters
+        if not one.finished:
+            raise KernelFault(one)
+
+
+def _rung(version: str | Rung) -> Rung:
+    if isinstance(version, Rung):
+        return version
+    if version not in ladder.VERSIONS:
+        raise ValueError(f"version is {version!r}: choose from {', '.join(ladder.VERSIONS)}")
+    return ladder.VERSIONS[version]
+
+
+def _why_not_simulated(rung: Rung) -> str | None:
+    return cpp.why_unavailable() if rung.source.suffix == ".cu" else None
+
+
+def _inputs(n_q: int, n_k: int, dim: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    random = np.random.default_rng(0)
+    q, k, v = (random.standard_normal((1, 1, length, dim)).astype(np.float16) for length in (n_q, n_k, n_k))
+    return q, k, v
+
+
+def _run(rung: Rung, device: Device, q: np.ndarray, k: np.ndarray, v: np.ndarray, causal: bool) -> np.ndarray:
+    q, k, v, out = (device.to_device(array) for array in (q, k, v, np.full_like(q, np.nan)))
+    rung.run(device, q, k, v, out, q.shape[3] ** -0.5, causal)
+    return device.to_host(out)
+
+
+def _line_with(rung: Rung, text: str) -> tuple[str, int]:
+    """In the rung's main file, or failing that in the headers beside it."""
+    for path in (rung.source, *sorted(rung.source.parent.glob("*.cuh"))):
+        for number, line in enumerate(path.read_text(encoding="utf-8").split("\n"), start=1):
+            if text in line:
+                return str(path.resolve()), number
+    raise ValueError(f"record is {text!r}, and no line of {rung.name} has that text")

@@ -1,0 +1,94 @@
+"""Sketches of what overlaps with what. Their lengths are made up, and each says so."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from attn_numba.viz import style
+from attn_numba.viz.markup import counted
+from attn_numba.viz.style import BLUE, FAINT, ORANGE, SKY, Card, box, label
+
+
+class Span(NamedTuple):
+    start: float
+    length: float
+    colour: str
+    text: str = ""
+
+    @property
+    def end(self) -> float:
+        return self.start + self.length
+
+
+def waiting_warps(warps: int, work: int = 1, wait: int = 3, rounds: int = 4) -> Card:
+    """Warps that share one scheduler. Each works a little, and then waits for memory."""
+    if not 1 <= warps <= 16:
+        raise ValueError(f"warps is {warps!r}: there is room to draw from 1 to 16")
+    rows: dict[str, list[Span]] = {f"warp {warp}": [] for warp in range(warps)}
+    busy: list[Span] = []
+    for _ in range(rounds):
+        for spans in rows.values():
+            start = max(_end(spans), _end(busy))
+            busy.append(Span(start, work, BLUE))
+            spans += [Span(start, work, BLUE, "work"), Span(start + work, wait, FAINT, "waits")]
+    share = min(1, warps * work / (work + wait))
+    return _draw(
+        {**rows, "scheduler": busy}, f"With {counted(warps, 'warp')}, the scheduler is busy {share:.0%} of the time."
+    )
+
+
+def copying(tiles: int = 3) -> Card:
+    """v6's order of work above v7's."""
+    in_turn: list[Span] = []
+    for n in range(tiles):
+        for length, colour, text in ((1, ORANGE, "K"), (1, ORANGE, "V"), (1.4, BLUE, "Q·K"), (1.4, SKY, "P·V")):
+            in_turn.append(Span(_end(in_turn), length, colour, f"{text}{n}"))
+    copies, products = [Span(0, 1, ORANGE, "K0")], list[Span]()
+    for n in range(tiles):
+        start = 1 + 2.8 * n
+        products += [Span(start, 1.4, BLUE, f"Q·K{n}"), Span(start + 1.4, 1.4, SKY, f"P·V{n}")]
+        copies += [Span(start, 1, ORANGE, f"V{n}"), *[Span(start + 1.4, 1, ORANGE, f"K{n + 1}")] * (n + 1 < tiles)]
+    rows = {"v6: warps": in_turn, "": [], "v7: copies": copies, "v7: warps": products}
+    return _draw(rows, "Orange is a tile on its way to shared memory.")
+
+
+def ring(stages: int, tiles: int = 6, load: float = 1, use: float = 1.5) -> Card:
+    """A producer that may run ahead of its consumer by as many tiles as the ring has stages."""
+    if not 1 <= stages <= 8:
+        raise ValueError(f"stages is {stages!r}: there is room to draw from 1 to 8")
+    loads: list[Span] = []
+    uses: list[Span] = []
+    held: dict[str, list[Span]] = {f"stage {stage}": [] for stage in range(stages)}
+    for n in range(tiles):
+        stage = held[f"stage {n % stages}"]
+        loads.append(Span(max(_end(loads), _end(stage)), load, ORANGE, f"load {n}"))
+        uses.append(Span(max(_end(uses), _end(loads)), use, BLUE, f"use {n}"))
+        stage.append(Span(loads[-1].start, _end(uses) - loads[-1].start, style.PALE_BLUE, f"tile {n}"))
+    summary = f"With {counted(stages, 'stage')}, the consumer is busy {tiles * use / _end(uses):.0%} of the time."
+    return _draw({"producer": loads, **held, "consumer": uses}, summary)
+
+
+def ping_pong(tiles: int = 3) -> Card:
+    """Two warpgroups that take turns at the tensor cores."""
+    rows: dict[str, list[Span]] = {"warpgroup 0": [], "warpgroup 1": [], "tensor cores": []}
+    for turn in range(2 * tiles):
+        group = turn % 2
+        rows[f"warpgroup {group}"] += [Span(turn, 1, BLUE, "products"), Span(turn + 1, 0.85, SKY, "softmax")]
+        rows["tensor cores"].append(Span(turn, 1, BLUE, f"for group {group}"))
+    return _draw(rows, "One group's softmax falls in the other's turn.")
+
+
+def _end(spans: Sequence[Span]) -> float:
+    return spans[-1].end if spans else 0
+
+
+def _draw(rows: Mapping[str, Sequence[Span]], summary: str) -> Card:
+    end = max(map(_end, rows.values()))
+    card, axes = style.canvas((9.5, 0.7 + 0.36 * len(rows)), (-end / 8, end), (0, len(rows)))
+    for y, (name, spans) in enumerate(rows.items()):
+        label(axes, -end / 100, y + 0.5, name, ha="right")
+        for span in spans:
+            fits = len(span.text) <= span.length / end * 125
+            box(axes, span.start, y + 0.08, span.length, 0.84, span.colour, span.text if fits else "", 8)
+    style.headline(card, summary)
+    style.caption(card, "Time runs to the right. A sketch, not a measurement.")
+    return card

@@ -1,0 +1,112 @@
+"""A lesson's benchmark: measured if this machine can, and otherwise recorded. Either way it says which."""
+
+import io
+from itertools import pairwise
+
+from rich.console import Console
+
+from attn_numba import bench, gpu, ladder
+from attn_numba.bench import Point, Run, table
+from attn_numba.bench.suites import Suite
+from attn_numba.viz import charts, markup
+from attn_numba.viz.markup import Display
+
+POINT = Point((1, 12, 4096, 64))
+_POINT_FOR_V0 = Point((1, 12, 512, 64))  # at the full length, one call takes it seconds on the fastest GPU
+_BUDGET_SECONDS = 4
+_PEER_NAMES = {
+    "torch-unfused": "PyTorch's unfused chain",
+    "sdpa-efficient": "PyTorch's memory-efficient kernel",
+    "sdpa-flash": "FlashAttention-2",
+    "sdpa-cudnn": "cuDNN",
+}
+
+
+def compare(*versions: str, peers: tuple[str, ...] = ("sdpa-flash",)) -> Display:
+    """Time these rungs, and these peers if PyTorch is there. Each rung is compared with the one named before it."""
+    if unknown := [name for name in versions if name not in ladder.RUNGS]:
+        raise ValueError(f"{unknown[0]!r} is not a rung: choose from {', '.join(ladder.RUNGS)}")
+    if unknown := [name for name in peers if name not in bench.suites.PEERS]:
+        raise ValueError(f"{unknown[0]!r} is not a peer: choose from {', '.join(bench.suites.PEERS)}")
+    obstacle = _obstacle(versions) if gpu.is_available() else None
+    if gpu.is_available() and not obstacle:
+        run = _measured(versions, peers)
+    else:
+        run = bench.recorded("ladder").only([*versions, *peers], [POINT])
+    pairs = [*((new, old) for old, new in pairwise(versions)), *((versions[-1], peer) for peer in peers)]
+    why = [markup.notice(f"This is the recorded run, because {obstacle}.")] if obstacle else []
+    return markup.stack(*why, _sentences(run, pairs), _chart_and_table(run))
+
+
+def standing(version: str, peer: str = "sdpa-flash") -> Display:
+    """Where a rung stands in the recorded run."""
+    return _sentences(bench.recorded("ladder").only([version, peer], [POINT]), [(version, peer)])
+
+
+def recorded(suite: str) -> Display:
+    """A whole recorded run; of the ladder, its first problem."""
+    run = bench.recorded(suite)
+    if suite == "ladder":
+        return _chart_and_table(run.only(points=[POINT]))
+    means = [
+        f"{ours} against {_PEER_NAMES[rival]}: {run.mean_ratio(ours, rival):.2f}× as fast on average (geometric mean), "
+        f"{min(ratios):.2f}× at the worst problem and {max(ratios):.2f}× at the best."
+        for ours, rival in bench.suites.RIVALS.items()
+        if (ratios := run.ratios(ours, rival))
+    ]
+    return markup.stack(markup.heading(f"{run.source}."), *map(markup.paragraph, means), _chart_and_table(run))
+
+
+def gains(version: str, *tricks: str) -> Display:
+    """What these tricks of a rung, or all of them, were worth in the recorded run."""
+    run, prefix = bench.recorded("tricks"), f"{version} without "
+    known = [kernel.removeprefix(prefix) for kernel in run.kernels if kernel.startswith(prefix)]
+    if unknown := [trick for trick in tricks if trick not in known]:
+        raise ValueError(f"{version} has no recorded trick {unknown[0]!r}: it has {', '.join(map(repr, known))}")
+    rows = [["", *(f"{shape[2]:,} × {shape[3]}{', causal' if causal else ''}" for shape, causal, _ in run.points)]]
+    for trick in tricks or known:
+        ratios = (run.ratio(version, prefix + trick, point) for point in run.points)
+        rows.append([trick, *(f"{ratio - 1:+.1%}" if ratio else "–" for ratio in ratios)])
+    about = f"How much faster {version} is with the trick than without, by length × dim. {run.source}."
+    return markup.stack(markup.table(rows), markup.aside(about))
+
+
+def _obstacle(versions: tuple[str, ...]) -> Exception | None:
+    device = gpu.Gpu()
+    return next(filter(None, (ladder.RUNGS[name].obstacle(POINT.problem, device) for name in versions)), None)
+
+
+def _measured(versions: tuple[str, ...], peers: tuple[str, ...]) -> Run:
+    from attn_numba.bench import contestants, runner  # only a GPU has a use for them
+
+    point = _POINT_FOR_V0 if "v0" in versions else POINT
+    line_up = contestants.line_up(Suite((point,), versions, peers))
+    command = f"attn bench --shape {'x'.join(map(str, point.shape))} --version {','.join(versions)}"
+    return runner.measure("ladder", [point], line_up, command, budget=_BUDGET_SECONDS)
+
+
+def _sentences(run: Run, pairs: list[tuple[str, str]]) -> Display:
+    (point,) = run.points
+    lines = []
+    for kernel, other in pairs:
+        if ratio := run.ratio(kernel, other, point):
+            verdict = f"{_number(ratio)}× as fast" if ratio >= 1 else f"{_number(1 / ratio)}× as slow"
+            times = [_number(run.ms(name, point) or 0) for name in (kernel, other)]
+            name = _PEER_NAMES.get(other, other)
+            lines.append(f"{kernel} takes {times[0]} ms and {name} {times[1]} ms: {kernel} is {verdict}.")
+    batch, heads, length, dim = point.shape
+    about = f"{run.source}: batch {batch}, {heads} heads, length {length:,}, dim {dim}."
+    return markup.stack(markup.heading(about), *map(markup.paragraph, lines))
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}"
+
+
+def _chart_and_table(run: Run) -> Display:
+    text = io.StringIO()
+    Console(file=text, width=110, color_system=None, force_jupyter=False).print(table.render(run))
+    return markup.stack(
+        markup.image(charts.chart(run), f"A chart of the speeds in the table below. {run.source}."),
+        markup.folded("The full table, and how it was measured", markup.preformatted(text.getvalue())),
+    )
