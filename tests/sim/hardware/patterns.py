@@ -1,4 +1,4 @@
-"""Small access patterns, with what each costs by the rules in the CUDA programming guide."""
+"""Small access patterns, with the sectors or wavefronts that each costs on a GPU."""
 
 from pathlib import Path
 from typing import NamedTuple

@@ -5,6 +5,7 @@ python -m tests.sim.hardware.tables measured > docs/simulator-measured.md
 """
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -13,6 +14,10 @@ COUNTERS = ("global_load_sectors", "global_store_sectors", "shared_load_wavefron
 
 def table(header, rows):
     return "\n".join(f"| {' | '.join(map(str, row))} |" for row in [header, ["---"] * len(header), *rows])
+
+
+def version(record):
+    return re.search(r"\d[\d.]+", record["version"])[0]
 
 
 def planted_bugs(record):
@@ -25,7 +30,7 @@ def planted_bugs(record):
     ]
     return [
         "## Planted bugs",
-        f"compute-sanitizer ({record['version']}) on an {record['gpu']}, with all four of its tools. Of these "
+        f"compute-sanitizer {version(record)} on an {record['gpu']}, with all four of its tools. Of these "
         f"{len(rows)} kernels, the simulator reports {ours} and compute-sanitizer {theirs}; {both} are reported by "
         "both. A row with two dashes is a sound kernel.",
         table(("Language", "Kernel", "Simulator", "compute-sanitizer"), cells),
@@ -50,7 +55,7 @@ def counters(record):
     ]
     return [
         "## The rungs' counters",
-        f"Simulator / Nsight Compute ({record['version']}) on an {record['gpu']}. "
+        f"Simulator / Nsight Compute {version(record)} on an {record['gpu']}. "
         "The shape is batch × heads × queries × keys × dim.",
         table(("Rung", "Shape", *(name.replace("_", " ").capitalize() for name in COUNTERS)), rungs),
         "## Access patterns",
