@@ -14,8 +14,8 @@ _COLUMNS: dict[str, Callable[[Run, Row], str]] = {
     "ms": lambda run, row: _figure(row.ms),
     "spread": lambda run, row: _formatted(row.spread, "{:.1%}"),
     "TFLOP/s": lambda run, row: _figure(row.tflops),
-    "speed-\nup": lambda run, row: _formatted(run.speedup(row), "{:.2f}×"),
-    "vs best\npeer": lambda run, row: _figure(run.share_of_best_peer(row), "×"),
+    "speed\nup": lambda run, row: _formatted(run.speedup(row), "{:.2f}×"),
+    "of best\npeer": lambda run, row: _formatted(run.share_of_best_peer(row), "{:.1%}"),
     "regs": lambda run, row: _formatted(row.registers, "{}") + ("*" if row.local_bytes else ""),
     "shared\nKiB": lambda run, row: _formatted(row.shared_bytes and row.shared_bytes / 1024, "{:.0f}"),
     "error": lambda run, row: _formatted(row.error, "{:.1e}"),
@@ -108,9 +108,9 @@ def _formatted(value: float | None, pattern: str) -> str:
     return "" if value is None else pattern.format(value)
 
 
-def _figure(value: float | None, unit: str = "") -> str:
+def _figure(value: float | None) -> str:
     """Three significant figures, or down to the fourth decimal, and never an exponent."""
     if value is None:
         return ""
     decimals = sum(value < bound for bound in (100, 10, 1, 0.1))
-    return f"{value:,.{decimals}f}{unit}"
+    return f"{value:,.{decimals}f}"

@@ -11,13 +11,13 @@ namespace {
 
 constexpr int THREADS = 32;
 constexpr int ROWS = FRAGMENT;  // query rows a block
-constexpr int KEYS = 64;        // keys a tile
+constexpr int KEYS = 32;        // keys a tile
 
 template <int DIM>
 struct Shared {
     half k_tile[DIM][KEYS];  // K^T
     half v_tile[KEYS][DIM];
-    Scratch<0> scratch;
+    Scratch scratch;
 };
 
 // Neighbouring threads fill neighbouring cells of K^T, so they read from different rows of K: a strided load.

@@ -1,8 +1,8 @@
 // v5: eight warps share each tile, which halves the traffic of K and V.
 //
 // A block owns 128 query rows. Only one number changes, and its cost is shared memory: every warp brings its own
-// scratch, which makes 40 KiB a block at dim 64 and 56 KiB at dim 128. A kernel gets more than 48 KiB only as
-// dynamic shared memory, and only after asking for it (see library.cu).
+// scratch, which makes 38 KiB a block at dim 64 and 46 KiB at dim 128. That is close to 48 KiB, beyond which a kernel
+// gets shared memory only in the dynamic form, and only after asking for it (see library.cu).
 //
 // What limits it: the strided loads of K, which use 2 bytes of each 32-byte sector, and bank conflicts.
 #include "warp_rows.cuh"
@@ -12,13 +12,13 @@ namespace {
 constexpr int WARPS = 8;
 constexpr int THREADS = WARPS * 32;
 constexpr int ROWS = WARPS * FRAGMENT;  // query rows a block
-constexpr int KEYS = 64;                // keys a tile
+constexpr int KEYS = 32;                // keys a tile
 
 template <int DIM>
 struct Shared {
     half k_tile[DIM][KEYS];  // K^T
     half v_tile[KEYS][DIM];
-    Scratch<0> scratch[WARPS];
+    Scratch scratch[WARPS];
 };
 
 // Neighbouring threads fill neighbouring cells of K^T, so they read from different rows of K: a strided load.

@@ -1,7 +1,7 @@
 // v6: load in the order that memory likes, and pad rows in the way that shared memory likes.
 //
 // K is no longer transposed. Row-major K already is column-major K^T, and a col_major fragment reads it as it lies.
-// So K and V both arrive by coalesced 128-bit loads. Each row in shared memory is padded by 16 bytes, which moves it
+// So K and V both arrive by coalesced 128-bit loads. Each row of their tiles is padded by 16 bytes, which moves it
 // four banks on from the row above: a fragment's rows then no longer queue for the same banks.
 //
 // What limits it: the scores and weights still make a round trip through shared memory.
@@ -12,15 +12,15 @@ namespace {
 constexpr int WARPS = 8;
 constexpr int THREADS = WARPS * 32;
 constexpr int ROWS = WARPS * FRAGMENT;  // query rows a block
-constexpr int KEYS = 64;                // keys a tile
+constexpr int KEYS = 64;                // keys a tile: enough for every thread to copy a chunk
 constexpr int CHUNK = 8;                // halves in a 128-bit load
-constexpr int PAD = 8;                  // unused elements after each row in shared memory
+constexpr int PAD = 8;                  // unused elements after each row of a tile
 
 template <int DIM>
 struct Shared {
     half k_tile[KEYS][DIM + PAD];
     half v_tile[KEYS][DIM + PAD];
-    Scratch<PAD> scratch[WARPS];
+    Scratch scratch[WARPS];
 };
 
 // Neighbouring threads copy neighbouring 16-byte chunks, so a warp uses every byte of the sectors that it touches.
@@ -41,7 +41,7 @@ __device__ void attention(const Problem& problem) {
     Shared<DIM>& shared = dynamic_shared<Shared<DIM>>();
     const Work work = locate(problem, ROWS);
     const int warp = threadIdx.x / 32;
-    WarpRows<DIM, PAD> rows(work, work.first_row + warp * FRAGMENT, shared.scratch[warp]);
+    WarpRows<DIM> rows(work, work.first_row + warp * FRAGMENT, shared.scratch[warp]);
 
     const int n_keys = work.visible_keys(work.first_row + ROWS - 1);
     for (int start = 0; start < n_keys; start += KEYS) {

@@ -31,11 +31,11 @@ __device__ inline int offset<wmma::row_major>(int i, int j, int pitch) { return 
 template <>
 __device__ inline int offset<wmma::col_major>(int i, int j, int pitch) { return j * pitch + i; }
 
-// One warp's own piece of shared memory. PAD is the number of unused elements after each row.
-template <int PAD>
+// One warp's own piece of shared memory. Its rows have room to spare, for a reason that v6 explains.
+constexpr int PITCH = STEP + 8;
 struct alignas(32) Scratch {
-    float scores[FRAGMENT][STEP + PAD];
-    half weights[FRAGMENT][STEP + PAD];
+    float scores[FRAGMENT][PITCH];
+    half weights[FRAGMENT][PITCH];
 };
 
 // 2^x in one instruction. exp2f() adds three more to get results below 1e-38 right, which no weight needs.
@@ -50,13 +50,12 @@ __device__ inline unsigned pack(float low, float high) {
     return reinterpret_cast<const unsigned&>(pair);
 }
 
-template <int DIM, int PAD = 0>
+template <int DIM>
 class WarpRows {
-    static constexpr int PITCH = STEP + PAD;
     static constexpr int QUADS = STEP / 8;  // the two lanes of a row take turns at its scores, four at a time
 
     const Work& work;
-    Scratch<PAD>& scratch;
+    Scratch& scratch;
     const int first_row;
     const int lane = threadIdx.x % 32;
     const int row = lane / 2, side = lane % 2;
@@ -69,7 +68,7 @@ class WarpRows {
   public:
     // Load the warp's rows of Q into fragments, where they stay. They pass through shared memory, because
     // load_matrix_sync() always reads 16 rows and Q may end sooner.
-    __device__ WarpRows(const Work& work, int first_row, Scratch<PAD>& scratch)
+    __device__ WarpRows(const Work& work, int first_row, Scratch& scratch)
         : work(work), scratch(scratch), first_row(first_row) {
 #pragma unroll
         for (int column = 0; column < DIM; column += STEP) {
