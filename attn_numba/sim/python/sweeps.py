@@ -21,7 +21,7 @@ from attn_numba.sim.report import Line
 from attn_numba.sim.storage import LocalStorage, Storage
 
 FEWEST_TURNS = 8
-_MOST_VALUES = 1 << 19  # turns times threads; beyond this, the arrays outgrow the cache and nothing is gained
+_MOST_VALUES = 3 << 21  # turns times threads times steps, which bounds the memory that a sweep takes
 _WORD = 4
 _STEP_EFFORT = 2  # of a step in a loop, on average, with what its access to memory adds
 
@@ -95,7 +95,7 @@ class Sweep:
         if before.ndim or stop.ndim or step.ndim:
             return np.False_
         turns = int(-((before + step - stop) // step))
-        if not FEWEST_TURNS <= turns <= _MOST_VALUES // (group.batch.blocks * group.batch.threads):
+        if not FEWEST_TURNS <= turns <= _MOST_VALUES // (group.batch.blocks * group.batch.threads * len(self._body)):
             return np.False_
         try:
             results, accesses = self._evaluate(group, before + step * np.arange(1, turns + 1))
