@@ -34,7 +34,7 @@ def _finding(finding: Finding) -> Display:
     sites = [site for site in finding.sites or [Site(finding.file, finding.line, "")] if site.line > 0]
     if not sites:
         return markup.notice(finding.message)
-    sides = [_side(site) for site in sites]
+    sides = [_side(site, with_note=len(sites) > 1) for site in sites]  # a lone note is in the message already
     html = "".join(f'<div style="flex: 1 1 26em; min-width: 0">{side.html}</div>' for side in sides)
     side_by_side = Display(
         f'<div style="display: flex; flex-wrap: wrap; gap: 0 1em">{html}</div>', markup.stack(*sides).text
@@ -43,11 +43,11 @@ def _finding(finding: Finding) -> Display:
     return markup.stack(markup.heading(title), side_by_side, markup.notice(finding.message))
 
 
-def _side(site: Site) -> Display:
+def _side(site: Site, with_note: bool) -> Display:
     source = Source(site.file)
     colour = style.BLUE if site.action == "read" else style.RED
     near = range(max(1, site.line - _CONTEXT), max(site.line, min(len(source.lines), site.line + _CONTEXT)) + 1)
     rows = [source.row(number, f"{colour}38" if number == site.line else "") for number in near]
     rows[site.line - near.start] = rows[site.line - near.start]._replace(number=f"▶ {site.line}")
     note = markup.paragraph(site.note, f"border-left: 4px solid {colour}; padding-left: 0.7em")
-    return markup.stack(*[note] * bool(site.note), listing(source.title, rows))
+    return markup.stack(note if with_note and site.note else markup.stack(), listing(source.title, rows))

@@ -1,5 +1,6 @@
 """One memory access by one warp: which lane touched which bytes, and what that cost."""
 
+import re
 from collections import defaultdict
 
 from matplotlib.axes import Axes
@@ -73,7 +74,8 @@ def _draw(access: Access, warp: int, offsets: dict[int, int]) -> style.Card:
                 style.label(axes, place[0] + access.width + 0.4, place[1] + 0.5, text, 7.5, ha="left")
 
     verb = {"read": "reads", "write": "writes", "atomic": "updates"}[access.action]
-    what = f"Warp {warp} {verb} {access.array} in {access.space} memory, {counted(access.width, 'byte')} a lane"
+    name = re.sub(r"^argument \d+\.", "", access.array)  # a field of a C++ struct
+    what = f"Warp {warp} {verb} {name} in {access.space} memory, {counted(access.width, 'byte')} a lane"
     key = "A number is the lane that wants those bytes; ×n means that n lanes do."
     if access.space == "global":
         price = f"{counted(cost, 'sector')}, {detail / (cost * SECTOR_BYTES):.0%} of their bytes used"

@@ -1,6 +1,6 @@
 """A kernel's source, with what each line cost."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from attn_numba.sim import Counters, Report
 from attn_numba.viz import markup, measures, style
@@ -26,34 +26,28 @@ def costs(report: Report, show: str | Sequence[str] | None = None, brief: bool =
 
     files: dict[str, dict[int, Counters]] = {}
     for (file, number), counters in report.counters_by_line.items():
-        if any(_figures(columns, counters, total)):
+        if any(measure.of(counters) for measure in columns.values()):
             files.setdefault(file, {})[number] = counters
 
     parts = [summary(report)]
-    for file, by_line in files.items():
+    for file, by_line in sorted(files.items(), key=lambda item: -len(item[1])):  # the kernel before its helpers
         source = Source(file)
         rows = [
-            source.row(number, figures=list(_cells(columns, by_line.get(number, Counters()), total)))
+            source.row(number, figures=[_cell(one, by_line.get(number, Counters()), total) for one in columns.values()])
             for number in sorted(by_line if brief else _with_surroundings(source, list(by_line)))
         ]
-        parts.append(listing(source.title, with_gaps(rows), list(columns)))
+        rows = [row._replace(text=row.text.lstrip(" ")) for row in rows] if brief else with_gaps(rows)
+        parts.append(listing(source.title, rows, list(columns)))
     totals = "; ".join(f"{name} {measure.text(total)}" for name, measure in columns.items())
     return markup.stack(*parts, markup.paragraph(f"In all: {totals or 'nothing that is counted'}."))
 
 
-def _figures(columns: dict[str, measures.Measure], line: Counters, total: Counters) -> list[float]:
-    """Each column's bar: this line's part of the total, or for a share, what is wasted."""
-    values = ((measure, measure.of(line)) for measure in columns.values())
-    return [value and (1 - value if measure.is_share else value / measure.of(total)) for measure, value in values]
-
-
-def _cells(columns: dict[str, measures.Measure], line: Counters, total: Counters) -> Iterator[Cell]:
-    for measure, part in zip(columns.values(), _figures(columns, line, total), strict=True):
-        if measure.is_share:
-            yield Cell(measure.text(line) if part or (measure.of(line) and line.global_load_sectors) else "")
-        else:
-            bar = f"background: linear-gradient(to left, {style.ORANGE}77 {part:.1%}, transparent {part:.1%})"
-            yield Cell(measure.text(line), bar) if part else Cell("")
+def _cell(measure: measures.Measure, line: Counters, total: Counters) -> Cell:
+    if not measure.of(line):
+        return Cell("")
+    part = 0 if measure.is_share else measure.of(line) / measure.of(total)
+    bar = f"background: linear-gradient(to left, {style.ORANGE}77 {part:.1%}, transparent {part:.1%})"
+    return Cell(measure.text(line), bar)
 
 
 def _with_surroundings(source: Source, numbers: list[int]) -> set[int]:

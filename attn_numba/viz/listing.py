@@ -11,10 +11,11 @@ from pygments.lexers import get_lexer_by_name  # type: ignore[import-untyped]
 from pygments.token import Token  # type: ignore[import-untyped]
 
 from attn_numba import toolchain
-from attn_numba.viz.markup import MONOSPACE, RULE, Display
+from attn_numba.viz.markup import MONOSPACE, PLAIN_PRE, RULE, Display
 from attn_numba.workshop import PACKAGE
 
 _CPP_SUFFIXES = (".cu", ".cuh", ".h", ".hpp")
+_WRAPPED = "white-space: pre-wrap; word-break: normal; overflow-wrap: anywhere"
 _CELL = re.compile(r"ipykernel_\d+[/\\]\d+\.py$|^<ipython-input-")
 
 # JupyterLab's colours follow its theme. Elsewhere, these mid-tones can be read on white and on black.
@@ -56,10 +57,14 @@ class Cell(NamedTuple):
 
 class Row(NamedTuple):
     number: str
-    html: str
+    html: str  # without the indentation
     text: str
     tint: str = ""
     figures: Sequence[Cell] = ()
+
+    @property
+    def indent(self) -> int:
+        return len(self.text) - len(self.text.lstrip(" "))
 
 
 GAP = Row("⋮", "", "")
@@ -79,6 +84,7 @@ def listing(title: str, rows: Sequence[Row], headings: Sequence[str] = ()) -> Di
     """The figures go to the left of the code, where a long line cannot push them out of sight."""
     rows = [Row("", "", "", figures=[Cell(text, "font-weight: bold") for text in headings])] * bool(headings) + [*rows]
     widths = [max(len(row.figures[i].text) for row in rows if row.figures) for i in range(len(headings))]
+    margin = min((row.indent for row in rows if row.html), default=0)
     html, text = [], [title]
     for row in rows:
         figures = row.figures or [Cell("")] * len(headings)
@@ -88,11 +94,11 @@ def listing(title: str, rows: Sequence[Row], headings: Sequence[str] = ()) -> Di
             for cell in figures
         ]
         html.append(f'<div style="text-align: right; padding: 0 0.7em; color: #888; {tint}">{escape(row.number)}</div>')
-        html.append(
-            f'<div style="white-space: pre-wrap; padding-left: 2em; text-indent: -2em; {tint}">{row.html}</div>'
-        )
+        indent = max(0, row.indent - margin)
+        hanging = f"padding-left: {indent + 4}ch; text-indent: -{indent + 4}ch"
+        html.append(f'<pre style="{PLAIN_PRE}; {_WRAPPED}; {hanging}; {tint}">{" " * indent}{row.html}</pre>')
         beside = "".join(f"{cell.text:>{width}}  " for cell, width in zip(figures, widths, strict=True))
-        text.append(f"{beside}{row.number:>4}  {row.text}".rstrip())
+        text.append(f"{beside}{row.number:>4}  {row.text[margin:]}".rstrip())
 
     columns = "min-content " * len(headings) + "max-content minmax(0, 1fr)"
     return Display(
@@ -121,6 +127,7 @@ def _colour(lines: Sequence[str], language: str) -> list[str]:
         for i, piece in enumerate(text.split("\n")):
             if i:
                 coloured.append("")
+            piece = piece if coloured[-1] else piece.lstrip(" ")
             coloured[-1] += (
                 f'<span style="color: {colour}">{escape(piece)}</span>' if colour and piece else escape(piece)
             )

@@ -14,6 +14,7 @@ from attn_numba.viz import style
 
 MONOSPACE = "font-family: var(--jp-code-font-family, monospace); font-size: 12.5px; line-height: 1.45"
 RULE = "1px solid #8888"
+PLAIN_PRE = "margin: 0; padding: 0; border: 0; background: none; color: inherit; font: inherit"  # undoes a page's style
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,7 +53,7 @@ def notice(text: str) -> Display:
 
 
 def preformatted(text: str) -> Display:
-    return Display(f'<div style="{MONOSPACE}; white-space: pre">{escape(text)}</div>', text)
+    return Display(f'<pre style="{PLAIN_PRE}; {MONOSPACE}; white-space: pre">{escape(text)}</pre>', text)
 
 
 def folded(summary: str, body: Display) -> Display:

@@ -15,7 +15,7 @@ from attn_numba.viz import code, cpp, markup, measures
 from attn_numba.viz.markup import Display
 
 LENGTH, DIM = 128, 64  # of the problem that the lessons count costs on
-_CASES = (("a full tile", 128, 128, False), ("ragged lengths", 37, 100, False), ("causal", 70, 70, True))
+_CASES = (("whole tiles", 128, 128, False), ("ragged lengths", 37, 100, False), ("causal", 70, 70, True))
 
 
 def where() -> Display:

@@ -88,19 +88,19 @@ def _measured(versions: tuple[str, ...], peers: tuple[str, ...]) -> Run:
 def _sentences(run: Run, pairs: list[tuple[str, str]]) -> Display:
     (point,) = run.points
     lines = []
-    for kernel, other in pairs:
-        if ratio := run.ratio(kernel, other, point):
-            verdict = f"{_number(ratio)}× as fast" if ratio >= 1 else f"{_number(1 / ratio)}× as slow"
-            times = [_number(run.ms(name, point) or 0) for name in (kernel, other)]
-            name = _PEER_NAMES.get(other, other)
-            lines.append(f"{kernel} takes {times[0]} ms and {name} {times[1]} ms: {kernel} is {verdict}.")
+    for pair in pairs:
+        timed = sorted((ms, _PEER_NAMES.get(name, name)) for name in pair if (ms := run.ms(name, point)))
+        if len(timed) == 2:
+            quick, slow = (f"{name} ({_number(ms)} ms)" for ms, name in timed)
+            lines.append(f"{quick} is {_number(timed[1][0] / timed[0][0])}× as fast as {slow}.")
     batch, heads, length, dim = point.shape
     about = f"{run.source}: batch {batch}, {heads} heads, length {length:,}, dim {dim}."
     return markup.stack(markup.heading(about), *map(markup.paragraph, lines))
 
 
 def _number(value: float) -> str:
-    return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}"
+    """Three significant figures."""
+    return f"{float(f'{value:.3g}'):,.0f}" if value >= 99.95 else f"{value:#.3g}"
 
 
 def _chart_and_table(run: Run) -> Display:

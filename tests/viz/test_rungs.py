@@ -1,0 +1,35 @@
+import pytest
+
+from attn_numba import viz
+from attn_numba.sim.device import Simulator
+from attn_numba.viz import rungs
+
+
+def test_the_check_tells_right_from_wrong():
+    assert repr(rungs.check("v2")).count("✓ right") == 3
+    assert repr(rungs.check(rungs.edited("v2", "row_sum *= shrink", "pass"))).count("✗ wrong") == 3
+
+
+def test_the_simulator_stands_in_for_a_card_that_is_too_old(monkeypatch):
+    monkeypatch.setattr(rungs.api, "choose_device", lambda name: Simulator(gpu="T4"))
+    shown = repr(rungs.check("v7"))
+    assert "needs a GPU of compute capability 8.0" in shown and shown.count("✓ right") == 3
+
+
+def test_all_of_a_rungs_launches_are_counted():
+    output, scores = 32 * 32 * 2, 32 * 32 * 4
+    assert rungs.simulate("unfused", length=32, dim=32).counters.global_store_bytes == output + 2 * scores
+
+
+def test_a_line_is_recorded_by_its_text():
+    report = rungs.simulate("v1", length=4, record="tile[j, column] = rows")
+    assert "reads k in global memory" in viz.access(report).get_suptitle()
+    with pytest.raises(ValueError, match="no line"):
+        rungs.simulate("v1", record="no such text")
+
+
+def test_a_comparison_names_a_fault_and_counts_only_what_finished():
+    broken = rungs.edited("v1", "total = partial[0]", "total = partial[999]", name="broken")
+    shown = repr(rungs.compare("v1", broken, length=4, show=["barriers"]))
+    assert "partial[999]" in shown and "broken" not in shown
+    assert f"barriers  {4 * 2 * (4 * 8 + 2)}" in shown

@@ -1,0 +1,57 @@
+from dataclasses import replace
+
+import pytest
+
+from attn_numba import bench
+from attn_numba.bench import Point, Row, Run
+from attn_numba.sim.device import Simulator
+from attn_numba.viz import timing
+
+MACHINE = {"gpu": "X1", "versions": {}, "date": "", "driver": "", "driver_cuda": "", "command": ""}
+TIMES = {"v0": 4321.0, "v6": 0.5, "v7": 0.25, "v8": 0.125, "v7 without luck": 0.3, "sdpa-flash": 0.2}
+RUN = Run("ladder", MACHINE, "", [Row(name, timing.POINT, "ok", ms=ms) for name, ms in TIMES.items()], recorded=True)
+
+
+@pytest.fixture(autouse=True)
+def known_recording(monkeypatch):
+    monkeypatch.setattr(bench, "recorded", lambda suite: RUN)
+    monkeypatch.setattr(timing.gpu, "is_available", lambda: False)
+
+
+def pretend_card(monkeypatch, name):
+    monkeypatch.setattr(timing.gpu, "is_available", lambda: True)
+    monkeypatch.setattr(timing.gpu, "Gpu", lambda: Simulator(gpu=name))
+
+
+def test_with_no_gpu_the_recorded_run_is_shown_as_such():
+    shown = repr(timing.compare("v6", "v7"))
+    assert shown.startswith(RUN.source)
+    assert "v7 (0.250 ms) is 2.00× as fast as v6 (0.500 ms)." in shown
+    assert "FlashAttention-2 (0.200 ms) is 1.25× as fast as v7 (0.250 ms)." in shown
+    assert "21,600× as fast as v0 (4,320 ms)" in repr(timing.standing("v0"))
+
+
+def test_a_card_that_cannot_run_a_rung_gets_the_recorded_run_and_the_reason(monkeypatch):
+    pretend_card(monkeypatch, "A100")
+    shown = repr(timing.compare("v7", "v8"))
+    assert "v8 needs a GPU of compute capability 9.0" in shown and RUN.source in shown
+
+
+def test_a_card_that_can_is_measured_and_v0_gets_a_short_problem(monkeypatch):
+    from attn_numba.bench import runner
+
+    def measure(suite, points, contestants, command, budget):
+        assert points == [Point((1, 12, 512, 64))]
+        return replace(RUN, rows=[Row(one.name, points[0], "ok", ms=1.0) for one in contestants], recorded=False)
+
+    pretend_card(monkeypatch, "T4")
+    monkeypatch.setattr(runner, "measure", measure)
+    shown = repr(timing.compare("v0", "v1"))
+    assert shown.startswith("Measured on this machine's X1") and "length 512" in shown
+
+
+def test_a_gain_is_the_time_without_over_the_time_with():
+    shown = repr(timing.gains("v7"))
+    assert "+20.0%" in shown and RUN.source in shown
+    with pytest.raises(ValueError, match="'luck'"):
+        timing.gains("v7", "skill")
