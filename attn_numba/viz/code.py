@@ -1,6 +1,7 @@
 """The package's own source, for a lesson to walk through."""
 
 import difflib
+import re
 from pathlib import Path
 
 from attn_numba import ladder
@@ -31,7 +32,7 @@ def diff(before: str, after: str) -> Display:
     """The lines that change from one file to another, below the comment at the top of each."""
     old, new = Source(find(before)), Source(find(after))
     old_start, new_start = _header_length(old), _header_length(new)
-    matcher = difflib.SequenceMatcher(None, old.lines[old_start:], new.lines[new_start:], autojunk=False)
+    matcher = difflib.SequenceMatcher(None, _evened(old.lines[old_start:]), _evened(new.lines[new_start:]), False)
     rows: list[Row] = []
     for group in matcher.get_grouped_opcodes(_CONTEXT):
         rows += [GAP] * bool(rows)
@@ -54,6 +55,11 @@ def find(file: str) -> Path:
         if len(found) == 1:
             return found[0]
     raise ValueError(f"{file!r} is neither a rung ({', '.join(ladder.RUNGS)}) nor the name of one file in the package")
+
+
+def _evened(lines: list[str]) -> list[str]:
+    """A comment that has only moved along its line is no change."""
+    return [re.sub(r"(?<=\S) +", " ", line) for line in lines]
 
 
 def _header_length(source: Source) -> int:

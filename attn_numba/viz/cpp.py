@@ -9,6 +9,7 @@ from attn_numba import gpu, sim, toolchain
 from attn_numba.device import CudaKernel, Dims, UnavailableError
 from attn_numba.toolchain.choice import require_compiler, require_nvcc
 from attn_numba.viz import markup
+from attn_numba.viz.listing import CELL_SUFFIX
 from attn_numba.viz.markup import Display
 
 _OLDEST_GPU = (7, 5)
@@ -58,4 +59,4 @@ def library(text: str) -> ctypes.CDLL | None:
 
 def _saved(text: str) -> Path:
     """The compiler needs a file. It is named for its contents, so that older reports still find their lines."""
-    return toolchain.cached(["notebook cell", text], text.encode, ".cu")
+    return toolchain.cached(["notebook cell", text], text.encode, CELL_SUFFIX)

@@ -49,12 +49,12 @@ def memories() -> Card:
     box(axes, 0, 32.5, 63, 7.5, ORANGE, "global memory")
     for y, text in (
         (8.2, "256 KiB each; a thread's own variables"),
-        (17, "256 KiB each; a block's common desk"),
+        (17, "256 KiB each; common to a block's threads"),
         (27.2, "50 MiB; keeps what was used lately"),
         (36.2, "80 GB; your arrays"),
     ):
         label(axes, 65, y, text, ha="left")
-    style.caption(card, "Each step down is larger and slower. The sizes are an H100's, which has 132 multiprocessors.")
+    style.caption(card, "Each step down is slower. The sizes are an H100's, which has 132 multiprocessors.")
     return card
 
 
@@ -89,12 +89,12 @@ def ownership(
                 patch.set(linewidth=0.8 if text else 0)
         label(axes, -gap / 2, top + height / 2, f"one block:\n{counted(rows, 'query row')}", ha="right")
         if keys:
-            box(axes, s_x + keys, 0, keys, dim, ORANGE, f"{keys} keys", 8)
+            box(axes, s_x + keys, 0, keys, dim, ORANGE, f"{keys}\nkeys", 8)
             box(axes, o_x, s_y + keys, dim, keys, ORANGE, "their\nvalues", 8)
             box(axes, s_x + keys, top, keys, height, SKY).set(linewidth=0)
             arrow(axes, (s_x + 2 * keys + 4, dim / 2), (s_x + 2 * keys + 40, dim / 2))
-    blocks = f" {counted(-(-length // rows), 'block')}, each of which reads all of K and V." if rows else ""
-    style.caption(card, f"Length {length}, dim {dim}.{blocks}")
+    blocks = f": {counted(-(-length // rows), 'block')}, each of which reads all of K and V" if rows else ""
+    style.caption(card, f"Length {length} and dim {dim}{blocks}.")
     return card
 
 

@@ -14,6 +14,7 @@ from attn_numba import toolchain
 from attn_numba.viz.markup import MONOSPACE, PLAIN_PRE, RULE, Display
 from attn_numba.workshop import PACKAGE
 
+CELL_SUFFIX = ".cell.cu"  # of the files that hold C++ from a notebook
 _CPP_SUFFIXES = (".cu", ".cuh", ".h", ".hpp")
 _WRAPPED = "white-space: pre-wrap; word-break: normal; overflow-wrap: anywhere"
 _CELL = re.compile(r"ipykernel_\d+[/\\]\d+\.py$|^<ipython-input-")
@@ -39,7 +40,7 @@ class Source:
 
     @property
     def title(self) -> str:
-        if _CELL.search(self.file):
+        if _CELL.search(self.file) or self.file.endswith(CELL_SUFFIX):
             return "A notebook cell"
         path = Path(self.file)
         return path.relative_to(PACKAGE.parent).as_posix() if path.is_relative_to(PACKAGE) else path.name

@@ -15,7 +15,7 @@ from attn_numba.viz import code, cpp, markup, measures
 from attn_numba.viz.markup import Display
 
 LENGTH, DIM = 128, 64  # of the problem that the lessons count costs on
-_CASES = (("whole tiles", 128, 128, False), ("ragged lengths", 37, 100, False), ("causal", 70, 70, True))
+_CASES = (("round lengths", 128, 128, False), ("awkward lengths", 37, 100, False), ("causal", 70, 70, True))
 
 
 def where() -> Display:
@@ -72,7 +72,11 @@ def compare(
     """The simulator's counts for several rungs, side by side."""
     rungs = [_rung(version) for version in versions]
     reports = {rung.name: simulate(rung, length, dim, causal) for rung in rungs}
-    faults = dict.fromkeys(finding.message for report in reports.values() for finding in report.findings)
+    faults = dict.fromkeys(
+        f"{name}: {finding.message}" if finding.file else finding.message
+        for name, report in reports.items()
+        for finding in report.findings
+    )
     totals = {name: report.counters for name, report in reports.items() if report.finished}
     columns = measures.chosen(show, list(totals.values()))
     rows = [("", *totals), *((name, *map(measure.text, totals.values())) for name, measure in columns.items())]

@@ -78,6 +78,7 @@ def test_costs_of_cuda_cpp():
     )
     shown = viz.costs(cpp.simulate(text, 1, 32, np.ones(256, np.float32)), show="sectors loaded")
     assert row_with(shown, "*= 2")[:2] == ["32", "3"]
+    assert repr(shown).startswith("A notebook cell")
     assert "Doubles" in repr(shown) and "unrelated" not in repr(shown)
 
 

@@ -31,5 +31,5 @@ def test_a_line_is_recorded_by_its_text():
 def test_a_comparison_names_a_fault_and_counts_only_what_finished():
     broken = rungs.edited("v1", "total = partial[0]", "total = partial[999]", name="broken")
     shown = repr(rungs.compare("v1", broken, length=4, show=["barriers"]))
-    assert "partial[999]" in shown and "broken" not in shown
+    assert "partial[999]" in shown and shown.startswith("broken: ") and shown.count("broken") == 1
     assert f"barriers  {4 * 2 * (4 * 8 + 2)}" in shown
