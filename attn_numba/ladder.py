@@ -148,8 +148,9 @@ def choose(version: str, problem: Problem, device: Device, cast: str = "q.astype
 
 
 def _nearest(problem: Problem) -> Rung:
-    """When no rung can run a problem, the one whose refusal says most: that which takes the widest of its type."""
-    return max(RUNGS.values(), key=lambda rung: (problem.dtype in rung.dtypes, rung.dims[-1], rung.name))
+    """When no rung can run a problem, the one whose refusal says most: the first that takes its type and dim."""
+    of_type = [rung for rung in RUNGS.values() if problem.dtype in rung.dtypes] or [RUNGS["v1"]]
+    return max(of_type, key=lambda rung: min(rung.dims[-1], problem.dim))
 
 
 def from_cuda_file(path: Path) -> Rung:

@@ -1,6 +1,5 @@
 """The shape of an attention problem, and what makes one valid."""
 
-import math
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -91,6 +90,6 @@ def _checked_scale(scale: Any, dim: int) -> float:
         return dim**-0.5
     if isinstance(scale, bool) or not isinstance(scale, Real):
         raise TypeError(f"scale must be a number or None, not {scale!r}")
-    if not (math.isfinite(scale) and abs(float(scale)) <= 1e20):
+    if not abs(scale if isinstance(scale, int) else float(scale)) <= 1e20:  # NaN fails this too
         raise ValueError(f"scale is {scale}: it must lie between -1e20 and 1e20, so that scores fit float32")
     return float(scale)

@@ -85,7 +85,7 @@ def _v8_tilings(change: str) -> tuple[Edit, ...]:
 _OWN = {
     "v7": {
         "copying ahead": (Edit(_V7, "ptx.cp_async_commit()", "ptx.cp_async_commit(); ptx.cp_async_wait_all()"),),
-        "padded rows": (Edit(_V7, "return 2 * self.dim + CHUNK", "return 2 * self.dim"),),
+        "padded rows": (Edit(_V7, "ELEMENT_BYTES + CHUNK", "ELEMENT_BYTES"),),
         "two slabs a warp": (Edit(_V7, "slabs: int = 2", "slabs: int = 1"),),
     },
     "v8": {

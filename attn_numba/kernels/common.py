@@ -7,10 +7,11 @@ import numpy as np
 from numba import cuda, float32, int32
 
 from attn_numba.device import Array
+from attn_numba.kernels.numba_internals import jit
 
-kernel = cuda.jit(lineinfo=True)
-device_function = cuda.jit(device=True, lineinfo=True)
-inlined = cuda.jit(device=True, lineinfo=True, forceinline=True)  # local arrays passed to it can stay in registers
+kernel = jit()  # cuda.jit, keeping line numbers for profilers
+device_function = jit(device=True)
+inlined = jit(device=True, forceinline=True)  # local arrays passed to it can stay in registers
 
 ALL_LANES = 0xFFFFFFFF  # the mask of a shuffle that all 32 lanes of a warp take part in
 
@@ -33,7 +34,7 @@ def strided_kernel(threads: int) -> Callable[[Callable[..., None]], Any]:
 
     def declare(function: Callable[..., None]) -> Any:
         vars(function)["any_layout"] = True
-        return cuda.jit(lineinfo=True, launch_bounds=(threads, 1))(function)
+        return jit(launch_bounds=(threads, 1))(function)
 
     return declare
 

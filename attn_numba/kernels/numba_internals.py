@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from llvmlite import ir
-from numba import cuda
+from numba import config, cuda
 
 if TYPE_CHECKING:
     from attn_numba.kernels.ptx.instruction import Instruction, Operand
@@ -27,9 +27,16 @@ _REGISTERS = {
 }
 
 
+def jit(**options: Any) -> Any:
+    """`cuda.jit`, with line information. NUMBA_ENABLE_CUDASIM swaps in a decorator that refuses most options."""
+    if config.ENABLE_CUDASIM:
+        return cuda.jit(device=options.get("device", False))
+    return cuda.jit(lineinfo=True, **options)
+
+
 def register_instruction(function: Callable[..., Any], ptx: "Instruction") -> None:
     """Teach Numba to compile calls of `function` as the inline assembly `ptx`."""
-    if not HAS_NUMBA_CUDA or cuda.config.ENABLE_CUDASIM:
+    if not HAS_NUMBA_CUDA or config.ENABLE_CUDASIM:
         return
     from numba.cuda.extending import lower_builtin, type_callable
     from numba.cuda.typing.templates import Signature

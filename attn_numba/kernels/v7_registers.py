@@ -16,12 +16,12 @@ from numba import cuda, float32, int32, uint8, uint32
 from attn_numba.device import Array, Device
 from attn_numba.kernels import fragments, ptx
 from attn_numba.kernels.common import inlined, strided_kernel, tensor_core_type
-from attn_numba.kernels.fragments import SHRINK, STATE, SUM, lane
+from attn_numba.kernels.fragments import ELEMENT_BYTES, SHRINK, STATE, SUM, lane
 from attn_numba.kernels.schedule import Schedule, find_job, kv_head, plan, quickest
 
 CHUNK = 16  # bytes: one cp.async, and one row of an ldmatrix block
 STEP = 16  # the columns of A, and the rows of B, that one mma uses up
-STEP_BYTES = 2 * STEP
+STEP_BYTES = STEP * ELEMENT_BYTES
 
 
 class Tiling(NamedTuple):
@@ -37,17 +37,17 @@ class Tiling(NamedTuple):
     @property
     def pitch(self) -> int:
         """Bytes from row to row in shared memory. The spare chunk puts a block's 8 rows in different banks."""
-        return 2 * self.dim + CHUNK
+        return self.dim * ELEMENT_BYTES + CHUNK
 
     @property
     def shared_bytes(self) -> int:
         return (self.rows + 2 * self.keys) * self.pitch
 
 
-# For each dim, the choices and their relative speeds.
+# For each dim, the choices and their relative speeds. More keys a tile than these would spill registers.
 TILINGS = {
     32: {Tiling(32, keys=128): 1.0, Tiling(32, keys=64, slabs=1): 0.83},
-    64: {Tiling(64, keys=128): 1.0, Tiling(64, keys=64, slabs=1): 0.83},
+    64: {Tiling(64, keys=96): 1.0, Tiling(64, keys=64, slabs=1): 0.85},
     128: {Tiling(128, keys=64): 1.0, Tiling(128, keys=64, slabs=1): 0.76},
 }
 
@@ -56,7 +56,7 @@ TILINGS = {
 def build(tiling: Tiling, dtype: str) -> Any:
     dim, keys, warps, slabs = tiling
     rows, pitch, threads = tiling.rows, tiling.pitch, 32 * warps
-    row_chunks = 2 * dim // CHUNK
+    row_chunks = dim * ELEMENT_BYTES // CHUNK
     scores_shape, total_shape, state_shape = (slabs, keys // 8, 2, 2), (slabs, dim // 8, 2, 2), (slabs, *STATE)
     mma = ptx.mma(dtype)
     as_operand, store = fragments.rounding_to(dtype)
@@ -66,9 +66,10 @@ def build(tiling: Tiling, dtype: str) -> Any:
         """Rows that the matrix lacks become zeros: a weight of 0 would not cancel a NaN that happened to lie there."""
         my_row, my_chunk = uint32(cuda.threadIdx.x) // row_chunks, uint32(cuda.threadIdx.x) % row_chunks
         target = tile + my_row * pitch + my_chunk * CHUNK
-        source = ptx.global_address(matrix) + (first + my_row) * matrix.strides[0] + my_chunk * CHUNK
+        my_first = int32(first + my_row)
+        source = ptx.global_address(matrix[:, my_chunk * CHUNK // ELEMENT_BYTES]) + my_first * matrix.strides[0]
         for row in range(0, count, threads // row_chunks):
-            exists = uint32(first + my_row + row) < uint32(len(matrix))  # a negative row wraps round, and fails too
+            exists = uint32(my_first + row) < uint32(len(matrix))  # a negative row wraps round, and fails too
             ptx.cp_async(target + row * pitch, source, CHUNK if exists else 0)
             source += threads // row_chunks * matrix.strides[0]
         ptx.cp_async_commit()

@@ -15,8 +15,9 @@ A `wgmma` runs in the background, reading shared memory by itself. All 128 threa
 from collections.abc import Callable
 from functools import cache
 
-from numba import cuda, uint32
+from numba import uint32
 
+from attn_numba.kernels.common import inlined
 from attn_numba.kernels.ptx.instruction import U32, U64, Address, Floats, Words, instruction, type_suffix
 from attn_numba.kernels.ptx.warp_matrix import FourBlocks
 
@@ -39,7 +40,7 @@ def _join(low: U32, high: U32) -> U64: ...
 def _add_to_low_word(wide: U64, step: U32) -> U64: ...
 
 
-@cuda.jit(device=True, lineinfo=True, forceinline=True)
+@inlined
 def matrix_descriptor(address: int, row_bytes: int, panel_bytes: int) -> int:
     """Describe a matrix that TMA has put in shared memory, as panels whose rows are `row_bytes` (64 or 128) long.
 
@@ -51,7 +52,7 @@ def matrix_descriptor(address: int, row_bytes: int, panel_bytes: int) -> int:
     return _join(low, high)
 
 
-@cuda.jit(device=True, lineinfo=True, forceinline=True)
+@inlined
 def advance(descriptor: int, distance: int) -> int:
     """The descriptor of the part of a matrix that begins `distance` bytes further on."""
     return _add_to_low_word(descriptor, distance >> _CHUNK_BITS)

@@ -1,0 +1,55 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from attn_numba.bench import Point, contestants, runner, workload
+from attn_numba.bench.contestants import Ours, Peer
+from attn_numba.ladder import RUNGS
+
+pytestmark = pytest.mark.gpu
+
+
+def rows(point, *entrants, budget=10):
+    return runner.measure("test", [point], entrants, "pytest", budget).rows
+
+
+def test_a_kernel_that_writes_nothing_gets_no_time():
+    idle, right = rows(
+        Point((1, 2, 300, 64)), Ours(replace(RUNGS["v2"], name="idle", launch=lambda *args: None)), Ours(RUNGS["v2"])
+    )
+    assert (idle.status, idle.ms) == ("wrong", None)
+    assert (right.status, right.shared_bytes) == ("ok", 16_384)
+    assert right.ms > 0
+
+
+def test_what_cannot_run_is_a_row():
+    (slow,) = rows(Point((1, 12, 65_536, 64)), Ours(RUNGS["v0"]), budget=1)
+    (wide,) = rows(Point((1, 1, 64, 256)), Ours(RUNGS["v2"]))
+    (big,) = rows(Point((1, 1, 2**19, 8)), Ours(RUNGS["unfused"]), budget=1000)
+    assert [row.status for row in (slow, wide, big)] == ["over-budget", "unsupported", "out-of-memory"]
+
+
+def test_a_peer_that_declines_is_a_row():
+    pytest.importorskip("torch")
+    assert rows(Point((1, 1, 64, 512)), Peer("sdpa-flash"))[0].status == "unsupported"
+
+
+def test_without_pytorch(monkeypatch):
+    for module in (workload, contestants, runner):
+        monkeypatch.setattr(module, "torch", lambda: None)
+    (row,) = rows(Point((3, 12, 2048, 64), causal=True), Ours(RUNGS["v6"]))
+    assert row.status == "ok"
+    assert row.ms > 0
+
+
+def test_the_command_prints_json_alone_and_draws(tmp_path):
+    options = ["--shape", "1x2x256x64", "--version", "v2", "--json", "--plot", tmp_path / "chart.png"]
+    command = [sys.executable, "-m", "attn_numba", "bench", *options]
+    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, check=True)
+    run = json.loads(done.stdout)
+    assert (run["recorded"], run["rows"][0]["kernel"], run["rows"][0]["shape"]) == (False, "v2", [1, 2, 256, 64])
+    assert (tmp_path / "chart.png").read_bytes().startswith(b"\x89PNG")

@@ -1,0 +1,97 @@
+"""What the compilers make of the rungs: their defining instructions are real, and they fit every GPU promised."""
+
+import functools
+import re
+
+import numpy as np
+import pytest
+
+from attn_numba import toolchain
+from attn_numba.device import SHARED_BYTES_PER_BLOCK
+from attn_numba.kernels import numba_internals, rehearsal, v7_registers, v8_hopper, wmma
+from attn_numba.ladder import RUNGS
+from attn_numba.sim.device import Simulator
+
+pytestmark = [pytest.mark.slow, pytest.mark.nvcc, pytest.mark.numba_cuda]
+
+ARCHITECTURES = [(7, 5), (8, 0), (8, 6), (8, 9), (9, 0)]
+
+
+@functools.cache
+def numba_ptx(version, dim, capability, dtype=np.float16):
+    kernels = rehearsal.kernels(RUNGS[version].launch, dim, dtype)
+    return [numba_internals.compile_ptx(kernel, args, capability) for kernel, args in kernels.items()]
+
+
+def usage(ptx, capability):
+    (resources,) = toolchain.resources(ptx, capability).values()
+    return resources
+
+
+def assert_has(ptx, *instructions):
+    assert [pattern for pattern in instructions if not re.search(pattern, ptx)] == []
+    assert ".f64" not in ptx
+
+
+@pytest.mark.parametrize("version", ["unfused", "v0", "v1", "v2"])
+@pytest.mark.parametrize("capability", ARCHITECTURES)
+def test_scalar_rungs_fit_at_their_widest(version, capability):
+    rung = RUNGS[version]
+    for ptx in numba_ptx(version, rung.dims[-1], capability, np.dtype(rung.dtypes[-1]).type):
+        resources = usage(ptx, capability)
+        assert resources.shared_bytes <= 48 * 1024  # the limit of static shared memory
+        assert resources.stack_bytes == 0
+        assert_has(ptx)
+
+
+@pytest.mark.parametrize("dim", [32, 64, 128])
+def test_traits_of_the_scalar_rungs(dim):
+    (v0,), (v1,), (v2,) = (numba_ptx(version, dim, (7, 5)) for version in ("v0", "v1", "v2"))
+    assert_has(v0, r"ld\.global")
+    assert ".shared" not in v0
+    assert_has(v1, r"ld\.shared", r"bar(rier)?\.sync")
+    assert "shfl" not in v1
+    assert_has(v2, r"fma\.rn\.f16x2", r"shfl\.sync\.bfly", r"ld\.global\.[ub]32")
+    assert not re.search(r"ld\.global\.[ub]16", v2)
+    assert not any(re.search(r"^\s*call", ptx, re.MULTILINE) for ptx in (v0, v1, v2))
+
+
+@pytest.mark.parametrize("version", wmma.SOURCES)
+@pytest.mark.parametrize("capability", ARCHITECTURES)
+def test_wmma_rungs(version, capability):
+    source = wmma.SOURCES[version]
+    ptx = toolchain.compile_ptx(source, capability)
+    layout = "col" if version == "v6" else "row"
+    assert_has(ptx, rf"wmma\.mma\.sync\.aligned\.row\.{layout}\.m16n16k16\.f32\.f32")
+    assert bool(re.search(r"ld\.global(\.nc)?\.v4\.[ub]32", ptx)) == (version == "v6")
+
+    resources = toolchain.resources(ptx, capability)
+    for dim in wmma.DIMS:
+        geometry = Simulator().geometry(wmma.kernel_for(source, version, dim))
+        assert geometry[:2] == {"v3": (16, 32), "v4": (64, 128), "v5": (128, 256), "v6": (128, 256)}[version]
+        assert resources[f"{version}_{dim}"].shared_bytes + geometry.shared_bytes <= SHARED_BYTES_PER_BLOCK[capability]
+
+
+@pytest.mark.parametrize(
+    ("capability", "dtype"),
+    [((8, 0), np.float16), ((8, 6), np.float16), ((8, 9), np.uint16), ((9, 0), np.float16), ((9, 0), np.uint16)],
+)
+@pytest.mark.parametrize("dim", [64, 128])
+def test_v7_does_not_spill(dim, capability, dtype):
+    for tiling, ptx in zip(v7_registers.TILINGS[dim], numba_ptx("v7", dim, capability, dtype), strict=True):
+        assert_has(ptx, r"mma\.sync\.aligned\.m16n8k16", r"ldmatrix.*\.trans", r"cp\.async\.cg")
+        resources = usage(ptx, capability)
+        assert (resources.stack_bytes, resources.spill_bytes) == (0, 0)
+        assert resources.shared_bytes + tiling.shared_bytes <= SHARED_BYTES_PER_BLOCK[capability]
+
+
+@pytest.mark.parametrize(
+    ("dim", "dtype"), [(32, np.float16), (64, np.float16), (128, np.float16), (128, np.uint16), (256, np.float16)]
+)
+def test_v8_does_not_spill(dim, dtype):
+    for tiling, ptx in zip(v8_hopper.TILINGS[dim], numba_ptx("v8", dim, (9, 0), dtype), strict=True):
+        assert_has(ptx, r"wgmma\.mma_async", r"cp\.async\.bulk\.tensor", r"mbarrier\.try_wait", "setmaxnreg")
+        assert len(re.findall(r"\.param \.align 64 \.b8 \w+\[128\]", ptx)) == 3  # the tensor maps, by value
+        resources = usage(ptx, (9, 0))
+        assert (resources.stack_bytes, resources.spill_bytes) == (0, 0)
+        assert resources.shared_bytes + tiling.shared_bytes <= SHARED_BYTES_PER_BLOCK[9, 0]

@@ -1,0 +1,64 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from attn_numba import attention, gpu
+from attn_numba.device import UnavailableError
+from tests.inputs import assert_right, random
+
+
+@pytest.mark.parametrize("index", [(), (0,), (0, 0)])
+def test_numpy_in_gives_numpy_of_the_same_shape_out(index):
+    q, k, v = (array[index] for array in random(3, 5, 32, heads=2))
+    out = attention(q, k, v, version="v1", device="cpu")
+    assert (type(out), out.shape, out.dtype) == (np.ndarray, q.shape, np.float16)
+    assert_right(out, q, k, v)
+
+
+def test_odd_layouts_work_and_the_inputs_stay_as_they_were():
+    q, k, v = random(6, 10, 32, heads=2)
+    views = q[:, :, ::-2], np.asfortranarray(k).astype(">f2"), np.broadcast_to(v[:, :1], v.shape)
+    copies = [view.copy() for view in views]
+    assert_right(attention(*views, scale=-0.3, device="cpu"), *copies, scale=-0.3)
+    assert all(map(np.array_equal, views, copies))
+
+
+@pytest.mark.parametrize(
+    ("changes", "error", "message"),
+    [
+        ({"q": [[1.0]]}, TypeError, "q is a list"),
+        ({"k": None}, TypeError, "k is a NoneType"),
+        ({"v": np.ma.zeros((4, 8), np.float16)}, TypeError, "v is a masked array"),
+        (dict.fromkeys("qkv", np.zeros((4, 8), np.uint16)), TypeError, "q, k and v are uint16"),
+        (dict.fromkeys("qkv", np.zeros((4, 8))), TypeError, "q, k and v are float64"),
+        ({"device": "cuda"}, ValueError, "device is 'cuda'"),
+    ],
+)
+def test_wrong_arguments_are_named(changes, error, message):
+    with pytest.raises(error, match=message):
+        attention(**dict.fromkeys("qkv", np.zeros((4, 8), np.float16)) | changes)
+
+
+def test_asking_for_a_gpu_that_is_not_there(monkeypatch):
+    monkeypatch.setattr(gpu.driver, "why_unavailable", lambda: "no NVIDIA driver was found")
+    with pytest.raises(UnavailableError, match=r"no NVIDIA driver was found.*'cpu'"):
+        attention(*random(1, 1, 32), device="gpu")
+
+
+def test_importing_the_package_loads_neither_numba_nor_cuda():
+    script = "import sys, attn_numba; assert not {'numba', 'cuda', 'matplotlib'} & sys.modules.keys()"
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[1])
+
+
+@pytest.mark.slow
+def test_the_simulator_works_when_numbas_own_is_switched_on():
+    script = (
+        "from attn_numba import attention; from tests.inputs import assert_right, random;"
+        "arrays = random(2, 3, 32); assert_right(attention(*arrays), *arrays)"
+    )
+    environment = os.environ | {"NUMBA_ENABLE_CUDASIM": "1"}
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[1], env=environment)

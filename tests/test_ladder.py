@@ -1,0 +1,64 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+
+from attn_numba import ladder, toolchain
+from attn_numba.device import UnavailableError
+from attn_numba.problem import Problem
+
+PROBLEM = Problem(1, 2, 2, 100, 100, 64, "float16", 0.125, False)
+
+
+def card(*capability):
+    return SimpleNamespace(name="gpu", capability=capability)
+
+
+@pytest.fixture(autouse=True)
+def nvcc(monkeypatch):
+    monkeypatch.setattr(toolchain, "can_build_library", lambda: True)
+
+
+@pytest.mark.parametrize(
+    ("capability", "changes", "expected"),
+    [
+        ((9, 0), {}, "v8"),
+        ((9, 0), {"dim": 200, "dtype": "bfloat16"}, "v8"),
+        ((8, 6), {}, "v7"),
+        ((10, 0), {}, "v7"),
+        ((12, 0), {"dtype": "bfloat16"}, "v7"),
+        ((7, 5), {}, "v6"),
+        ((8, 0), {"dim": 256}, "unfused"),
+        ((9, 0), {"dtype": "float32", "dim": 512}, "unfused"),
+        ((9, 0), {"dtype": "float32", "dim": 512, "n_q": 10**5, "n_k": 10**5}, "v1"),
+    ],
+)
+def test_auto_picks_the_fastest_that_can_run(capability, changes, expected):
+    assert ladder.choose("auto", replace(PROBLEM, **changes), card(*capability)).name == expected
+
+
+def test_without_nvcc_auto_stays_with_numba(monkeypatch):
+    monkeypatch.setattr(toolchain, "can_build_library", lambda: False)
+    assert ladder.choose("auto", PROBLEM, card(7, 5)).name == "v2"
+    with pytest.raises(UnavailableError, match=r"v6 is CUDA C\+\+.*attn doctor.*version='v7'"):
+        ladder.choose("v6", PROBLEM, card(8, 0))
+
+
+@pytest.mark.parametrize(
+    ("version", "capability", "changes", "error", "message"),
+    [
+        ("v8", (8, 6), {}, UnavailableError, r"v8 needs .* 9\.0, and this one has 8\.6\. version='v7' can run"),
+        ("v8-ping-pong", (10, 0), {}, UnavailableError, "version='v7' can run"),
+        ("v7", (7, 5), {}, UnavailableError, "version='v6' can run"),
+        ("v2", (9, 0), {"dtype": "float32"}, TypeError, r"float32.*q\.astype\(np\.float16\)"),
+        ("v6", (9, 0), {"dim": 129}, ValueError, "dim 129, and v6 takes 128 at most. version='v8'"),
+        ("auto", (9, 0), {"dim": 513}, ValueError, "dim 513.* 512 at most"),
+        ("auto", (9, 0), {"dtype": "float64"}, TypeError, r"float64.*q\.astype\(np\.float32\)"),
+        ("auto", (7, 5), {"dtype": "bfloat16"}, UnavailableError, r"v7 needs a GPU of compute capability 8\.0"),
+        ("v9", (9, 0), {}, ValueError, "version is 'v9': choose 'auto' or one of unfused"),
+        (["v1"], (9, 0), {}, ValueError, "version is"),
+    ],
+)
+def test_a_refusal_says_why_and_what_would_work(version, capability, changes, error, message):
+    with pytest.raises(error, match=message):
+        ladder.choose(version, replace(PROBLEM, **changes), card(*capability))
