@@ -15,7 +15,7 @@ from attn_numba.bench.timer import METHOD, ROUNDS, Timer, calls_per_burst
 from attn_numba.bench.workload import Workload, torch
 from attn_numba.gpu import Gpu, is_out_of_memory
 
-BUDGET_SECONDS = 10.0  # for one kernel at one point
+BUDGET_SECONDS = 15.0  # for one kernel at one point
 _FIRST_PROBE = 256  # a length
 _TELLING_PROBE_MS = 50  # a shorter one may not have filled the GPU, and would overstate the full time
 _SHORT_PAUSE_MS = 5  # enough for the host to queue one call

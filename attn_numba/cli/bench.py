@@ -41,7 +41,7 @@ def bench(
     ] = None,
     device: Annotated[DeviceName, typer.Option(help="With cpu, the recorded run is shown.")] = DeviceName.auto,
     recorded: Annotated[bool, typer.Option("--recorded", help="Show the recorded run, and measure nothing.")] = False,
-    budget: Annotated[float, typer.Option(metavar="SECONDS", help="For one kernel at one shape.")] = 10,
+    budget: Annotated[float, typer.Option(metavar="SECONDS", help="For one kernel at one shape.")] = 15,
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw a chart: .png, .svg or .pdf.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")] = False,
 ) -> None:
