@@ -7,11 +7,14 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from numba import cuda
+
 from attn_numba import toolchain
 from attn_numba.device import Array, Device, UnavailableError, address
 from attn_numba.kernels import unfused, v0_naive, v1_tiled, v2_warp, v7_registers, v8_hopper, wmma
 from attn_numba.kernels.repack import repack
 from attn_numba.problem import Problem
+from attn_numba.toolchain.python_file import import_file
 
 ALIGNMENT = 16  # bytes: the widest load
 _ANY_FLOAT = ("float16", "float32")
@@ -151,6 +154,25 @@ def _nearest(problem: Problem) -> Rung:
     """When no rung can run a problem, the one whose refusal says most: the first that takes its type and dim."""
     of_type = [rung for rung in RUNGS.values() if problem.dtype in rung.dtypes] or [RUNGS["v1"]]
     return max(of_type, key=lambda rung: min(rung.dims[-1], problem.dim))
+
+
+def from_file(path: Path) -> Rung:
+    """Someone's own kernel, in Python or CUDA C++. A Python file is run now, in this process."""
+    if not path.is_file():
+        raise ValueError(f"there is no file {path}")
+    if path.suffix.lower() == ".cu":
+        return from_cuda_file(path)
+    if path.suffix.lower() != ".py":
+        raise ValueError(f"{path} is neither a .py nor a .cu file")
+    function = getattr(import_file(path.resolve()), "attention", None)
+    if not callable(function) or hasattr(function, "py_func"):
+        raise ValueError(f"{path} must define attention(q, k, v, out, scale, causal), a function that launches kernels")
+
+    def launch(device: Device, q: Array, k: Array, v: Array, out: Array, scale: float, causal: bool) -> None:
+        arrays = [cuda.as_cuda_array(array, sync=False) if device.name == "gpu" else array for array in (q, k, v, out)]
+        function(*arrays, scale, causal)
+
+    return replace(RUNGS["v2"], name=path.name, title="your kernel", lesson="", source=path.resolve(), launch=launch)
 
 
 def from_cuda_file(path: Path) -> Rung:

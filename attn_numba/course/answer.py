@@ -1,13 +1,8 @@
 """Turning a file into something to call on a case."""
 
 import inspect
-import linecache
-import sys
 from collections.abc import Callable
-from importlib.machinery import EXTENSION_SUFFIXES, ExtensionFileLoader, FileFinder, SourceFileLoader
-from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
-from types import CodeType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -15,7 +10,8 @@ import numpy as np
 from attn_numba.course.task import Case, Task
 from attn_numba.device import CudaKernel, Device
 from attn_numba.gpu.parameters import declared_types
-from attn_numba.toolchain import compile_cubin, compile_ptx, read_source
+from attn_numba.toolchain import compile_cubin, compile_ptx
+from attn_numba.toolchain.python_file import import_file
 
 Answer = Callable[[Case, list[Any]], None]
 """Takes a case, and its arguments with the arrays on the device."""
@@ -27,7 +23,7 @@ class InterfaceError(Exception):
 
 def load_python(task: Task, file: Path, parameters: list[str]) -> Answer:
     wanted = f"{task.name}({', '.join(parameters)})"
-    function = getattr(_import(file), task.name, None)
+    function = getattr(import_file(file), task.name, None)
     if not callable(function):
         raise InterfaceError(f"The file must define the function {wanted}, which launches its kernels.")
     if hasattr(function, "py_func"):
@@ -69,29 +65,3 @@ def load_cuda_rung(file: Path, device: Device) -> Answer:
         raise InterfaceError(str(error)) from None
     device.geometry(wmma.kernel_for(file, wmma.exported_name(file), wmma.DIMS[0]))  # builds it, ahead of the cases
     return lambda case, arguments: rung.run(device, *arguments)
-
-
-class _FreshLoader(SourceFileLoader):
-    """Reads any encoding, and has no bytecode cache, which misses a second edit made within a second."""
-
-    def get_code(self, fullname: str) -> CodeType:
-        text = read_source(Path(self.path))
-        # The simulator reads a kernel's source from linecache, which keeps an entry that has no time stamp.
-        linecache.cache[self.path] = (len(text), None, [line + "\n" for line in text.split("\n")], self.path)
-        return compile(text, self.path, "exec", dont_inherit=True)
-
-
-def _import(file: Path) -> ModuleType:
-    """Run the file as a module that can import its neighbours."""
-    folder = str(file.parent)
-    if folder not in sys.path:
-        sys.path.append(folder)  # last, so that a neighbour called random.py breaks nothing
-    loaders = (ExtensionFileLoader, EXTENSION_SUFFIXES), (_FreshLoader, [".py"])
-    sys.path_importer_cache[folder] = FileFinder(folder, *loaders)
-
-    name = "attn_answer"
-    spec = spec_from_file_location(name, file, loader=_FreshLoader(name, str(file)))
-    assert spec and spec.loader
-    module = sys.modules[name] = module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
