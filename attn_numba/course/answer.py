@@ -22,16 +22,16 @@ class InterfaceError(Exception):
 
 
 def load_python(task: Task, file: Path, parameters: list[str]) -> Answer:
-    wanted = f"{task.name}({', '.join(parameters)})"
-    function = getattr(import_file(file), task.name, None)
+    wanted = f"{task.function}({', '.join(parameters)})"
+    function = getattr(import_file(file), task.function, None)
     if not callable(function):
         raise InterfaceError(f"The file must define the function {wanted}, which launches its kernels.")
     if hasattr(function, "py_func"):
-        raise InterfaceError(f"{task.name} is a kernel. {wanted} must be an ordinary function that launches one.")
+        raise InterfaceError(f"{task.function} is a kernel. {wanted} must be an ordinary function that launches one.")
     try:
         inspect.signature(function).bind(*parameters)
     except TypeError:
-        found = f"{task.name}{inspect.signature(function)}"
+        found = f"{task.function}{inspect.signature(function)}"
         raise InterfaceError(f"The checker calls {wanted}, but the file defines {found}.") from None
     return lambda case, arguments: function(*arguments)
 

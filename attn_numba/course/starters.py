@@ -2,6 +2,7 @@
 
 In a solution, the lines from `BEGIN SOLUTION: what to do` to `END SOLUTION` become one `TODO: what to do` comment.
 A `STARTER: code` comment between them becomes that code, for a starter that would not otherwise compile.
+A bug hunt has `BEGIN FIX` and `END FIX` instead, which leave no TODO to give the place away.
 """
 
 import json
@@ -14,7 +15,9 @@ from attn_numba.course.task import Exercise
 from attn_numba.toolchain import read_source
 from attn_numba.workshop import find_root
 
-_MARK = re.compile(r"(?P<indent> *)(?P<comment>#|//) (?P<word>BEGIN SOLUTION|END SOLUTION|STARTER)(?:: (?P<text>.+))?")
+_MARK = re.compile(
+    r"(?P<indent> *)(?P<comment>#|//) (?P<word>(?:BEGIN|END) (?:SOLUTION|FIX)|STARTER)(?:: (?P<text>.+))?"
+)
 
 
 def blank_out(solution: str) -> str:
@@ -27,9 +30,11 @@ def blank_out(solution: str) -> str:
         elif mark["word"] == "BEGIN SOLUTION" and mark["text"] and not opened_at:
             opened_at = number
             lines.append(f"{mark['indent']}{mark['comment']} TODO: {mark['text']}")
+        elif mark["word"] == "BEGIN FIX" and not opened_at:
+            opened_at = number
         elif mark["word"] == "STARTER" and mark["text"] and opened_at:
             lines.append(mark["indent"] + mark["text"])
-        elif mark["word"] == "END SOLUTION" and opened_at:
+        elif mark["word"].startswith("END") and opened_at:
             opened_at = None
         else:
             raise ValueError(f"line {number}: `{line.strip()}` is out of place, or lacks its text")

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from attn_numba.device import Dims
+
+Kind = Literal["drill", "bug-hunt", "build", "capstone"]
 
 
 class Launch(NamedTuple):
@@ -19,31 +21,69 @@ class Launch(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Budget:
+    """A bound on one of the simulator's counts, added up over all the launches of a case."""
+
+    counter: str  # a count of `sim.report.Counters`, or "launches"
+    why: str  # what an answer that keeps to it does
+    at_most: float = float("inf")
+    at_least: float = 0  # for an instruction that the exercise is about
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """A known way to go wrong. It is named when a wrong result matches its formula's."""
+
+    name: str  # such as "tail-dropped"
+    message: str
+    formula: Callable[..., Any]
+
+
+@dataclass(frozen=True)
 class Case:
-    """One call, and the result that it should leave in the argument `out`."""
+    """One call, and the result that it should leave in the argument `out`, or return if there is no `out`."""
 
     title: str
     arguments: dict[str, Any]  # in the order of the call; arrays are NumPy's, and `out` is full of NaN
     exact: np.ndarray  # the answer in float64
     plain: np.ndarray  # the same sums in working precision, whose error sets the tolerance
     launch: Launch | None = None
+    budgets: tuple[Budget, ...] = ()
+    mistakes: tuple[Mistake, ...] = ()  # their formulas have been given the inputs, and take no arguments
+    review: Callable[[Any], str | None] | None = None  # host code only: what is wrong besides the value returned
+
+
+Cases = Callable[[np.random.Generator], Iterable[Case]]
 
 
 @dataclass(frozen=True)
 class Task:
     """It travels to the process that runs the file by pickle, so `cases` is a module-level function."""
 
-    name: str  # also the function that the file defines
-    cases: Callable[[np.random.Generator], Iterable[Case]]  # easiest first: the first to fail is the one reported
+    name: str
+    cases: Cases  # easiest first: the first to fail is the one reported
     time_limit: float = 15  # seconds for each case
     capability: tuple[int, int] = (0, 0)  # on an older GPU, only the simulator checks it
+    host: bool = False  # plain Python that returns its result, and launches nothing
+
+    @property
+    def function(self) -> str:
+        """What the file defines."""
+        return self.name
 
 
 @dataclass(frozen=True, kw_only=True)
 class Exercise(Task):
     lesson: str
-    suffix: str
     summary: str
+    kind: Kind
+    lines: int  # about how many the learner writes
+    hints: tuple[str, ...]  # from a nudge to nearly the answer
+    suffix: str = ".py"
+
+    @property
+    def function(self) -> str:
+        return "attention" if self.kind == "capstone" else self.name
 
     @property
     def file(self) -> PurePosixPath:
