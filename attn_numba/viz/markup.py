@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from attn_numba.viz import style
 
 MONOSPACE = "font-family: var(--jp-code-font-family, monospace); font-size: 12.5px; line-height: 1.45"
+_CELL = "padding: 0.25em 0.6em; white-space: pre-line"
 RULE = "1px solid #8888"
 PLAIN_PRE = "margin: 0; padding: 0; border: 0; background: none; color: inherit; font: inherit"  # undoes a page's style
 
@@ -70,16 +71,18 @@ def image(figure: Figure, description: str) -> Display:
 
 def table(rows: Sequence[Sequence[str]]) -> Display:
     """The first row is the headings. The first column is names, and the others are numbers."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    plain = [[cell.replace("\n", " ") for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*plain, strict=True)]
     html, text = [], []
     for number, row in enumerate(rows):
         tag = "td" if number else "th"
         cells = (
-            f'<{tag} style="text-align: {"right" if i else "left"}; padding: 0.25em 0.8em">{escape(cell)}</{tag}>'
+            f'<{tag} style="text-align: {"right" if i else "left"}; {_CELL}">{escape(cell)}</{tag}>'
             for i, cell in enumerate(row)
         )
         html.append(f"<tr>{''.join(cells)}</tr>")
-        text.append("  ".join(cell.rjust(widths[i]) if i else cell.ljust(widths[0]) for i, cell in enumerate(row)))
+        name, *numbers = plain[number]
+        text.append("  ".join([name.ljust(widths[0]), *map(str.rjust, numbers, widths[1:])]))
     body = f"<thead>{html[0]}</thead><tbody>{''.join(html[1:])}</tbody>"
     return Display(f'<table style="margin: 0.4em 0; font-size: inherit">{body}</table>', "\n".join(text))
 

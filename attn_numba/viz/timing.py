@@ -63,11 +63,11 @@ def gains(version: str, *tricks: str) -> Display:
     known = [kernel.removeprefix(prefix) for kernel in run.kernels if kernel.startswith(prefix)]
     if unknown := [trick for trick in tricks if trick not in known]:
         raise ValueError(f"{version} has no recorded trick {unknown[0]!r}: it has {', '.join(map(repr, known))}")
-    rows = [["", *(f"{shape[2]:,} × {shape[3]}{', causal' if causal else ''}" for shape, causal, _ in run.points)]]
+    rows = [["", *("×".join(map(str, shape)) + "\ncausal" * causal for shape, causal, _ in run.points)]]
     for trick in tricks or known:
         ratios = (run.ratio(version, prefix + trick, point) for point in run.points)
-        rows.append([trick, *(f"{ratio - 1:+.1%}" if ratio else "–" for ratio in ratios)])
-    about = f"How much faster {version} is with the trick than without, by length × dim. {run.source}."
+        rows.append([trick, *(f"{ratio - 1:+z.1%}" if ratio else "–" for ratio in ratios)])
+    about = f"How much faster {version} is with the trick than without, by batch × heads × length × dim. {run.source}."
     return markup.stack(markup.table(rows), markup.aside(about))
 
 

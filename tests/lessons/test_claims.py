@@ -1,12 +1,13 @@
-"""The counts that the lessons state in words. When a kernel changes and one of these fails, reword its lesson."""
+"""What the lessons say in words about counts and recorded runs. When one of these fails, reword its lesson."""
 
 from functools import cache
 
 import pytest
 
+from attn_numba import bench
 from attn_numba.kernels import wmma
 from attn_numba.sim.device import Simulator
-from attn_numba.viz import rungs
+from attn_numba.viz import rungs, timing
 
 pytestmark = pytest.mark.slow
 
@@ -79,6 +80,38 @@ def test_lesson_8():
 
 @pytest.mark.nvcc
 def test_lessons_9_and_10():
-    v6, v7, v8 = (counted(version, length=256) for version in ("v6", "v7", "v8"))
+    v6, v7 = counted("v6", length=768), counted("v7", length=768)
     assert v7.global_load_sectors == v6.global_load_sectors and v7.tensor_core_ops == 2 * v6.tensor_core_ops
-    assert wavefronts(v7) < wavefronts(v6) / 3 and wavefronts(v8) < wavefronts(v7) / 20
+    assert wavefronts(v7) / wavefronts(v6) == pytest.approx(1 / 3, abs=0.05)
+    assert wavefronts(counted("v8", length=256)) < wavefronts(counted("v7", length=256)) / 20
+
+
+@pytest.mark.parametrize(
+    ("kernel", "other", "least", "most"),
+    [
+        ("torch-unfused", "unfused", 2, 1e3),
+        ("sdpa-flash", "torch-unfused", 2, 1e3),
+        ("unfused", "v0", 2, 1e4),
+        ("v1", "v0", 10, 192),
+        ("v2", "v1", 1, 50),
+        ("v3", "v2", 1, 10),
+        ("v4", "v3", 1, 4),
+        ("v5", "v4", 1, 2),
+        ("v6", "sdpa-efficient", 0.8, 2),
+        ("sdpa-flash", "v6", 1, 10),
+        ("v7", "sdpa-flash", 0.9, 1.5),
+    ],
+)
+def test_the_recorded_ladder_tells_the_lessons_story(kernel, other, least, most):
+    assert least < bench.recorded("ladder").ratio(kernel, other, timing.POINT) < most
+
+
+def test_registers_limit_the_occupancy_in_lesson_6():
+    for row, warps in zip(bench.recorded("ladder").only(["v3", "v4"], [timing.POINT]).rows, (1, 4), strict=True):
+        assert 65_536 // (32 * row.registers) == 16 <= 228 * 1024 // (row.shared_bytes + 1024) * warps
+
+
+def test_padding_is_v7s_best_trick():
+    run = bench.recorded("tricks")
+    gains = {name: run.mean_ratio("v7", name) for name in run.kernels if name.startswith("v7 without")}
+    assert max(gains, key=gains.get) == "v7 without padded rows"
