@@ -1,0 +1,136 @@
+"""What can be known without the GPU's counters: what the compiler says, and what the simulator counts."""
+
+import math
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from attn_numba import reference, toolchain
+from attn_numba.bench.profile.card import Card
+from attn_numba.bench.profile.occupancy import occupancy, resident_blocks
+from attn_numba.bench.profile.results import Kernel, Profile, Version, short_names, wrong
+from attn_numba.bench.profile.subjects import Subject
+from attn_numba.bench.results import Point
+from attn_numba.device import CudaKernel, Dims, UnavailableError
+from attn_numba.kernels import numba_internals
+from attn_numba.ladder import Rung
+from attn_numba.sim import limits
+from attn_numba.sim.intercept import intercepted
+from attn_numba.sim.report import SECTOR_BYTES, Counters
+
+_SIMULATED_LENGTH = 128  # the most, with one head
+
+
+class _Launch(NamedTuple):
+    kernel: Any
+    blocks: int
+    threads: int
+    args: tuple[Any, ...]
+    shared_bytes: int
+
+
+def estimate(subjects: Sequence[Subject], point: Point, card: Card, why: str, command: str) -> Profile:
+    """Nothing runs on a GPU. `why` is the reason for going without its counters."""
+    _, _, length, dim = point.shape
+    small = point._replace(shape=(1, 1, min(length, _SIMULATED_LENGTH), dim))
+    machine = card.describe(command) | {"simulated_shape": list(small.shape)}
+    versions = []
+    for subject in subjects:
+        try:
+            with redirect_stdout(sys.stderr):  # what a file prints is no part of the report
+                versions.append(_version(subject, point, small, card))
+        except (Exception, SystemExit) as error:
+            if not subject.file and not isinstance(error, MemoryError | ValueError):
+                raise
+            status = "out-of-memory" if isinstance(error, MemoryError) else "failed"
+            versions.append(Version(subject.name, status, f"{type(error).__name__}: {error}"))  # type: ignore[arg-type]
+    return Profile(point, machine, versions, why)
+
+
+def _version(subject: Subject, point: Point, small: Point, card: Card) -> Version:
+    with intercepted(gpu=_nearest_simulated(card)) as simulator:
+        rung = subject.load()
+        if obstacle := rung.obstacle(point.problem, simulator):
+            return Version(subject.name, "unsupported", str(obstacle))
+        simulator.reports.clear()
+        q, k, v = np.random.default_rng(0).standard_normal((3, *small.shape)).astype(point.dtype)
+        out = np.full_like(q, np.nan)
+        rung.run(simulator, q, k, v, out, small.problem.scale, small.causal)
+    if not (verdict := reference.judge(out, q, k, v, causal=small.causal)).ok:
+        return Version(subject.name, "wrong", wrong(verdict))
+
+    launches = _rehearse(rung, point, card)
+    each = [{"blocks": float(launch.blocks), "threads": launch.threads} for launch in launches]
+    notes = []
+    if len(simulator.reports) == len(launches):
+        for figures, report in zip(each, simulator.reports, strict=True):
+            figures |= _counted(report.counters)
+    else:
+        notes.append("it launches other kernels at the simulator's size, so their counters are left out")
+    try:
+        for figures, launch in zip(each, launches, strict=True):
+            figures |= _compiled(launch, card)
+    except UnavailableError as error:
+        notes.append(f"registers and occupancy are left out: {error}")
+    names = short_names([getattr(launch.kernel, "name", None) or launch.kernel.__name__ for launch in launches])
+    return Version(subject.name, "ok", "; ".join(notes), list(map(Kernel, names, each)))
+
+
+def _nearest_simulated(card: Card) -> str:
+    older = [name for name, capability in limits.GPUS.items() if capability <= card.capability]
+    return max(older, key=limits.GPUS.__getitem__, default="T4")
+
+
+def _rehearse(rung: Rung, point: Point, card: Card) -> list[_Launch]:
+    """The launches that the rung would make at full size. None is run, so the arrays never take up memory."""
+    launches = []
+
+    def note(kernel: Any, grid: Dims, block: Dims, *args: Any, shared_bytes: int = 0) -> None:
+        blocks, threads = math.prod(limits.dim3("grid", grid)), math.prod(limits.dim3("block", block))
+        launches.append(_Launch(kernel, blocks, threads, args, shared_bytes))
+
+    with intercepted(gpu=_nearest_simulated(card)) as stand:
+        vars(stand).update(launch=note, empty=np.empty, multiprocessors=card.multiprocessors)
+        q, k, v, out = (np.empty(point.shape, point.dtype) for _ in range(4))
+        rung.run(stand, q, k, v, out, point.problem.scale, point.causal)
+    return launches
+
+
+def _compiled(launch: _Launch, card: Card) -> dict[str, float]:
+    if isinstance(launch.kernel, CudaKernel):
+        ptx = toolchain.compile_ptx(launch.kernel.source, card.capability)
+        used = toolchain.resources(ptx, card.capability)[launch.kernel.name]
+    elif numba_internals.HAS_NUMBA_CUDA:
+        ptx = numba_internals.compile_ptx(launch.kernel, launch.args, card.capability)
+        (used,) = toolchain.resources(ptx, card.capability).values()
+    else:
+        raise UnavailableError("compiling for a GPU takes the numba-cuda package. `attn doctor` says how to get it")
+    shared_bytes = used.shared_bytes + launch.shared_bytes
+    figures = occupancy(card.capability, launch.threads, used.registers, shared_bytes)
+    if resident := resident_blocks(figures):
+        figures["waves"] = launch.blocks / (resident * card.multiprocessors)
+    return figures | {
+        "registers": used.registers,
+        "spill_bytes": used.spill_bytes,
+        "local_bytes": used.stack_bytes,
+        "shared_bytes": shared_bytes,
+    }
+
+
+def _counted(counters: Counters) -> dict[str, float]:
+    sectors = counters.global_load_sectors + counters.global_store_sectors
+    used = counters.global_load_bytes + counters.global_store_bytes
+    return {
+        "sim_global_sectors": sectors,
+        "sim_sector_use": 100 * used / (SECTOR_BYTES * sectors) if sectors else 100,
+        "sim_shared_wavefronts": counters.shared_load_wavefronts + counters.shared_store_wavefronts,
+        "sim_bank_conflicts": counters.bank_conflicts,
+        "sim_barriers": counters.barriers,
+        "sim_shuffles": counters.shuffles,
+        "sim_arithmetic": counters.arithmetic,
+        "sim_tensor_core_ops": counters.tensor_core_ops,
+        "sim_active_lanes": 32 * counters.active_lane_share,
+    }

@@ -1,0 +1,139 @@
+"""What a profile found, and the file that keeps it."""
+
+import json
+import math
+import re
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from attn_numba.bench.profile.figures import FIGURES, with_rates
+from attn_numba.bench.results import Point
+from attn_numba.reference import Verdict
+
+FORMAT = 1
+RECORDED = Path(__file__).parent / "recorded"
+
+Status = Literal["ok", "wrong", "failed", "out-of-memory", "unsupported"]
+
+
+class Kernel(NamedTuple):
+    """One launch."""
+
+    name: str
+    figures: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Version:
+    """A rung or a file. Only one whose result was right has kernels."""
+
+    name: str
+    status: Status = "ok"
+    note: str = ""
+    kernels: list[Kernel] = field(default_factory=list)
+
+
+class Column(NamedTuple):
+    name: str  # "v3", "unfused softmax", or "unfused" for the total of its kernels
+    figures: dict[str, float]
+    is_total: bool = False
+
+
+@dataclass(frozen=True)
+class Profile:
+    point: Point
+    machine: dict[str, Any]  # the GPU, the driver, versions, the date and the command
+    versions: list[Version]
+    no_counters: str = ""  # why Nsight Compute measured nothing, if it did not
+    recorded: bool = False  # shipped with the package, and not measured on this machine
+
+    @property
+    def columns(self) -> list[Column]:
+        """One for each kernel, and after the kernels of a version that has several, their total."""
+        columns = []
+        for version in self.versions:
+            if len(version.kernels) > 1:
+                columns += [Column(f"{version.name} {name}", figures) for name, figures in version.kernels]
+            if version.kernels:
+                columns.append(Column(version.name, self._whole(version), len(version.kernels) > 1))
+        return columns
+
+    def _whole(self, version: Version) -> dict[str, float]:
+        each = [kernel.figures for kernel in version.kernels]
+        summed = [name for name in FIGURES if FIGURES[name].adds_up and all(name in figures for figures in each)]
+        whole = each[0] if len(each) == 1 else with_rates({name: sum(one[name] for one in each) for name in summed})
+        return whole | {"tflops": self.point.problem.flops / whole["ms"] / 1e9} if whole.get("ms") else whole
+
+    def __getitem__(self, column: str) -> dict[str, float]:
+        """The figures of a column, by name: `profile["unfused softmax"]["dram_bytes"]`."""
+        found = {each.name: each.figures for each in self.columns}
+        if column not in found:
+            raise KeyError(f"this profile has no column {column!r}: it has {', '.join(found)}")
+        return found[column]
+
+    def only(self, *names: str) -> "Profile":
+        """The same profile with just these versions, in this order."""
+        found = {version.name: version for version in self.versions}
+        if absent := [name for name in names if name not in found]:
+            raise KeyError(f"this profile has no version {absent[0]!r}: it has {', '.join(found)}")
+        return replace(self, versions=[found[name] for name in names])
+
+    def to_dict(self) -> dict[str, Any]:
+        def flat(version: Version) -> dict[str, Any]:
+            kernels = [kernel._asdict() for kernel in version.kernels]
+            total = self._whole(version) if kernels else {}
+            return {
+                "name": version.name,
+                "status": version.status,
+                "note": version.note,
+                "kernels": kernels,
+                "total": total,
+            }
+
+        head = {"format": FORMAT, "recorded": self.recorded, "no_counters": self.no_counters, **self.point._asdict()}
+        versions = [flat(version) for version in self.versions]
+        return {**head, "machine": self.machine, "versions": versions}
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> "Profile":
+        stored = json.loads(text)
+        if (found := stored.get("format")) != FORMAT:
+            raise ValueError(f"this profile has format {found!r}, and this release reads format {FORMAT}")
+        versions = [
+            Version(
+                each["name"], each["status"], each["note"], [Kernel(k["name"], k["figures"]) for k in each["kernels"]]
+            )
+            for each in stored["versions"]
+        ]
+        point = Point(tuple(stored["shape"]), stored["causal"], stored["dtype"])
+        return cls(point, stored["machine"], versions, stored["no_counters"], stored["recorded"])
+
+
+def short_names(symbols: list[str]) -> list[str]:
+    """Each function's own name, without its module, its types or "_kernel". Those that repeat are numbered."""
+    bare = [re.sub(r"[\[(<].*", "", symbol).rpartition("::")[2].removesuffix("_kernel") for symbol in symbols]
+    seen: Counter[str] = Counter()
+    names = []
+    for name in bare:
+        seen[name] += 1
+        names.append(f"{name} {seen[name]}" if bare.count(name) > 1 else name)
+    return names
+
+
+def wrong(verdict: Verdict) -> str:
+    if not math.isfinite(verdict.error):
+        return "its result is not finite, or part of it was never written"
+    return f"its error is {verdict.error:.2e}, and the limit {verdict.limit:.2e}"
+
+
+def recorded_names() -> list[str]:
+    return sorted(path.stem for path in RECORDED.glob("*.json"))
+
+
+def recorded(name: str) -> Profile:
+    """A profile that ships with the package: the output of `attn profile ... --json`, as it came."""
+    if name not in recorded_names():
+        raise ValueError(f"there is no recorded profile {name!r}: choose from {', '.join(recorded_names())}")
+    return replace(Profile.from_json((RECORDED / f"{name}.json").read_bytes()), recorded=True)

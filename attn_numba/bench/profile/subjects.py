@@ -1,0 +1,40 @@
+"""What is profiled, and on which problem if the user does not say."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from attn_numba import ladder
+from attn_numba.bench.profile.results import Profile, recorded, recorded_names
+from attn_numba.bench.results import Point
+
+FUSION = Point((1, 1, 8192, 32), dtype="float32")
+FULL = Point((1, 12, 4096, 64))
+SMALL = Point((1, 64, 256, 64))  # Nsight Compute runs a kernel some twenty times, and at FULL, v0 takes seconds a run
+_SLOW = {"v0", "v1"}
+
+
+class Subject(NamedTuple):
+    name: str
+    file: str | None = None  # without one, the name is a version's
+
+    def load(self) -> ladder.Rung:
+        return ladder.from_file(Path(self.file)) if self.file else ladder.VERSIONS[self.name]
+
+
+def default_point(subjects: Sequence[Subject], dtype: str | None = None) -> Point:
+    versions = {subject.name for subject in subjects if not subject.file}
+    all_take_float32 = all(not each.file and "float32" in ladder.VERSIONS[each.name].dtypes for each in subjects)
+    dtype = dtype or ("float32" if "fused4x4" in versions and all_take_float32 else "float16")
+    point = SMALL if versions & _SLOW else FUSION if dtype == "float32" else FULL
+    return point._replace(dtype=dtype)
+
+
+def find_recorded(subjects: Sequence[Subject], point: Point, any_shape: bool) -> Profile | None:
+    """A recorded profile of these subjects at this point or, if `any_shape`, at a point that differs only in shape."""
+    names = [subject.name for subject in subjects]
+    for each in sorted(map(recorded, recorded_names()), key=lambda each: each.point != point):
+        at = each.point._replace(shape=point.shape) if any_shape else each.point
+        if at == point and set(names) <= {version.name for version in each.versions}:
+            return each.only(*names)
+    return None
