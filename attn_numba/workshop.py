@@ -45,7 +45,7 @@ def lay_out(root: Path, starters: dict[Path, str]) -> Layout:
         if os.path.lexists(root / name):
             layout.kept.append(name)
         else:
-            _write_whole(root / name, starters[name].encode() if name in starters else (source / name).read_bytes())
+            write_whole(root / name, starters[name].encode() if name in starters else (source / name).read_bytes())
             layout.added.append(name)
     return layout
 
@@ -66,12 +66,12 @@ def _files_in(source: Path) -> Iterator[Path]:
                 yield name
 
 
-def _write_whole(target: Path, content: bytes) -> None:
+def write_whole(target: Path, content: bytes) -> None:
     """Through a draft, or an interrupted copy would leave half a file that the next run takes for somebody's work."""
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{target.name}.{os.getpid()}.part")
     try:
         draft.write_bytes(content)
-        draft.rename(target)
+        draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)

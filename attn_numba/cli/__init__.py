@@ -16,9 +16,12 @@ from attn_numba.cli.bench import bench
 from attn_numba.cli.check import check
 from attn_numba.cli.doctor import doctor
 from attn_numba.cli.errors import explained
+from attn_numba.cli.hint import hint
 from attn_numba.cli.init import init
 from attn_numba.cli.lab import PASS_OPTIONS_ON, lab
 from attn_numba.cli.list import list_exercises
+from attn_numba.cli.profile import profile
+from attn_numba.cli.reset import reset
 
 app = typer.Typer(
     help="Learn GPU kernels by making attention fast.",
@@ -31,7 +34,10 @@ app.command()(init)
 app.command()(doctor)
 app.command("list")(list_exercises)
 app.command()(check)
+app.command()(hint)
+app.command()(reset)
 app.command()(bench)
+app.command()(profile)
 
 
 def _show_version(wanted: bool) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
@@ -18,6 +18,7 @@ from attn_numba.workshop import find_root
 
 if TYPE_CHECKING:
     from attn_numba.course.result import Result
+    from attn_numba.course.task import Exercise
 
 
 class DeviceName(StrEnum):
@@ -39,9 +40,14 @@ def check(
     time_limit: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="For each case. By default 15, or 30 with --kernel.")
     ] = None,
+    watch: Annotated[
+        bool, typer.Option("--watch", help="Check again on every save, and move on after a pass.")
+    ] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")] = False,
 ) -> None:
     """Check exercises, or a kernel of your own, for wrong results, races and stray accesses."""
+    from attn_numba.cli.verdicts import shown
+
     try:
         if time_limit is not None and not 0 < time_limit <= 86_400:
             raise UsageError(f"--time-limit must be above 0 and at most 86400 seconds, not {time_limit:g}.")
@@ -49,11 +55,19 @@ def check(
             raise UsageError("--kernel checks one file, so it goes without exercise names, --all and --solutions.")
         if names and everything:
             raise UsageError("Give either exercise names or --all.")
+        if watch and (everything or solutions or as_json or len(names or []) > 1):
+            raise UsageError("--watch follows one file at a time, so it goes without --all, --solutions and --json.")
+        if kernel and not kernel.is_file():
+            raise UsageError(f"--kernel: there is no file {kernel}.")
+        if kernel and kernel.suffix.lower() not in (".py", ".cu"):
+            raise UsageError(f"--kernel takes Python (.py) or CUDA C++ (.cu), not {kernel.name}.")
+        if watch:
+            return _watch(names or [], kernel, device.value, time_limit)
         if kernel:
             pending = _check_kernel(kernel, device.value, time_limit)
         else:
             pending = _check_exercises(names or [], everything, solutions, device.value, time_limit)
-        results = list(pending if as_json else _shown(pending))
+        results = list(pending if as_json else shown(pending))
     except (UsageError, UnavailableError) as error:
         if as_json:
             print(json.dumps({"format": 1, "passed": False, "results": [], "error": str(error)}))
@@ -67,13 +81,30 @@ def check(
     raise typer.Exit(0 if passed else 1 if any(result.status == "failed" for result in results) else CANNOT_RUN)
 
 
+def exercises_named(names: list[str]) -> list[Exercise]:
+    from attn_numba.course import catalogue
+
+    try:
+        return list(dict.fromkeys(map(catalogue.find, names)))
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+
+
+def _watch(names: list[str], kernel: Path | None, device: str, time_limit: float | None) -> None:
+    from attn_numba.cli import watch
+    from attn_numba.course.checker import Checker
+
+    with suppress(KeyboardInterrupt):  # the way to stop it
+        if kernel:
+            watch.watch_kernel(Checker(device, time_limit=time_limit), kernel.absolute())
+        else:
+            first = next(iter(exercises_named(names)), None)
+            watch.watch_exercises(Checker(device, find_root(), time_limit), first)
+
+
 def _check_kernel(file: Path, device: str, time_limit: float | None) -> Iterator[Result]:
     from attn_numba.course.checker import Checker
 
-    if not file.is_file():
-        raise UsageError(f"--kernel: there is no file {file}.")
-    if file.suffix.lower() not in (".py", ".cu"):
-        raise UsageError(f"--kernel takes Python (.py) or CUDA C++ (.cu), not {file.name}.")
     yield Checker(device, time_limit=time_limit).check_kernel(file.absolute())
 
 
@@ -83,11 +114,7 @@ def _check_exercises(
     from attn_numba.course import catalogue, progress
     from attn_numba.course.checker import Checker
 
-    try:
-        exercises = [catalogue.find(name) for name in dict.fromkeys(names)]
-    except ValueError as error:
-        raise UsageError(str(error)) from None
-    root = find_root()
+    exercises, root = exercises_named(names), find_root()
     if not names and (everything or solutions):
         exercises = list(catalogue.EXERCISES.values())
     elif not names and (unsolved := progress.next_exercise(root)):
@@ -95,23 +122,12 @@ def _check_exercises(
     return Checker(device, root, time_limit).check_exercises(exercises, solutions)
 
 
-def _shown(results: Iterable[Result]) -> Iterator[Result]:
-    from rich.console import Console
-    from rich.text import Text
-
-    from attn_numba.course import verdict
-
-    console = Console(soft_wrap=True)
-    with console.status("Checking"):
-        for result in results:
-            lines = verdict.lines(result)
-            console.print(Text("\n").join(Text.assemble(*line) for line in lines), end="\n\n" if lines[1:] else "\n")
-            yield result
-
-
 def _sum_up(results: list[Result], own_exercises: bool) -> None:
-    from attn_numba.course import progress
+    from attn_numba.cli.verdicts import suggest_command
+    from attn_numba.course import EXERCISES, progress
 
+    if own_exercises and len(results) == 1:
+        suggest_command(results[0], EXERCISES[results[0].name])
     if len(results) > 1:
         counts = Counter(result.status for result in results)
         print(", ".join(f"{counts[status]} {status}" for status in ("passed", "failed", "skipped") if counts[status]))

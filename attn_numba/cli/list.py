@@ -1,7 +1,7 @@
 """`attn list`: the exercises, and how far you have come."""
 
 import json
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -30,8 +30,16 @@ def list_exercises(
         if as_json:
             print(json.dumps({"format": 1, "exercises": [], "error": str(error)}))
         raise
-    rows = [
-        {"name": name, "lesson": one.lesson, "file": str(one.file), "summary": one.summary, "state": states[name]}
+    rows: list[dict[str, Any]] = [
+        {
+            "name": name,
+            "lesson": one.lesson,
+            "file": str(one.file),
+            "kind": one.kind,
+            "lines": one.lines,
+            "summary": one.summary,
+            "state": states[name],
+        }
         for name, one in EXERCISES.items()
     ]
     if as_json:
@@ -41,15 +49,17 @@ def list_exercises(
         _show(rows, f"Next: {following.file}" if following else progress.closing_words(root))
 
 
-def _show(rows: list[dict[str, str]], what_next: str) -> None:
+def _show(rows: list[dict[str, Any]], what_next: str) -> None:
     from rich.console import Console
     from rich.table import Column, Table
     from rich.text import Text
 
-    columns = [Column(heading, no_wrap=True) for heading in ("Lesson", "Exercise", "State")]
+    columns = [Column(heading, no_wrap=True) for heading in ("Lesson", "Exercise", "State", "Kind")]
     table = Table(*columns, "Task", box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(Text(row["lesson"]), Text(row["name"]), Text(*_STATES[row["state"]]), Text(row["summary"]))
+    for before, row in zip([{}, *rows], rows, strict=False):
+        lesson = "" if row["lesson"] == before.get("lesson") else row["lesson"]
+        kind = Text(row["kind"].replace("-", " "), "dim")
+        table.add_row(Text(lesson), Text(row["name"]), Text(*_STATES[row["state"]]), kind, Text(row["summary"]))
     Console().print(table)
 
     print(f"\n{sum(row['state'] == 'passed' for row in rows)} of {len(rows)} passed. {what_next}")

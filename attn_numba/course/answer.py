@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from attn_numba.course import cells
 from attn_numba.course.task import Case, Task
 from attn_numba.device import CudaKernel, Device
 from attn_numba.gpu.parameters import declared_types
 from attn_numba.toolchain import compile_cubin, compile_ptx
 from attn_numba.toolchain.python_file import import_file
 
-Answer = Callable[[Case, list[Any]], None]
+Answer = Callable[[Case, list[Any]], Any]
 """Takes a case, and its arguments with the arrays on the device."""
 
 
@@ -21,13 +22,15 @@ class InterfaceError(Exception):
     """The file does not define what the task asks for."""
 
 
-def load_python(task: Task, file: Path, parameters: list[str]) -> Answer:
+def load_python(task: Task, file: Path, parameters: list[str], cell: bytes | None = None) -> Answer:
     wanted = f"{task.function}({', '.join(parameters)})"
-    function = getattr(import_file(file), task.function, None)
+    function = cells.unpack(cell) if cell else getattr(import_file(file), task.function, None)
     if not callable(function):
         raise InterfaceError(f"The file must define the function {wanted}, which launches its kernels.")
     if hasattr(function, "py_func"):
-        raise InterfaceError(f"{task.function} is a kernel. {wanted} must be an ordinary function that launches one.")
+        raise InterfaceError(
+            f"{function.__name__} is a kernel. {wanted} must be an ordinary function that launches one."
+        )
     try:
         inspect.signature(function).bind(*parameters)
     except TypeError:

@@ -1,6 +1,7 @@
 """From an exception, a compiler's output or the simulator's report to a finding at the learner's line."""
 
 import ast
+import linecache
 import re
 import traceback
 from pathlib import Path
@@ -40,7 +41,7 @@ def explain(error: BaseException, file: Path) -> list[Finding]:
         return [Finding("unavailable", str(file), None, str(error))]
     if isinstance(error, InterfaceError):
         return [Finding("wrong-interface", str(file), None, str(error))]
-    if isinstance(error, SyntaxError) and _is_learners(error.filename or str(file), file):
+    if isinstance(error, SyntaxError) and is_learners(error.filename or str(file), file):
         return [Finding("compile-error", error.filename or str(file), error.lineno, f"{_name(error)}: {error.msg}")]
 
     place = _learners_place(error, file)
@@ -71,20 +72,20 @@ def _numba_error(text: str, file: Path, call: tuple[str, int] | None) -> Finding
     places = [(str(Path(match["file"]).resolve()), int(match["line"])) for match in _NUMBA_PLACE.finditer(text)]
     if undefined := _UNDEFINED.search(text):  # the one error for which it gives no place
         places += _first_use(undefined["name"], file)
-    where, line = next((place for place in places if _is_learners(place[0], file)), call or (str(file), None))
+    where, line = next((place for place in places if is_learners(place[0], file)), call or (str(file), None))
     lines = _NUMBA_PLACE.split(text)[0].splitlines()
     reason = "\n".join(line for line in lines if not line.startswith(("Failed in ", "During: "))).strip()
     return Finding("compile-error", where, line, f"Numba cannot compile this. {reason}")
 
 
 def _first_use(name: str, file: Path) -> list[tuple[str, int]]:
-    nodes = ast.walk(ast.parse(file.read_bytes()))
+    nodes = ast.walk(ast.parse("".join(linecache.getlines(str(file)))))
     return sorted((str(file), node.lineno) for node in nodes if isinstance(node, ast.Name) and node.id == name)[:1]
 
 
 def _learners_place(error: BaseException, file: Path) -> tuple[str, int] | None:
     frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
-    return next((frame for frame in reversed(frames) if _is_learners(frame[0], file)), None)
+    return next((frame for frame in reversed(frames) if is_learners(frame[0], file)), None)
 
 
 def _broke_the_simulator(error: BaseException) -> bool:
@@ -93,7 +94,7 @@ def _broke_the_simulator(error: BaseException) -> bool:
     return in_launch and not isinstance(error, TypeError | ValueError)
 
 
-def _is_learners(name: str, file: Path) -> bool:
+def is_learners(name: str, file: Path) -> bool:
     """The file, or a neighbour that it imports."""
     return Path(name).parent == file.parent
 

@@ -1,13 +1,15 @@
 """Checking a file: on the simulator always, then on the GPU if there is one."""
 
+import linecache
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
-from attn_numba.course import progress
+from attn_numba.course import cells, progress
 from attn_numba.course.attention_task import ATTENTION
 from attn_numba.course.finding import UNCHECKED_KINDS, Finding, Site, Trial
 from attn_numba.course.fingerprint import fingerprint_of, starter_fingerprints
@@ -29,7 +31,8 @@ class Checker:
     wanted: str = "auto"  # the device: "auto" makes do with the simulator where "gpu" would not
     root: Path | None = None  # the workshop, which only `check_kernel` can do without
     time_limit: float | None = None  # in place of each task's own
-    seed: int = 0
+    seed: int = 0  # of the cases' inputs
+    pictures: bool = False  # whether results carry the evidence that a notebook draws
     _cancel: threading.Event = field(default_factory=threading.Event)
 
     def __post_init__(self) -> None:
@@ -58,7 +61,7 @@ class Checker:
         file = self.root / exercise.file
         fingerprint = fingerprint_of(file)  # taken first, so that an edit saved during the check is not credited
         if fingerprint == starter_fingerprints()[exercise.name]:
-            return self._unrun(exercise, file, _not_started(file))
+            return self._untouched(exercise, file)
         result = self.check_file(exercise, file)
         if fingerprint and result.status != "skipped":
             try:
@@ -76,15 +79,23 @@ class Checker:
 
     def check_file(self, task: Task, file: Path) -> Result:
         if not file.is_file():
-            message = f"{self._shown(str(file))} is missing. `attn init .` in the workshop's root restores such files."
+            message = f"{self._shown(str(file))} is missing. `attn init .` in the workshop's root restores it."
             return self._unrun(task, file, Finding("unavailable", str(file), None, message))
+        return replace(self._check(task, file.resolve()), file=self._shown(str(file)))
+
+    def check_function(self, task: Task, function: Callable[..., Any]) -> Result:
+        """Check a function that a notebook's cell defines. It earns no progress, which is kept for files."""
+        return self._check(task, Path(cells.home(function)), cells.pack(function))
+
+    def _check(self, task: Task, file: Path, cell: bytes | None = None) -> Result:
         task = replace(task, time_limit=self.time_limit or task.time_limit)
-        job = Job(task, file.resolve(), "cpu", self.seed)
+        job = Job(task, file, "cpu", self.seed, cell, self.pictures)
         trials = {"cpu": run_job(job, self._cancel)}
-        too_old = _why_too_old(task) if self.device == "gpu" else None
-        device = "cpu" if too_old else self.device
+        device = "cpu" if task.host else self.device
+        too_old = _why_too_old(task) if device == "gpu" else None
+        device = "cpu" if too_old else device
         if device == "gpu" and {finding.kind for finding in trials["cpu"].findings} <= _WORTH_A_REAL_LAUNCH:
-            trials["gpu"] = run_job(replace(job, device="gpu"), self._cancel)
+            trials["gpu"] = run_job(replace(job, device="gpu", pictures=False), self._cancel)
 
         decisive = _decisive(trials)
         result = Result(
@@ -96,12 +107,24 @@ class Checker:
             advice=[self._with_code(finding) for finding in trials["cpu"].advice],
             notes=list(_notes(trials, decisive)),
             output=trials[decisive].output,
+            host=task.host,
+            evidence=trials["cpu"].evidence if decisive == "cpu" or not trials["gpu"].findings else {},
         )
         if too_old and self.wanted == "gpu":
             result.findings.append(Finding("unavailable", result.file, None, too_old))
         elif too_old:
             result.notes.append(too_old)
         return result
+
+    def _untouched(self, exercise: Exercise, file: Path) -> Result:
+        """A bug hunt begins with its symptom, so that one is run all the same."""
+        if exercise.kind != "bug-hunt":
+            return self._unrun(exercise, file, _not_started(file))
+        result = self.check_file(exercise, file)
+        message = "Not started yet. This file has a bug for you to find, and below is how it shows."
+        symptoms = [finding for finding in result.findings if finding.kind not in UNCHECKED_KINDS]
+        message = message if symptoms else "Not started yet. This file has a bug for you to find."
+        return replace(result, findings=[Finding("not-started", result.file, None, message), *result.findings])
 
     def _unrun(self, task: Task, file: Path, reason: Finding) -> Result:
         return Result(task.name, self._shown(str(file)), self.device, findings=[self._with_code(reason)])
@@ -174,7 +197,7 @@ def _line_text(file: str, line: int) -> str:
     try:
         return read_source(Path(file)).split("\n")[line - 1].strip()[:200]
     except (CompileError, IndexError):
-        return ""
+        return linecache.getline(file, line).strip()[:200]  # IPython keeps its cells there
 
 
 def _usable_cores() -> int:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+PARAGRAPH = "\n\n"
+
 UNCHECKED_KINDS = frozenset({"unsupported", "unavailable", "checker-error"})
 """Findings that are no fault of the file. They keep it from passing without failing it."""
 
@@ -18,6 +20,13 @@ class Site:
 
 
 @dataclass(frozen=True)
+class Overspend:
+    counter: str
+    count: int
+    limit: int
+
+
+@dataclass(frozen=True)
 class Finding:
     kind: str
     file: str
@@ -25,10 +34,13 @@ class Finding:
     message: str
     sites: tuple[Site, ...] = ()
     case: str | None = None  # the title of the case that showed it
+    mistake: str | None = None  # the name of a known one that gives this wrong result
+    budget: Overspend | None = None
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        return replace(cls(**fields), sites=tuple(Site(**site) for site in fields["sites"]))
+        sites = tuple(Site(**site) for site in fields["sites"])
+        return replace(cls(**fields), sites=sites, budget=fields["budget"] and Overspend(**fields["budget"]))
 
 
 @dataclass
@@ -40,6 +52,7 @@ class Trial:
     cases_passed: int = 0
     right_by_luck: bool = False  # the last case had a fault, and yet the right numbers
     output: str = ""  # what the file printed
+    evidence: dict[str, Any] = field(default_factory=dict)  # for pictures, if the job asked for them
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:

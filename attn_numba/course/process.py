@@ -32,6 +32,7 @@ _BOOTSTRAP = """
 import sys
 if sys.argv[1] not in sys.path:
     sys.path.insert(0, sys.argv[1])
+sys.path += sys.argv[2:]
 from attn_numba.course.worker import main
 main()
 """
@@ -48,6 +49,12 @@ class Job:
     file: Path
     device: str  # "cpu" or "gpu"
     seed: int
+    cell: bytes | None = None  # a notebook's function, packed. `file` is then the name of its cell.
+    pictures: bool = False
+
+    @property
+    def is_python(self) -> bool:
+        return self.cell is not None or self.file.suffix.lower() == ".py"
 
 
 class Step(NamedTuple):
@@ -56,6 +63,7 @@ class Step(NamedTuple):
     limit: float  # seconds
     runs_file: bool  # False while only our own code runs
     case: str | None = None
+    cases_passed: int = 0
 
 
 class CancelledError(Exception):
@@ -74,7 +82,9 @@ def run_job(job: Job, cancel: threading.Event | None = None) -> Trial:
             worker.end()
         if trial is None:
             line = _innermost_line(stack_file.read_text(errors="replace"), job.file)
-            trial = Trial([_unfinished(job, worker.step, worker.exit_status, line)], cases_passed=worker.cases_passed)
+            trial = Trial(
+                [_unfinished(job, worker.step, worker.exit_status, line)], cases_passed=worker.step.cases_passed
+            )
         trial.output = worker.output()
         return trial
 
@@ -90,12 +100,11 @@ def end_process_tree(leader: int) -> None:
 class _Worker:
     def __init__(self, job: Job, stack_file: Path) -> None:
         self.step = Step(PREPARATION_LIMIT, runs_file=False)
-        self.cases_passed = 0
         self.exit_status: int | None = None  # stays None unless it ends by itself
         self._messages: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
         self._printed = bytearray()
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-u", "-c", _BOOTSTRAP, str(Path(__file__).parents[2])],
+            [sys.executable, "-P", "-u", "-c", _BOOTSTRAP, str(Path(__file__).parents[2]), *_import_folders(job)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -126,7 +135,6 @@ class _Worker:
                 continue
             if "trial" in message:
                 return Trial.from_json(message["trial"])
-            self.cases_passed += self.step.case is not None
             self.step = Step(*message["step"])
             deadline = time.monotonic() + self.step.limit + _GRACE
         raise CancelledError
@@ -162,6 +170,12 @@ class _Worker:
             while chunk := os.read(pipe.fileno(), 65536):
                 if len(self._printed) <= OUTPUT_LIMIT:
                     self._printed += chunk
+
+
+def _import_folders(job: Job) -> list[str]:
+    """A notebook's function, and a task from outside the package, import whatever they could where they were made."""
+    ours = job.cell is None and job.task.cases.__module__.startswith("attn_numba.")
+    return [] if ours else [str(Path(folder).absolute()) for folder in sys.path]
 
 
 def _unfinished(job: Job, step: Step, exit_status: int | None, line: int | None) -> Finding:

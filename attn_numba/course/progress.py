@@ -1,9 +1,9 @@
-"""Which exercises are solved: ROOT/.attn/progress.json holds each one's last verdict, and on what text."""
+"""Which exercises are solved: ROOT/.attn/progress.json holds each one's last verdict, on what text, and hints seen."""
 
 import json
 import os
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from filelock import FileLock
 
@@ -16,7 +16,7 @@ from attn_numba.device import UnavailableError
 FORMAT = 1
 
 State = Literal["not-started", "started", "passed", "changed", "missing"]
-Records = dict[str, dict[str, str]]
+Records = dict[str, dict[str, Any]]
 
 
 def states(root: Path) -> dict[str, State]:
@@ -36,9 +36,14 @@ def states(root: Path) -> dict[str, State]:
     return {name: state(exercise) for name, exercise in EXERCISES.items()}
 
 
-def next_exercise(root: Path) -> Exercise | None:
-    """The first that is unsolved. Those in C++ hold nobody up who has no compiler, as on macOS."""
-    unsolved = (EXERCISES[name] for name, state in states(root).items() if state != "passed")
+def next_exercise(root: Path, after: Exercise | None = None) -> Exercise | None:
+    """The first that is unsolved, looking first at those that follow `after`.
+
+    Those in C++ hold nobody up who has no compiler, as on macOS.
+    """
+    names, now = list(EXERCISES), states(root)
+    start = names.index(after.name) + 1 if after else 0
+    unsolved = (EXERCISES[name] for name in names[start:] + names[:start] if now[name] != "passed")
     return next((exercise for exercise in unsolved if exercise.suffix != ".cu" or toolchain.can_compile()), None)
 
 
@@ -58,7 +63,16 @@ def read(root: Path) -> Records:
     return _load(_file(root)) or {}
 
 
+def hints_seen(root: Path, name: str) -> int:
+    seen = read(root).get(name, {}).get("hints")
+    return max(seen, 0) if isinstance(seen, int) else 0
+
+
 def record(root: Path, name: str, status: str, fingerprint: str) -> None:
+    update(root, name, status=status, fingerprint=fingerprint)
+
+
+def update(root: Path, name: str, **fields: Any) -> None:
     """Safe beside other checks of the same workshop, and if interrupted."""
     file = _file(root)
     file.parent.mkdir(exist_ok=True)
@@ -66,7 +80,8 @@ def record(root: Path, name: str, status: str, fingerprint: str) -> None:
         records = _load(file)
         if records is None and file.exists():
             file.replace(file.with_suffix(".damaged"))
-        records = (records or {}) | {name: {"status": status, "fingerprint": fingerprint}}
+        records = records or {}
+        records[name] = records.get(name, {}) | fields
         draft = file.with_suffix(".new")
         with draft.open("w", encoding="utf-8") as stream:
             json.dump({"format": FORMAT, "exercises": records}, stream, indent=2)

@@ -19,6 +19,8 @@ class Result:
     advice: list[Finding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     output: str = ""
+    host: bool = False  # the task is plain Python, so no device had a part in it
+    evidence: dict[str, Any] = field(default_factory=dict)  # for a notebook's pictures
 
     @property
     def status(self) -> Status:
@@ -30,8 +32,14 @@ class Result:
     def passed(self) -> bool:
         return self.status == "passed"
 
+    @property
+    def right(self) -> bool:
+        """Correct in every case, whether or not within its budgets."""
+        return self.passed or {finding.kind for finding in self.findings} == {"over-budget"}
+
     def to_json(self) -> dict[str, Any]:
-        return {"name": self.name, "status": self.status, **asdict(self)}
+        fields = {name: value for name, value in asdict(self).items() if name not in ("host", "evidence")}
+        return {"name": self.name, "status": self.status, "right": self.right, **fields}
 
     def __repr__(self) -> str:
         return verdict.as_text(self)

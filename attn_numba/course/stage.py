@@ -8,6 +8,7 @@ import numpy as np
 from numba import cuda
 
 from attn_numba.device import Array, UnavailableError
+from attn_numba.sim.regions import UNWRITTEN
 from attn_numba.sim.report import Report
 
 _MARGIN = 128 * 128  # elements: the largest tile that a careless kernel runs over by. It keeps the array aligned.
@@ -18,17 +19,17 @@ class SimulatorStage:
 
     def __init__(self, simulator: Any, python: bool) -> None:
         self.device = simulator
-        self._python = python
+        self.python = python
         self._arrays: dict[str, Array] = {}
 
     def place(self, name: str, host: np.ndarray) -> Array:
         # Python code gets what `cuda.to_device` gives, so that it cannot lean on NumPy here and then fail on a GPU.
-        self._arrays[name] = cuda.to_device(host) if self._python else self.device.to_device(host)
+        self._arrays[name] = cuda.to_device(host) if self.python else self.device.to_device(host)
         return self._arrays[name]
 
     def fetch(self, name: str) -> np.ndarray:
         array = self._arrays[name]
-        return array.copy_to_host() if self._python else self.device.to_host(array)
+        return array.copy_to_host() if self.python else self.device.to_host(array)
 
     def overrun(self, name: str) -> bool:
         return False
@@ -43,12 +44,13 @@ class SimulatorStage:
 class GpuStage:
     """Each array lies between margins of NaN: a stray read spoils the result, and a stray write leaves a mark."""
 
-    def __init__(self, gpu: Any) -> None:
+    def __init__(self, gpu: Any, python: bool) -> None:
         self.device = gpu
+        self.python = python
         self._buffers: dict[str, tuple[Array, tuple[int, ...]]] = {}
 
     def place(self, name: str, host: np.ndarray) -> Array:
-        buffer = self.device.to_device(np.pad(host.ravel(), _MARGIN, constant_values=np.nan))
+        buffer = self.device.to_device(np.concatenate([_margin(host.dtype), host.ravel(), _margin(host.dtype)]))
         self._buffers[name] = buffer, host.shape
         return buffer[_MARGIN : _MARGIN + host.size].reshape(host.shape)
 
@@ -57,7 +59,7 @@ class GpuStage:
 
     def overrun(self, name: str) -> bool:
         whole = self._whole(name)
-        return not (np.isnan(whole[:_MARGIN]).all() and np.isnan(whole[-_MARGIN:]).all())
+        return any(side.tobytes() != _margin(whole.dtype).tobytes() for side in (whole[:_MARGIN], whole[-_MARGIN:]))
 
     def take_reports(self) -> list[Report] | None:
         """A GPU says nothing of its launches. Wait for them, on whichever streams the file chose."""
@@ -68,6 +70,11 @@ class GpuStage:
         return self.device.to_host(self._buffers[name][0])
 
 
+def _margin(dtype: np.dtype) -> np.ndarray:
+    """NaNs that no arithmetic gives, or large integers."""
+    return np.full(_MARGIN * dtype.itemsize // 2, UNWRITTEN).view(dtype)
+
+
 Stage = SimulatorStage | GpuStage
 
 
@@ -76,7 +83,7 @@ def open_stage(device: str, python: bool) -> Iterator[Stage]:
     if device == "gpu":
         from attn_numba.gpu import Gpu
 
-        stage = GpuStage(Gpu())
+        stage = GpuStage(Gpu(), python)
         if python:
             _try_numba()
         yield stage

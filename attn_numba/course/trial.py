@@ -1,97 +1,110 @@
 """Running a file through a task's cases on one device. This happens in the worker's process."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
-from attn_numba import reference
-from attn_numba.course import answer, blame
+from attn_numba.course import answer, blame, diagnosis, evidence
 from attn_numba.course.finding import Finding, Trial
+from attn_numba.course.host_trial import run_host_case
+from attn_numba.course.kernel_trial import Outcome, Runner
 from attn_numba.course.process import PREPARATION_LIMIT, Job, Step
 from attn_numba.course.stage import Stage, open_stage
-from attn_numba.course.task import Case, Exercise
-from attn_numba.sim.device import KernelFault
+from attn_numba.course.task import Case
 
 
 def run_trial(job: Job, begin: Callable[[Step], None]) -> Trial:
     """`begin` is told of each step before it starts, so that a step that never ends can be named."""
-    cases = list(job.task.cases(np.random.default_rng(job.seed)))
-    trial, title = Trial(), None
-    try:
-        with open_stage(job.device, python=job.file.suffix.lower() == ".py") as stage:
-            call = _load(job, stage, cases[0], begin)
-            for case in cases:
-                title = case.title
-                begin(Step(job.task.time_limit, runs_file=True, case=title))
-                _run_case(job.file, stage, call, case, trial)
-                if trial.findings:
-                    break
-                trial.cases_passed += 1
-    except BaseException as error:  # sys.exit() is a verdict too
-        trial.findings = blame.explain(error, job.file)
-    trial.findings = [replace(finding, case=title) for finding in trial.findings]
-    return trial
+    return _Session(job, begin).run()
 
 
-def _load(job: Job, stage: Stage, example: Case, begin: Callable[[Step], None]) -> answer.Answer:
-    if job.file.suffix.lower() == ".py":
-        begin(Step(job.task.time_limit, runs_file=True))
-        return answer.load_python(job.task, job.file, list(example.arguments))
-    begin(Step(PREPARATION_LIMIT, runs_file=True))
-    if isinstance(job.task, Exercise):
-        return answer.load_cuda_kernel(job.task, job.file, stage.device, example)
-    return answer.load_cuda_rung(job.file, stage.device)
+class _Session:
+    def __init__(self, job: Job, begin: Callable[[Step], None]) -> None:
+        self.job, self.begin = job, begin
+        self.cases = list(job.task.cases(np.random.default_rng(job.seed)))
+        self.trial = Trial()
+        self.title: str | None = None  # of the case that any findings belong to
+
+    def run(self) -> Trial:
+        try:
+            if self.job.task.host:
+                self._run_on_host()
+            else:
+                with open_stage(self.job.device, self.job.is_python) as stage:
+                    self._run_kernels(Runner(self.job.file, stage, self._load(stage)))
+        except BaseException as error:  # sys.exit() is a verdict too
+            self.trial.findings = blame.explain(error, self.job.file)
+        self.trial.findings = [replace(finding, case=self.title) for finding in self.trial.findings]
+        return self.trial
+
+    def _run_on_host(self) -> None:
+        call = self._load_python()
+        for case in self.cases:
+            self._announce(case)
+            if finding := run_host_case(self.job.file, call, case):
+                self.trial.findings = [diagnosis.with_suspect_line(finding, [str(self.job.file)])]
+                return
+            self.trial.cases_passed += 1
+
+    def _run_kernels(self, runner: Runner) -> None:
+        """Budgets come last: only an answer that is right in every case is told that it costs too much."""
+        trial, outcomes = self.trial, []
+        for case in self.cases:
+            self._announce(case)
+            outcomes.append(outcome := runner.run(case, first=not trial.cases_passed))
+            trial.advice = _distinct([*trial.advice, *outcome.advice])
+            if outcome.faults:
+                break
+            trial.cases_passed += 1
+        else:
+            outcome = next((one for one in outcomes if one.overspent), outcome)
+
+        trial.findings, trial.right_by_luck = _distinct(outcome.faults) or outcome.overspent, outcome.right_by_luck
+        if self.job.pictures:
+            trial.evidence = evidence.gather(runner, outcome, next(iter(trial.findings), None))
+        if trial.findings and trial.findings[0].kind == "wrong-result":
+            trial.findings = [self._look_further(runner, outcome)]
+        self.title = outcome.case.title
+
+    def _look_further(self, runner: Runner, outcome: Outcome) -> Finding:
+        """The smallest failing case is the one to debug, but it may take a larger one to tell which mistake it is."""
+        ran = {line.file for report in outcome.reports for line in report.counters_by_line}
+        own = sorted(name for name in ran | {str(self.job.file)} if blame.is_learners(name, self.job.file))
+        finding = diagnosis.with_suspect_line(outcome.faults[0], own)
+        if finding.mistake not in (None, diagnosis.NEVER_WRITTEN):
+            return finding
+        with suppress(Exception):
+            for case in (case for case in self.cases[self.trial.cases_passed + 1 :] if case.mistakes):
+                self._announce(case)
+                for later in runner.rerun(case).faults:
+                    if later.kind != "wrong-result":
+                        return finding
+                    if known := next((one for one in case.mistakes if one.name == later.mistake), None):
+                        return diagnosis.named(finding, known.name, known.message)
+        return finding
+
+    def _announce(self, case: Case) -> None:
+        self.title = case.title
+        self.begin(Step(self.job.task.time_limit, True, case.title, self.trial.cases_passed))
+
+    def _load(self, stage: Stage) -> answer.Answer:
+        if self.job.is_python:
+            return self._load_python()
+        self.begin(Step(PREPARATION_LIMIT, runs_file=True))
+        if self.cases[0].launch:
+            return answer.load_cuda_kernel(self.job.task, self.job.file, stage.device, self.cases[0])
+        return answer.load_cuda_rung(self.job.file, stage.device)
+
+    def _load_python(self) -> answer.Answer:
+        self.begin(Step(self.job.task.time_limit, runs_file=True))
+        return answer.load_python(self.job.task, self.job.file, list(self.cases[0].arguments), self.job.cell)
 
 
-def _run_case(file: Path, stage: Stage, call: answer.Answer, case: Case, trial: Trial) -> None:
-    arguments = [
-        stage.place(name, value) if isinstance(value, np.ndarray) else value for name, value in case.arguments.items()
-    ]
-    stage.take_reports()  # launches that the file made while it was imported do not count
-    with suppress(KernelFault):  # its report is among the others, as it is when the file itself catches the fault
-        call(case, arguments)
-    reports = stage.take_reports()
-
-    for found in (found for report in reports or [] for found in report.findings):
-        finding, known = blame.from_simulator(found), trial.advice if found.advice else trial.findings
-        if all((finding.kind, finding.file, finding.line) != (old.kind, old.file, old.line) for old in known):
-            known.append(finding)
-
-    if trial.findings:
-        trial.right_by_luck = all(report.finished for report in reports or []) and not any(_judge(file, stage, case))
-    elif reports == []:
-        message = "No kernel was launched. The answer has to come from one: kernel[blocks, threads](...)."
-        trial.findings = [Finding("no-launch", str(file), None, message)]
-    else:
-        trial.findings = list(_judge(file, stage, case))[:1]
-
-
-def _judge(file: Path, stage: Stage, case: Case) -> Iterator[Finding]:
-    """What is wrong with the arrays after the call, causes before effects."""
-    for name, before in case.arguments.items():
-        if not isinstance(before, np.ndarray):
-            continue
-        if stage.overrun(name):
-            yield Finding("out-of-bounds", str(file), None, f"Memory just outside {name} was written to.")
-        if name != "out" and not np.array_equal(stage.fetch(name), before):
-            yield Finding("input-changed", str(file), None, f"{name} was changed. Only out may be written to.")
-
-    out = stage.fetch("out")
-    verdict = reference.compare(out, case.exact, case.plain)
-    if not verdict.ok:
-        yield Finding("wrong-result", str(file), None, _describe_errors(out, case.exact, verdict.limit))
-
-
-def _describe_errors(out: np.ndarray, exact: np.ndarray, limit: float) -> str:
-    wrong = ~(np.abs(out - exact) <= limit)
-    first = tuple(np.argwhere(wrong)[0])
-    text = f"out[{', '.join(map(str, first))}] is {out[first]:.6g}, and should be {exact[first]:.6g} ± {limit:.2g}."
-    if out.size > 1:
-        text += f" Wrong elements: {wrong.sum():,} of {out.size:,}."
-    if np.isnan(out[first]):
-        text += " out starts full of NaN, so either nothing was stored there or the arithmetic gave NaN"
-        text += " (0 / 0, inf / inf, inf - inf)."
-    return text
+def _distinct(findings: Iterable[Finding]) -> list[Finding]:
+    """The first of each kind at each line."""
+    firsts: dict[tuple[str, str, int | None], Finding] = {}
+    for finding in findings:
+        firsts.setdefault((finding.kind, finding.file, finding.line), finding)
+    return list(firsts.values())

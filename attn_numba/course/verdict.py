@@ -8,7 +8,7 @@ import textwrap
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from attn_numba.course.finding import Finding
+from attn_numba.course.finding import PARAGRAPH, Finding
 
 if TYPE_CHECKING:
     from attn_numba.course.result import Result
@@ -61,9 +61,10 @@ def _headline(result: Result) -> Line:
     if result.passed:
         what = f"passed {result.cases_passed[result.device]} cases"
     else:
-        what = result.findings[0].kind.replace("-", " ")
+        first = result.findings[0]
+        what = ": ".join(filter(None, [first.kind, first.mistake])).replace("-", " ")
         what = f"skipped: {what}" if result.status == "skipped" else what
-    devices = " and ".join(_DEVICES[device] for device in result.cases_passed)
+    devices = " and ".join(_DEVICES[device] for device in result.cases_passed if not result.host)
     return [(mark, colour), (f" {result.name}  ", "bold"), (f"({devices})  " if devices else "", "dim"), (what, colour)]
 
 
@@ -85,7 +86,11 @@ def _finding(finding: Finding) -> Iterator[Line]:
             yield [(" " * number_width + " │   ", "dim"), (site.note, "yellow")]
     if finding.sites:
         yield []
-    yield from _prose(finding.message)
+    if finding.mistake:
+        explanation, _, numbers = finding.message.rpartition(PARAGRAPH)
+        yield from [*_prose(explanation), [], *_prose(numbers)]
+    else:
+        yield from _prose(finding.message)
     if finding.case:
         yield [(f"The case: {finding.case}", "dim")]
 

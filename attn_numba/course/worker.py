@@ -19,7 +19,7 @@ def main() -> None:
     sys.argv = [str(job.file)]
 
     def send(**message: Any) -> None:
-        replies.write(json.dumps(message).encode() + b"\n")
+        replies.write(json.dumps(message, default=int).encode() + b"\n")
         replies.flush()
 
     with stack_file.open("w") as stack:

@@ -38,6 +38,7 @@ class Simulator:
         self.checks, self.gpu = checks, gpu
         self.capability = limits.capability(gpu)
         self.reports: list[Report] = []
+        self.record: int | tuple[str, int] | None = None  # as for `sim.launch`
 
     def to_device(self, host: np.ndarray) -> Array:
         return np.array(host, order="C")
@@ -62,7 +63,9 @@ class Simulator:
         """Nothing to gain here: a kernel is translated in less time than it runs."""
 
     def launch(self, kernel: Any, grid: Dims, block: Dims, *args: Any, shared_bytes: int = 0) -> None:
-        report = launch(kernel, grid, block, *args, shared_bytes=shared_bytes, checks=self.checks, gpu=self.gpu)
+        report = launch(
+            kernel, grid, block, *args, shared_bytes=shared_bytes, checks=self.checks, gpu=self.gpu, record=self.record
+        )
         self.reports.append(report)
         if not report.ok:
             raise LaunchTooBig(report) if report.refused else KernelFault(report)

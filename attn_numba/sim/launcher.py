@@ -2,7 +2,8 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,18 @@ from attn_numba.sim.regions import Region, nearest_base
 from attn_numba.sim.report import Fault, Finding, Line, Report
 from attn_numba.sim.sanitizer import ReadsWereNeeded, Sanitizer
 
+_observers: list[Callable[[Any], None]] = []
+
+
+@contextmanager
+def observed(observer: Callable[[Any], None]) -> Iterator[None]:
+    """Show the observer each kernel that is about to run, whoever launches it."""
+    _observers.append(observer)
+    try:
+        yield
+    finally:
+        _observers.remove(observer)
+
 
 def launch(
     kernel: Any,
@@ -38,6 +51,8 @@ def launch(
     search for races and uninitialised reads. `gpu` names the card whose limits apply. `record` is a line number, or a
     (file, line), whose first memory accesses are kept in `Report.accesses`.
     """
+    for observer in _observers:
+        observer(kernel)
     capability = limits.capability(gpu)
     grid3, block3 = limits.dim3("grid", grid), limits.dim3("block", block)
     if not isinstance(shared_bytes, int | np.integer):

@@ -4,8 +4,19 @@ import shutil
 
 import pytest
 
-from attn_numba.course import EXERCISES
-from tests.course.workshops import CHECKOUT, KERNELS, attn, before_launch, line_of, make_workshop, solution, write
+from attn_numba.course import EXERCISES, checker
+from attn_numba.course.finding import Trial
+from tests.course.workshops import (
+    CHECKOUT,
+    KERNELS,
+    attn,
+    attn_here,
+    before_launch,
+    line_of,
+    make_workshop,
+    solution,
+    write,
+)
 
 
 @pytest.fixture
@@ -20,18 +31,21 @@ def check(folder, *arguments, **environment):
     return finished.returncode, report["results"]
 
 
-def test_every_starter_fails(root):
-    status, results = check(root, "--all")
-    assert status == 1
-    assert [(result["name"], result["status"]) for result in results] == [(name, "failed") for name in EXERCISES]
+def test_every_starter_fails(root, monkeypatch):
+    monkeypatch.chdir(root)
+    monkeypatch.setattr(checker, "run_job", lambda job, cancel: Trial())  # a bug hunt is not started, whatever it does
+    results = json.loads(attn_here("check", "--all", "--device", "cpu", "--json"))["results"]
+    found = [(result["name"], result["status"], result["findings"][0]["kind"]) for result in results]
+    assert found == [(name, "failed", "not-started") for name in EXERCISES]
 
 
 @pytest.mark.slow
 @pytest.mark.nvcc
-def test_every_solution_passes_and_earns_no_progress(root):
-    status, results = check(root / "lessons", "--solutions")
+def test_solutions_pass_and_earn_no_progress(root):
+    names = ["tile_ring", "score_tile"]
+    status, results = check(root / "lessons", "--solutions", *names)
     assert [(one["name"], one["status"], one["device"], one["findings"]) for one in results] == [
-        (name, "passed", "cpu", []) for name in EXERCISES
+        (name, "passed", "cpu", []) for name in names
     ]
     assert status == 0 and not (root / ".attn").exists()
 
@@ -52,8 +66,9 @@ def test_a_learner_fails_fixes_passes_and_moves_on(root):
     assert finished.returncode == 0
     assert finished.stdout.startswith("✓ scaled_add  (simulator)  passed")
     assert "[/red] :smile: mine" in finished.stdout
-    assert finished.stdout.endswith("Next: exercises/01_baseline/row_softmax.py\n")
-    assert check(root)[1][0]["name"] == "row_softmax"
+    second = list(EXERCISES.values())[1]
+    assert finished.stdout.endswith(f"Next: {second.file}\n")
+    assert check(root)[1][0]["name"] == second.name
 
 
 @pytest.mark.slow
@@ -70,7 +85,7 @@ def test_cpp_without_a_compiler_is_skipped(root, tmp_path):
     no_compiler = "from attn_numba.toolchain import choice\nchoice.find_compiler = lambda: None\n"
     (tmp_path / "sitecustomize.py").write_text(no_compiler)
     path = os.pathsep.join(map(str, [tmp_path, CHECKOUT]))
-    status, (result,) = check(root, "--solutions", "key_norms", PYTHONPATH=path)
+    status, (result,) = check(root, "--solutions", "score_tile", PYTHONPATH=path)
     assert (status, result["status"], result["findings"][0]["kind"]) == (2, "skipped", "unavailable")
     assert "compiler" in result["findings"][0]["message"]
 
@@ -79,7 +94,7 @@ def test_cpp_without_a_compiler_is_skipped(root, tmp_path):
 def test_a_kernel_of_ones_own_needs_no_workshop(tmp_path):
     shutil.copy(KERNELS / "online.py", tmp_path / "my kernel.v2.py")
     status, (result,) = check(tmp_path, "--kernel", "my kernel.v2.py")
-    assert (status, result["name"], result["cases_passed"]) == (0, "my kernel.v2.py", {"cpu": 12})
+    assert (status, result["name"], result["cases_passed"]) == (0, "my kernel.v2.py", {"cpu": 14})
 
 
 @pytest.mark.slow
@@ -91,6 +106,7 @@ def test_a_kernel_of_ones_own_needs_no_workshop(tmp_path):
         (["--kernel", "nothing.py"], "no file nothing.py"),
         (["--kernel", "notes.txt"], ".py"),
         (["--kernel", "notes.txt", "--all"], "one file"),
+        (["--watch"], "without --all, --solutions and --json"),
         (["--time-limit", "nan"], "--time-limit"),
     ],
 )

@@ -1,45 +1,91 @@
+from dataclasses import replace
+from itertools import islice
+
 import pytest
 
 from attn_numba import ladder
 from attn_numba.course.attention_task import ATTENTION
 from attn_numba.toolchain import read_source
-from tests.course.workshops import KERNELS, edited
+from tests.course.workshops import KERNELS, edited, line_of, seen
 
 pytestmark = pytest.mark.slow
 
+CASES = 14
 ONLINE = read_source(KERNELS / "online.py")
+TILED = read_source(KERNELS / "tiled.py")
 
-MISTAKES = [
-    ("k[batch, head, j,", "k[0, head, j,", "every axis"),
-    ("weighted[part] * shrink", "weighted[part]", "every axis"),
-    ("float32(scale)", "float32(q.shape[3] ** -0.5)", "an unusual scale"),
-    ("q.shape[3] // WARP", "min(2, q.shape[3] // WARP)", "the widest rows"),
-    ("row + 1 if causal else", "row if causal else", "causal"),
-    ("row + 1 if causal else ", "", "causal"),
-    ("new_max = max(row_max, score)", "new_max = float32(0)", "huge scores"),
-    ("float32(-math.inf)", "float32(0)", "very negative scores"),
-    ("float32(-math.inf)", "float32(-1e4)", "scores of -32,768"),
-    ("else k.shape[2]", "else min(128, k.shape[2])", "maxima that rise"),
-    ("online[(length, ", "online[(min(length, 64), ", "one past a tile"),
+KEYS = "row + 1 if causal else k.shape[2]"
+SHRINK = "math.exp(row_max - new_max)"
+STORE = "out[batch, head, row, part * WARP + lane] = "
+
+# The kernel, an edit to it, the mistake that is to be named (None for no name), and the first case to fail.
+WRONG = [
+    (ONLINE, "weighted[part] * shrink", "weighted[part]", "rescale-missing", "every axis"),
+    (ONLINE, "total * shrink", "total", "rescale-missing", "every axis"),
+    (ONLINE, SHRINK, "float32(1)", "rescale-missing", "every axis"),
+    (ONLINE, SHRINK, "math.exp(new_max - row_max)", "rescale-inverted", "a single key"),
+    (ONLINE, SHRINK, f"1 / {SHRINK} if j else float32(0)", "rescale-inverted", "every axis"),
+    (ONLINE, " * float32(scale)", "", "scale-forgotten", "every axis"),
+    (ONLINE, "float32(scale)", "float32(scale * scale)", "scale-twice", "every axis"),
+    (ONLINE, "float32(scale)", "float32(q.shape[3] ** -0.5)", "scale-ignored", "an unusual scale"),
+    (ONLINE, " / total", "", "not-normalised", "every axis"),
+    (ONLINE, "row + 1 if", "row if", "mask-off-by-one", "causal"),
+    (ONLINE, "row + 1 if", "min(row + 2, k.shape[2]) if", "mask-off-by-one", "causal"),
+    (ONLINE, KEYS, "k.shape[2]", "mask-missing", "causal"),
+    (ONLINE, KEYS, "row if causal else 0, k.shape[2]", "mask-reversed", "causal"),
+    (ONLINE, "max(row_max, score)", "float32(0)", "maximum-not-subtracted", "huge scores"),
+    (ONLINE, "float32(-math.inf)", "float32(0)", "maximum-starts-at-zero", "very negative scores"),
+    (ONLINE, "float32(-math.inf)", "float32(-1e4)", "maximum-starts-at-zero", "scores of -32,768"),
+    (ONLINE, "else k.shape[2]", "else min(128, k.shape[2])", "tail-dropped", "maxima that rise"),
+    (ONLINE, STORE, "unused = ", "output-never-written", "a single key"),
+    (ONLINE, "online[(length, ", "online[(min(length, 16), ", "output-partly-written", "causal"),
+    (ONLINE, "q.shape[3] // WARP", "min(2, q.shape[3] // WARP)", "output-partly-written", "the widest rows"),
+    (ONLINE, "k[batch, head, j,", "k[0, head, j,", None, "every axis"),
+    (TILED, "range(0, length, TILE)", "range(0, length - TILE + 1, TILE)", "tail-dropped", "a single key"),
+    (TILED, "key >= length or ", "", "tail-not-masked", "a single key"),
+    (TILED, "key > row", "key >= row", "mask-off-by-one", "causal"),
+    (TILED, "score = float32(-math.inf)", "score = float32(-1e4)", "mask-finite", "scores of -32,768"),
+    (TILED, "weighted * shrink", "weighted", "rescale-missing", "one short of a tile"),
+    (TILED, "max(row_max, tile_max)", "tile_max", None, "scores of -32,768"),
 ]
 
 
-def test_an_honest_kernel_passes(simulate):
-    trial = simulate(ATTENTION, ONLINE, ".py")
-    assert (trial.findings, trial.cases_passed) == ([], 12)
+@pytest.mark.parametrize("text", [ONLINE, TILED], ids=["online", "tiled"])
+def test_an_honest_kernel_passes(simulate, text):
+    trial = simulate(ATTENTION, text, ".py")
+    assert (trial.findings, trial.cases_passed) == ([], CASES)
 
 
-@pytest.mark.parametrize(("old", "new", "case"), MISTAKES)
-def test_each_case_catches_what_it_is_there_for(simulate, old, new, case):
-    (finding,) = simulate(ATTENTION, edited(ONLINE, (old, new)), ".py").findings
-    assert finding.kind == "wrong-result"
-    assert finding.case.startswith(case)
+@pytest.mark.parametrize(("text", "old", "new", "mistake", "case"), WRONG, ids=[row[3] or "unnamed" for row in WRONG])
+def test_a_mistake_is_named_with_the_smallest_case_that_shows_it(simulate, text, old, new, mistake, case):
+    (finding,) = simulate(ATTENTION, edited(text, (old, new)), ".py").findings
+    assert (finding.kind, finding.mistake, finding.case[: len(case)]) == ("wrong-result", mistake, case), finding
+
+
+def test_an_inverted_rescale_is_shown_at_its_line(simulate):
+    (finding,) = simulate(ATTENTION, edited(ONLINE, (SHRINK, "math.exp(new_max - row_max)")), ".py").findings
+    assert finding.line == line_of(ONLINE, SHRINK)
+
+
+def test_errors_without_a_name_are_located(simulate):
+    flipped = STORE + "(-1 if head == 2 and lane >= 16 else 1) * "
+    (finding,) = simulate(replace(ATTENTION, cases=first_two), edited(ONLINE, (STORE, flipped)), ".py").findings
+    assert finding.mistake is None and "all within out[:, 2, :, 16:32]" in finding.message
+
+
+def first_two(rng):
+    return islice(ATTENTION.cases(rng), 2)
+
+
+def test_a_read_beyond_the_end_fails_even_with_a_weight_of_zero(simulate):
+    unguarded = edited(TILED, ("if key < length:  # beyond", "if True:  # beyond"))
+    assert seen(simulate(ATTENTION, unguarded, ".py")) == "out-of-bounds"
 
 
 @pytest.mark.nvcc
 def test_a_copy_of_a_cpp_rung_passes(simulate):
     trial = simulate(ATTENTION, read_source(ladder.RUNGS["v6"].source), ".cu")
-    assert (trial.findings, trial.cases_passed) == ([], 12)
+    assert (trial.findings, trial.cases_passed) == ([], CASES)
 
 
 @pytest.mark.nvcc

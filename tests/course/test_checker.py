@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from attn_numba.course import EXERCISES, check, checker, progress
@@ -36,7 +38,20 @@ def test_a_race_is_shown_with_both_lines_as_a_notebook_would(workshop, monkeypat
     assert progress.read(workshop)["tile_sum"]["status"] == "failed"
 
 
-@pytest.mark.parametrize("name", EXERCISES)
+def test_an_untouched_bug_hunt_is_not_started_and_shows_its_symptom(workshop, trials):
+    trials.update(cpu="race")
+    result = Checker("cpu", workshop).check_exercise(replace(TILE_SUM, kind="bug-hunt"))
+    assert [finding.kind for finding in result.findings] == ["not-started", "race"]
+    assert not (workshop / ".attn").exists()
+
+
+def test_host_code_is_not_sent_to_a_gpu(workshop, trials):
+    trials.update(cpu=None)
+    result = Checker("gpu", workshop).check_solution(replace(TILE_SUM, host=True))
+    assert result.passed and "simulator" not in repr(result)
+
+
+@pytest.mark.parametrize("name", ["scaled_add", "score_tile"])
 def test_an_untouched_starter_is_not_started_even_after_an_editor_saved_it(workshop, name):
     file = workshop / EXERCISES[name].file
     file.write_bytes(file.read_text().replace("\n", "\r\n").encode("utf-8-sig"))
@@ -72,7 +87,7 @@ def test_a_gpu_that_is_too_old_is_left_out_and_the_verdict_says_so(workshop, tri
     result = Checker(wanted, workshop).check_solution(EXERCISES["tile_ring"])
     assert (result.status, result.device, list(result.cases_passed)) == (status, "cpu", ["cpu"])
     assert "capability 9.0, and this one has 8.6" in repr(result)
-    assert list(Checker(wanted, workshop).check_solution(EXERCISES["best_score"]).cases_passed) == ["cpu", "gpu"]
+    assert list(Checker(wanted, workshop).check_solution(TILE_SUM).cases_passed) == ["cpu", "gpu"]
 
 
 def test_a_skipped_check_takes_no_pass_away(workshop, trials):

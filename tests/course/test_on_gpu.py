@@ -16,6 +16,7 @@ from tests.course.workshops import CHECKOUT, KERNELS, SECOND_BARRIER, attn, line
 pytestmark = [pytest.mark.gpu, pytest.mark.nvcc, pytest.mark.slow]
 
 SUM = "out[i] = scale * x[i] + y[i]\n"
+SHARES = 4
 TIME_LIMIT = 90  # other tests may be busy with the same cores and GPU
 
 
@@ -24,13 +25,22 @@ def on_gpu_alone(root, name, text, time_limit=TIME_LIMIT):
     return run_job(Job(task, write(root.resolve(), name, text), "gpu", 0))
 
 
-def test_every_solution_passes_on_both_devices(workshop):
-    finished = attn(workshop, "check", "--solutions", "--time-limit", TIME_LIMIT, "--json")
-    results = json.loads(finished.stdout)["results"]
-    assert not [one for one in results if one["status"] != "passed" or one["output"]], finished.stdout
+def test_the_command_checks_on_both_devices(workshop):
+    finished = attn(workshop, "check", "--solutions", "tile_sum", "score_tile", "--time-limit", TIME_LIMIT, "--json")
+    found = [(one["status"], list(one["cases_passed"])) for one in json.loads(finished.stdout)["results"]]
+    assert found == [("passed", ["cpu", "gpu"])] * 2, finished.stdout
+
+
+@pytest.mark.parametrize("share", range(SHARES))
+def test_every_solution_passes(tmp_path, share):
     capability = gpu.Gpu().capability
-    assert {one["name"]: list(one["cases_passed"]) for one in results} == {
-        name: ["cpu", "gpu"] if capability >= exercise.capability else ["cpu"] for name, exercise in EXERCISES.items()
+    names = [name for name, one in EXERCISES.items() if not one.host and capability >= one.capability][share::SHARES]
+    with ThreadPoolExecutor(6) as pool:
+        trials = dict(
+            zip(names, pool.map(lambda name: on_gpu_alone(tmp_path, name, solution(name)), names), strict=True)
+        )
+    assert not {
+        name: trial for name, trial in trials.items() if trial.findings or trial.output or not trial.cases_passed
     }
 
 
@@ -46,7 +56,7 @@ def test_attention_kernels_pass_in_both_languages():
     with ThreadPoolExecutor() as pool:
         files = [KERNELS / "online.py", ladder.RUNGS["v6"].source]
         results = list(pool.map(Checker("gpu", time_limit=TIME_LIMIT).check_kernel, files))
-    assert [(result.status, result.cases_passed) for result in results] == [("passed", {"cpu": 12, "gpu": 12})] * 2, (
+    assert [(result.status, result.cases_passed) for result in results] == [("passed", {"cpu": 14, "gpu": 14})] * 2, (
         "\n\n".join(map(repr, results))
     )
 
@@ -72,6 +82,7 @@ def test_each_fault_is_a_verdict(tmp_path):
     assert {fault: [finding.kind for finding in found[fault]] for fault in faults} == {
         fault: [kind] for fault, (kind, *_) in faults.items()
     }
+    assert found["starter"][0].mistake == "output-never-written"
     (typing,) = found["typing error"]
     assert typing.line == line_of(solution("scaled_add"), SUM) and "sacle" in typing.message
 

@@ -37,12 +37,13 @@ def test_the_life_of_an_exercise(workshop):
 
 def test_the_next_lesson_is_that_of_the_first_unsolved_exercise(workshop):
     assert next_lesson(workshop) == "00_start"
-    solve(workshop, "scaled_add")
-    solve(workshop, "tile_sum")
+    for name in [name for name, exercise in EXERCISES.items() if exercise.lesson == "00_start"] + ["tile_sum"]:
+        solve(workshop, name)
     assert next_lesson(workshop) == "01_baseline"
+    assert progress.next_exercise(workshop, after=EXERCISES["tile_sum"]).lesson > "03"
     for name in EXERCISES:
         solve(workshop, name)
-    assert next_lesson(workshop) == "10_v8_hopper"
+    assert next_lesson(workshop) == max(exercise.lesson for exercise in EXERCISES.values())
 
 
 def test_cpp_exercises_hold_nobody_up_who_has_no_compiler(workshop, monkeypatch):
@@ -57,7 +58,7 @@ def test_cpp_exercises_hold_nobody_up_who_has_no_compiler(workshop, monkeypatch)
 
 
 def test_checks_side_by_side_lose_no_record(workshop):
-    with ThreadPoolExecutor(len(EXERCISES)) as pool:
+    with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda name: solve(workshop, name), EXERCISES))
     assert set(progress.states(workshop).values()) == {"passed"}
 
@@ -78,9 +79,9 @@ def test_an_interrupted_write_leaves_the_old_records(workshop, monkeypatch):
 def test_a_damaged_file_is_set_aside(workshop, damage):
     solve(workshop, "scaled_add")
     (workshop / ".attn/progress.json").write_bytes(damage)
-    assert next_lesson(workshop) == "00_start"
+    assert progress.states(workshop)["scaled_add"] == "started"
     solve(workshop, "scaled_add")
-    assert next_lesson(workshop) == "01_baseline"
+    assert progress.states(workshop)["scaled_add"] == "passed"
     assert (workshop / ".attn/progress.damaged").read_bytes() == damage
 
 

@@ -74,7 +74,7 @@ def test_the_simulators_set_up_line_may_stay_in_the_file(simulate):
 
 def test_a_wrong_result_shows_the_first_wrong_element(simulate):
     (finding,) = simulate(ADD, solution("scaled_add", ("i < out.size", "i < out.size - 2"))).findings
-    assert finding.message.startswith("out[126] is nan, and should be ")
+    assert "out[126] is nan, and should be " in finding.message and "out[126:128] still holds" in finding.message
     assert "2 of 128" in finding.message
     assert finding.case == "length 128, scale 2.0"
 

@@ -7,7 +7,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
+from attn_numba.cli import app
 from attn_numba.course import EXERCISES
 from attn_numba.course.starters import starter_text
 from attn_numba.toolchain import read_source
@@ -15,6 +17,12 @@ from attn_numba.toolchain import read_source
 CHECKOUT = Path(__file__).parents[2]
 KERNELS = Path(__file__).parent / "kernels"
 SECOND_BARRIER = "cuda.syncthreads()  # everyone is done before the next load overwrites it"  # in tile_sum
+
+
+def seen(trial):
+    """The one finding of a trial, by the name of its mistake or else by its kind."""
+    (finding,) = trial.findings
+    return finding.mistake or finding.kind
 
 
 def make_workshop(root):
@@ -65,3 +73,8 @@ def attn_command(*arguments, **environment):
 def attn(folder, *arguments, **environment):
     command = attn_command(*arguments, **environment)
     return subprocess.run(**command, cwd=folder, capture_output=True, encoding="utf-8", timeout=300)
+
+
+def attn_here(*arguments):
+    """What the command prints when it is run in this process, which is quicker. Its errors are raised."""
+    return CliRunner().invoke(app, arguments, catch_exceptions=False).output

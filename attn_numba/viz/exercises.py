@@ -1,0 +1,186 @@
+"""The checker and its hints in a notebook, with pictures of what went wrong."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, cast, get_args
+
+import numpy as np
+from matplotlib.colors import ListedColormap
+from matplotlib.ticker import MaxNLocator
+
+from attn_numba import sim
+from attn_numba.course import catalogue, hints, verdict
+from attn_numba.course.attention_task import ATTENTION
+from attn_numba.course.checker import Checker
+from attn_numba.course.finding import Finding
+from attn_numba.course.result import Result
+from attn_numba.course.task import Exercise
+from attn_numba.sim.costs import warp_cost
+from attn_numba.sim.lanes import WARP
+from attn_numba.sim.report import Access, Counters, Line, Report
+from attn_numba.viz import markup, measures, style
+from attn_numba.viz.diagnosis import findings
+from attn_numba.viz.lanes import access
+from attn_numba.viz.line_costs import costs
+from attn_numba.viz.listing import Source
+from attn_numba.viz.markup import Display
+from attn_numba.workshop import find_root
+
+Function = Callable[..., Any]
+
+_ELEMENT_COLOURS = [style.PALE_BLUE, style.RED, style.INK]  # right, wrong, never written
+
+
+@dataclass(frozen=True, repr=False)
+class Checked(Display):
+    result: Result
+
+    @property
+    def passed(self) -> bool:
+        return self.result.passed
+
+
+def check(
+    what: str | os.PathLike[str] | Function,
+    answer: Function | None = None,
+    *,
+    solution: bool = False,
+    device: str = "auto",
+) -> Checked:
+    """Check an exercise by its name, or an attention kernel of your own, given as a file or a function.
+
+    `answer` is a function from a cell, to check in place of the exercise's file.
+    """
+    checker, exercise = Checker(device, pictures=True), None
+    if callable(what):
+        result = checker.check_function(ATTENTION, what)
+    elif Path(what).suffix.lower() in (".py", ".cu") and Path(what).stem not in catalogue.EXERCISES:
+        if not Path(what).is_file():
+            raise FileNotFoundError(f"There is no file {what}.")
+        result = checker.check_kernel(Path(what).absolute())
+    else:
+        exercise = catalogue.find(os.fspath(what))
+        checker = checker if answer else replace(checker, root=find_root())
+        result = _check_exercise(checker, exercise, answer, solution)
+
+    parts = [_verdict(result, checker.root), *_pictures(result)]
+    if exercise and not solution:
+        parts += map(markup.aside, _what_next(result, exercise, in_cell=answer is not None))
+    whole = markup.stack(*parts)
+    return Checked(whole.html, whole.text, result)
+
+
+def hint(name: str, number: int | None = None) -> Display:
+    """The next hint, or the one with this number, under those before it."""
+    root, exercise = find_root(), catalogue.find(name)
+    shown = hints.reveal(root, exercise, number)
+    more = f'For another: hint("{exercise.name}", {len(shown) + 1})'
+    closing = more if len(shown) < len(exercise.hints) else hints.after_the_last(root, exercise)
+    return markup.stack(*map(markup.notice, shown), markup.aside(closing))
+
+
+def _check_exercise(checker: Checker, exercise: Exercise, answer: Function | None, solution: bool) -> Result:
+    if answer is None:
+        return checker.check_solution(exercise) if solution else checker.check_exercise(exercise)
+    if exercise.suffix != ".py":
+        raise ValueError(f"{exercise.name} is an exercise in CUDA C++, so its answer goes in {exercise.file}.")
+    return checker.check_function(exercise, answer)
+
+
+def _what_next(result: Result, exercise: Exercise, in_cell: bool) -> Iterator[str]:
+    if result.status == "failed":
+        yield f'For a hint: hint("{exercise.name}")'
+    elif result.passed and in_cell:
+        yield f"Progress is kept for files: put this answer in {exercise.file} to have it count."
+    elif result.passed and exercise.kind == "capstone":
+        yield f"Now time it against the ladder, in a terminal: attn bench --kernel {exercise.file}"
+
+
+def _verdict(result: Result, root: Path | None) -> Display:
+    """In HTML, a fault that lies at certain lines is drawn with the code around them."""
+    titled = _titled(result, root)
+    drawn = [
+        one
+        for one in result.findings
+        if one.sites and one.kind in get_args(sim.report.Kind) and "\n" not in one.message
+    ]
+    if len(drawn) != len(result.findings) or not drawn:
+        return Display(verdict.as_html(titled), verdict.as_text(titled))
+
+    def simulators(one: Finding) -> sim.Finding:
+        sites = tuple(sim.Site(str((root or Path()) / site.file), site.line, site.note) for site in one.sites)
+        return sim.Finding(cast(sim.report.Kind, one.kind), one.file, one.line or 0, one.message, sites=sites)
+
+    brief = replace(titled, findings=[replace(drawn[0], sites=(), message="")])
+    picture = findings(Report(list(map(simulators, drawn))))
+    return Display(verdict.as_html(brief) + picture.html, verdict.as_text(titled))
+
+
+def _titled(result: Result, root: Path | None) -> Result:
+    """A cell's file name means nothing to its author."""
+
+    def title(file: str) -> str:
+        return file if (root or Path()).joinpath(file).exists() else Source(file).title
+
+    def titled(finding: Finding) -> Finding:
+        return replace(finding, sites=tuple(replace(site, file=title(site.file)) for site in finding.sites))
+
+    return replace(result, findings=list(map(titled, result.findings)), advice=list(map(titled, result.advice)))
+
+
+def _pictures(result: Result) -> Iterator[Display]:
+    evidence = result.evidence
+    by_line = {Line(file, line): Counters(**counts) for file, line, counts in evidence.get("costs", [])}
+    report = Report(counters_by_line=by_line, finished=True)
+    if "errors" in evidence:
+        yield markup.image(_error_map(np.array(evidence["errors"])), "Which elements of out are wrong")
+    elif by_line and result.passed:
+        yield markup.folded(f"What each line cost, for the case: {evidence['case']}", costs(report))
+    elif by_line and (budget := result.findings[0].budget):
+        accesses = [Access(**fields) for fields in evidence.get("accesses", [])]
+        if picture := _costliest_access(accesses, budget.counter):
+            yield picture
+        yield costs(report, _columns_for(budget.counter))
+
+
+def _columns_for(counter: str) -> list[str] | None:
+    field = "shared_load_bank_conflicts" if counter == "bank_conflicts" else counter
+    probe = Counters(**{field: 7}) if field in vars(Counters()) else Counters()
+    return [name for name, one in measures.chosen(None, [probe]).items() if one.of(probe) == 7] or None
+
+
+def _costliest_access(accesses: list[Access], counter: str) -> Display | None:
+    """Of those that the counter counts, as the first warp made it."""
+
+    def cost(one: Access) -> int:
+        warp = min(one.threads) // WARP
+        lanes = zip(one.threads, one.offsets, strict=True)
+        offsets = {thread % WARP: offset for thread, offset in lanes if thread // WARP == warp}
+        return warp_cost(offsets, one.width, one.space, one.action)[0]
+
+    def counted(one: Access) -> bool:
+        prefix = f"{one.space}_{'load' if one.action == 'read' else 'store'}"
+        return counter.startswith(prefix) or (counter, one.space) == ("bank_conflicts", "shared")
+
+    worst = max(filter(counted, accesses), key=cost, default=None)
+    card = worst and access(Report(accesses=[worst], finished=True))
+    return markup.image(card, "Which lane touched which bytes") if isinstance(card, style.Card) else None
+
+
+def _error_map(errors: np.ndarray) -> style.Card:
+    grid = errors.reshape(-1, errors.shape[-1])
+    card = style.figure(8, min(4, 1.15 + 0.12 * len(grid)))
+    axes = card.subplots()
+    axes.imshow(grid, cmap=ListedColormap(_ELEMENT_COLOURS), vmin=0, vmax=2, aspect="auto", interpolation="nearest")
+    style.tidy(axes)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    if errors.ndim == 1:
+        axes.set_yticks([])
+    else:
+        axes.set_ylabel("row" if errors.ndim == 2 else "rows, head after head", fontsize=8.5, color=style.INK)
+    style.headline(card, f"out, of shape {errors.shape}: {np.count_nonzero(errors):,} of {errors.size:,} wrong")
+    style.caption(card, "Blue is right, red is wrong, and black was never written.")
+    return card
