@@ -1,5 +1,6 @@
 """`attention()`: from the caller's arrays to a rung and back."""
 
+import sys
 from collections.abc import Hashable, Iterable
 from typing import Any
 
@@ -39,6 +40,13 @@ def attention(
         An array of q's shape, type and library. NumPy arrays are copied to the device and back. PyTorch, CuPy and
         Numba device arrays are used where they lie, on their library's current stream, and nothing waits.
     """
+    # A kernel may take less time than preparing its launch does, so a call like an earlier one repeats that launch.
+    key = _replay_key(q, k, v, causal, scale, version, device)
+    if replay := _replays.get(key):
+        out = q.new_empty(q.shape)
+        replay((q.data_ptr(), k.data_ptr(), v.data_ptr(), out.data_ptr()), gpu.foreign.PYTORCH.stream(q))
+        return out
+
     _check_device(device)
     library = gpu.foreign.library_of(q=q, k=k, v=v)
     if library is None:
@@ -48,9 +56,12 @@ def attention(
         raise ValueError(
             f"device is 'cpu', but q, k and v are {library.name} arrays on the GPU: the simulator takes NumPy arrays"
         )
-    if library is gpu.foreign.PYTORCH:
-        return _on_tensors(q, k, v, causal, scale, version)
-    return _on_gpu_arrays(library, q, k, v, causal, scale, version)[0]
+    out, launches = _on_gpu_arrays(library, q, k, v, causal, scale, version)
+    if key and gpu.Replay.can_repeat(launches):
+        if len(_replays) >= _MAX_REPLAYS:
+            _replays.clear()
+        _replays[key] = gpu.Replay(launches[0], library.ordinal(q))
+    return out
 
 
 def choose_device(name: str) -> Device:
@@ -102,26 +113,21 @@ def run_recorded(rung: ladder.Rung, device: gpu.Gpu, views: Iterable[View], prob
     return device.launches
 
 
-def _on_tensors(q: Any, k: Any, v: Any, causal: bool, scale: float | None, version: str) -> Any:
-    """A kernel may take less time than preparing its launch does, so a call like an earlier one repeats that launch."""
-    library = gpu.foreign.PYTORCH
-    options = (causal, scale, version)
-    if type(causal) is not bool or type(version) is not str or not (scale is None or type(scale) is float):
-        return _on_gpu_arrays(library, q, k, v, *options)[0]
-
-    key = (*options, _layout(q), _layout(k), _layout(v))
-    if replay := _replays.get(key):
-        out = q.new_empty(q.shape)
-        replay((q.data_ptr(), k.data_ptr(), v.data_ptr(), out.data_ptr()), library.stream(q))
-        return out
-
-    out, launches = _on_gpu_arrays(library, q, k, v, *options)
-    if gpu.Replay.can_repeat(launches):
-        if len(_replays) >= _MAX_REPLAYS:
-            _replays.clear()
-        _replays[key] = gpu.Replay(launches[0], library.ordinal(q))
-    return out
-
-
-def _layout(tensor: Any) -> Hashable:
-    return tensor.shape, tensor.stride(), tensor.dtype, tensor.get_device(), tensor.data_ptr() % ladder.ALIGNMENT
+def _replay_key(q: Any, k: Any, v: Any, causal: Any, scale: Any, version: Any, device: Any) -> Hashable:
+    """All that decides a launch, but for the addresses. None unless this is a plain call on PyTorch tensors."""
+    torch = sys.modules.get("torch")
+    if not (torch and type(q) is type(k) is type(v) is torch.Tensor):
+        return None
+    if not (type(causal) is bool and type(version) is type(device) is str and (scale is None or type(scale) is float)):
+        return None
+    try:
+        return (
+            (q.shape, q.stride(), q.dtype, q.get_device()),
+            (k.shape, k.stride(), k.dtype, k.get_device()),
+            (v.shape, v.stride(), v.dtype, v.get_device()),
+            (q.data_ptr() | k.data_ptr() | v.data_ptr()) % ladder.ALIGNMENT,
+            (q.requires_grad or k.requires_grad or v.requires_grad) and torch.is_grad_enabled(),
+            (causal, scale, version, device),
+        )
+    except RuntimeError:  # a sparse or nested tensor, which gets a better error further on
+        return None

@@ -11,7 +11,7 @@ from numba import cuda
 
 from attn_numba import toolchain
 from attn_numba.device import Array, Device, UnavailableError, address
-from attn_numba.kernels import unfused, v0_naive, v1_tiled, v2_warp, v7_registers, v8_hopper, wmma
+from attn_numba.kernels import fused4x4, unfused, v0_naive, v1_tiled, v2_warp, v7_registers, v8_hopper, wmma
 from attn_numba.kernels.repack import repack
 from attn_numba.problem import Problem
 from attn_numba.toolchain.python_file import import_file
@@ -20,7 +20,7 @@ ALIGNMENT = 16  # bytes: the widest load
 _ANY_FLOAT = ("float16", "float32")
 _TENSOR_CORE_TYPES = ("bfloat16", "float16")
 _ANY_DIM = range(1, 513)
-_UNFUSED_SCORES = 2**28  # "auto" lets the baseline allocate this many scores (1 GiB), and no more
+_UP_TO_512 = (32, 64, 128, 256, 512)
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ RUNGS = {
     for rung in (
         _numba("unfused", "three kernels", "01_baseline", unfused, dtypes=_ANY_FLOAT, dims=_ANY_DIM, aligned=False),
         _numba("v0", "naive", "02_v0_naive", v0_naive, dtypes=_ANY_FLOAT, dims=_ANY_DIM, aligned=False),
-        _numba("v1", "tiled", "03_v1_tiled", v1_tiled, dtypes=_ANY_FLOAT, dims=(32, 64, 128, 256, 512), aligned=False),
+        _numba("v1", "tiled", "03_v1_tiled", v1_tiled, dtypes=_ANY_FLOAT, dims=_UP_TO_512, aligned=False),
         _numba("v2", "warp", "04_v2_warp", v2_warp),
         _cuda("v3", "tensor cores", "05_v3_tensor_cores"),
         _cuda("v4", "multi-warp", "06_v4_multi_warp"),
@@ -114,19 +114,26 @@ RUNGS = {
     )
 }
 
-VERSIONS = RUNGS | {
-    name: replace(RUNGS["v8"], name=name, launch=partial(v8_hopper.launch, ping_pong=ping_pong))
-    for name, ping_pong in (("v8-cooperative", False), ("v8-ping-pong", True))
-}
-"""What `version` may name: the rungs, and v8 held to one of its two schedules."""
+_FUSED = _numba(
+    "fused4x4", "register tiles", "11_profiling", fused4x4, dtypes=_ANY_FLOAT, dims=_UP_TO_512, aligned=False
+)
 
-_FASTEST_FIRST = ("v8", "v7", "v6", "v2", "unfused", "v1")
+VERSIONS = (
+    RUNGS
+    | {_FUSED.name: _FUSED}
+    | {
+        name: replace(RUNGS["v8"], name=name, launch=partial(v8_hopper.launch, ping_pong=ping_pong))
+        for name, ping_pong in (("v8-cooperative", False), ("v8-ping-pong", True))
+    }
+)
+"""What `version` may name: the rungs, the baseline's fused counterpart, and v8 held to one of its two schedules."""
+
+_FASTEST_FIRST = ("v8", "v7", "v6", "fused4x4")
 
 
 def fastest(problem: Problem, device: Device) -> Rung | None:
     """The fastest rung that can run the problem here."""
-    scores = problem.batch * problem.heads * problem.n_q * problem.n_k
-    candidates = (RUNGS[name] for name in _FASTEST_FIRST if name != "unfused" or scores <= _UNFUSED_SCORES)
+    candidates = (VERSIONS[name] for name in _FASTEST_FIRST)
     return next((rung for rung in candidates if rung.obstacle(problem, device) is None), None)
 
 
@@ -157,14 +164,18 @@ def _nearest(problem: Problem) -> Rung:
 
 
 def from_file(path: Path) -> Rung:
-    """Someone's own kernel, in Python or CUDA C++. A Python file is run now, in this process."""
+    """Someone's own kernel, in Python or CUDA C++.
+
+    A Python file is run now, in this process. It may set DTYPES and DIMS to take more than float16 at the usual dims.
+    """
     if not path.is_file():
         raise ValueError(f"there is no file {path}")
     if path.suffix.lower() == ".cu":
         return from_cuda_file(path)
     if path.suffix.lower() != ".py":
         raise ValueError(f"{path} is neither a .py nor a .cu file")
-    function = getattr(import_file(path.resolve()), "attention", None)
+    module = import_file(path.resolve())
+    function = getattr(module, "attention", None)
     if not callable(function) or hasattr(function, "py_func"):
         raise ValueError(f"{path} must define attention(q, k, v, out, scale, causal), a function that launches kernels")
 
@@ -172,7 +183,9 @@ def from_file(path: Path) -> Rung:
         arrays = [cuda.as_cuda_array(array, sync=False) if device.name == "gpu" else array for array in (q, k, v, out)]
         function(*arrays, scale, causal)
 
-    return replace(RUNGS["v2"], name=path.name, title="your kernel", lesson="", source=path.resolve(), launch=launch)
+    usual = RUNGS["v2"]
+    takes = {name: tuple(getattr(module, name.upper(), getattr(usual, name))) for name in ("dtypes", "dims")}
+    return Rung(path.name, "your kernel", "", path.resolve(), launch, takes["dtypes"], sorted(takes["dims"]))
 
 
 def from_cuda_file(path: Path) -> Rung:

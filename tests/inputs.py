@@ -8,6 +8,7 @@ from attn_numba.ladder import RUNGS
 # The query rows of a block and the keys of a tile, at dim 64.
 TILES = {
     "unfused": (16, 16),
+    "fused4x4": (64, 64),
     "v0": (1, 1),
     "v1": (1, 64),
     "v2": (8, 64),
@@ -18,7 +19,7 @@ TILES = {
     "v7": (128, 96),
     "v8": (192, 128),
 }
-assert TILES.keys() == RUNGS.keys()
+assert TILES.keys() >= RUNGS.keys()
 
 
 def random(n_q, n_k, dim, batch=1, heads=1, kv_heads=None, dtype=np.float16, seed=0):

@@ -28,9 +28,8 @@ def nvcc(monkeypatch):
         ((10, 0), {}, "v7"),
         ((12, 0), {"dtype": "bfloat16"}, "v7"),
         ((7, 5), {}, "v6"),
-        ((8, 0), {"dim": 256}, "unfused"),
-        ((9, 0), {"dtype": "float32", "dim": 512}, "unfused"),
-        ((9, 0), {"dtype": "float32", "dim": 512, "n_q": 10**5, "n_k": 10**5}, "v1"),
+        ((8, 0), {"dim": 256}, "fused4x4"),
+        ((9, 0), {"dtype": "float32", "dim": 512}, "fused4x4"),
     ],
 )
 def test_auto_picks_the_fastest_that_can_run(capability, changes, expected):
@@ -39,7 +38,7 @@ def test_auto_picks_the_fastest_that_can_run(capability, changes, expected):
 
 def test_without_nvcc_auto_stays_with_numba(monkeypatch):
     monkeypatch.setattr(toolchain, "can_build_library", lambda: False)
-    assert ladder.choose("auto", PROBLEM, card(7, 5)).name == "v2"
+    assert ladder.choose("auto", PROBLEM, card(7, 5)).name == "fused4x4"
     with pytest.raises(UnavailableError, match=r"v6 is CUDA C\+\+.*attn doctor.*version='v7'"):
         ladder.choose("v6", PROBLEM, card(8, 0))
 

@@ -1,14 +1,20 @@
 """What gets timed: the rungs, and PyTorch's ways of computing attention."""
 
 import math
+import os
+import timeit
 import warnings
 from typing import Any, Protocol
 
+import numpy as np
+
 from attn_numba import api, gpu, ladder
 from attn_numba.bench import tricks
+from attn_numba.bench.results import CPU_REFERENCE
 from attn_numba.bench.suites import Suite
-from attn_numba.bench.workload import Workload, torch
+from attn_numba.bench.workload import Workload, to_host, torch
 
+_THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _SDPA_BACK_ENDS = {
     "sdpa-math": "MATH",
     "sdpa-efficient": "EFFICIENT_ATTENTION",
@@ -35,6 +41,7 @@ class Contestant(Protocol):
 class Ours:
     def __init__(self, rung: ladder.Rung) -> None:
         self.name, self._rung = rung.name, rung
+        self.is_foreign = not rung.lesson  # someone's own file, whose faults are results and not our bugs
 
     def trial(self, work: Workload) -> tuple[Any, list[gpu.Launch]]:
         out = work.nan_filled()
@@ -86,6 +93,43 @@ class Peer:
             return torch().nn.functional.scaled_dot_product_attention(q, k, v, is_causal=causal)
 
 
+class Cpu:
+    """The formula in NumPy, as a careful programmer would write it. Its products run on the BLAS library's threads."""
+
+    name = CPU_REFERENCE
+
+    def __init__(self) -> None:
+        blas = np.show_config("dicts").get("Build Dependencies", {}).get("blas", {}).get("name", "its BLAS")
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        limits = [f"{name}={os.environ[name]}" for name in _THREAD_LIMITS if name in os.environ]
+        self.description = ", ".join(
+            [f"NumPy in float32 with {blas} on {cores} CPU cores", *limits, "by the wall clock"]
+        )
+
+    def trial(self, work: Workload) -> tuple[Any, list[gpu.Launch]]:
+        return self._compute(work, *self._inputs(work)), []
+
+    def call(self, work: Workload) -> None:
+        self.trial(work)
+
+    def times(self, work: Workload, count: int) -> list[float]:
+        inputs = self._inputs(work)
+        return [
+            seconds * 1e3 for seconds in timeit.repeat(lambda: self._compute(work, *inputs), number=1, repeat=count)
+        ]
+
+    def _inputs(self, work: Workload) -> list[np.ndarray]:
+        return [to_host(array).astype(np.float32) for array in (work.q, work.k, work.v)]
+
+    def _compute(self, work: Workload, q: np.ndarray, k: np.ndarray, v: np.ndarray) -> np.ndarray:
+        scores = (q * np.float32(work.point.problem.scale)) @ k.mT
+        if work.point.causal:
+            scores[..., ~np.tri(scores.shape[-1], dtype=bool)] = -np.inf
+        scores -= scores.max(axis=-1, keepdims=True)
+        weights = np.exp(scores, out=scores)
+        return weights @ v / weights.sum(axis=-1, keepdims=True)
+
+
 def line_up(suite: Suite) -> list[Contestant]:
     """The peers take part only if PyTorch is there."""
     rungs = [ladder.VERSIONS[version] for version in suite.versions]
@@ -95,4 +139,5 @@ def line_up(suite: Suite) -> list[Contestant]:
         chosen = [trick for trick in tricks.TRICKS if trick.version in able]
         tricks.precompile(chosen, suite.points, capability)
         rungs += [trick.removed() for trick in chosen]
-    return [*map(Ours, rungs), *map(Peer, suite.peers if torch() else ())]
+    peers = [Cpu() if name == CPU_REFERENCE else Peer(name) for name in suite.peers if torch() or name == CPU_REFERENCE]
+    return [*map(Ours, rungs), *peers]

@@ -6,14 +6,18 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from attn_numba.problem import Problem
+from attn_numba.bench import doubts
+from attn_numba.problem import Problem, storage_type
 
 FORMAT = 1
 RECORDED = Path(__file__).parent / "recorded"
 PEER_PREFIXES = ("torch-", "sdpa-")
+CPU_REFERENCE = "numpy-cpu"
+MEMORY_CEILING = "memory"  # in GB/s; every other ceiling is in TFLOP/s
+_SCORE_BYTES = {"unfused": 4, "sdpa-math": 4, "torch-unfused": None}  # None: as wide as the inputs
 CLIMB = tuple(f"v{number}" for number in range(9))
 
-Status = Literal["ok", "wrong", "over-budget", "out-of-memory", "unsupported"]
+Status = Literal["ok", "wrong", "failed", "over-budget", "out-of-memory", "unsupported"]
 
 
 class Point(NamedTuple):
@@ -30,6 +34,10 @@ class Point(NamedTuple):
 
     def __str__(self) -> str:
         return f"{'×'.join(map(str, self.shape))} {self.dtype}{' causal' if self.causal else ''}"
+
+    @property
+    def brief(self) -> str:
+        return str(self).replace(" float16", "")
 
 
 @dataclass(frozen=True)
@@ -48,23 +56,43 @@ class Row:
     registers: int | None = None  # a thread; of several kernels, the most
     shared_bytes: int | None = None
     local_bytes: int | None = None
+    peak_bytes: int | None = None
+    first_outputs: list[float] = field(default_factory=list)
 
     @property
     def tflops(self) -> float | None:
         return self.point.problem.flops / self.ms / 1e9 if self.ms else None
 
     @property
+    def bytes_moved(self) -> int:
+        """Q, K, V and the output, once each. Only a kernel that stores its scores is charged for them."""
+        (batch, heads, length, dim), width = self.point.shape, storage_type(self.point.dtype).itemsize
+        score_bytes = (_SCORE_BYTES[self.kernel] or width) if self.kernel in _SCORE_BYTES else 0
+        return 4 * batch * heads * length * (dim * width + length * score_bytes)
+
+    @property
+    def gbps(self) -> float | None:
+        return self.bytes_moved / self.ms / 1e6 if self.ms else None
+
+    @property
+    def intensity(self) -> float:
+        """Operations a byte."""
+        return self.point.problem.flops / self.bytes_moved
+
+    @property
     def is_peer(self) -> bool:
         return self.kernel.startswith(PEER_PREFIXES)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Run:
     suite: str
     machine: dict[str, Any]  # the GPU, the driver, versions, the date and the command
     method: str
     rows: list[Row] = field(default_factory=list)
     recorded: bool = False  # shipped with the package, and not measured on this machine
+    stopped: str = ""  # why it is incomplete, if it is
+    ceilings: dict[str, float] = field(default_factory=dict)
 
     @property
     def source(self) -> str:
@@ -72,6 +100,19 @@ class Run:
         if self.recorded:
             return f"Recorded on an {self.machine['gpu']}, not measured on this machine"
         return f"Measured on this machine's {self.machine['gpu']}"
+
+    @property
+    def facts(self) -> str:
+        machine = self.machine
+        versions = ", ".join(f"{name} {version}" for name, version in machine["versions"].items())
+        return f"{machine['date']}, driver {machine['driver'] or 'unknown'} (CUDA {machine['driver_cuda']}), {versions}"
+
+    @property
+    def ceiling_phrases(self) -> list[str]:
+        return [
+            f"{name} {value:,.0f} {'GB/s' if name == MEMORY_CEILING else 'TFLOP/s'}"
+            for name, value in self.ceilings.items()
+        ]
 
     @property
     def points(self) -> list[Point]:
@@ -108,47 +149,88 @@ class Run:
         best = min((other.ms for other in self.at(row.point) if other.is_peer and other.ms), default=None)
         return best / row.ms if best and row.ms else None
 
+    def doubts(self, row: Row) -> list[str]:
+        if not (row.ms and row.tflops and row.gbps) or row.kernel == CPU_REFERENCE:
+            return []
+        return doubts.raised(row.ms, row.spread, row.tflops, row.gbps, self.machine)
+
+    def roof(self, row: Row) -> float | None:
+        """The most TFLOP/s that the measured ceilings allow at a row's intensity."""
+        arithmetic = [value for name, value in self.ceilings.items() if name != MEMORY_CEILING]
+        return min(max(arithmetic), self.ceilings[MEMORY_CEILING] * row.intensity / 1e3) if arithmetic else None
+
     def only(self, kernels: list[str] | None = None, points: list[Point] | None = None) -> "Run":
         rows = [
             row for row in self.rows if row.kernel in (kernels or self.kernels) and row.point in (points or self.points)
         ]
         return replace(self, rows=rows)
 
-    def to_json(self) -> str:
-        def flat(row: Row) -> dict[str, Any]:
-            derived = {
-                "tflops": row.tflops,
-                "speedup": self.speedup(row),
-                "share_of_best_peer": self.share_of_best_peer(row),
-            }
-            stored = asdict(row)
-            del stored["point"]
-            return {"kernel": row.kernel, **row.point._asdict(), **stored, **derived}
+    def flattened(self, row: Row) -> dict[str, Any]:
+        """A row as it is saved, with the figures that follow from it."""
+        stored = {"kernel": row.kernel, **row.point._asdict(), **asdict(row)}
+        del stored["point"]
+        derived = {"speedup": self.speedup(row), "share_of_best_peer": self.share_of_best_peer(row)}
+        return {**stored, "tflops": row.tflops, "gbps": row.gbps, **derived, "doubts": self.doubts(row)}
 
-        head = {
-            "format": FORMAT,
-            "suite": self.suite,
-            "recorded": self.recorded,
-            "machine": self.machine,
-            "method": self.method,
-        }
-        rows = ",\n".join(json.dumps(flat(row), allow_nan=False) for row in self.rows)
+    def to_json(self) -> str:
+        head = {"format": FORMAT} | {name: value for name, value in vars(self).items() if name != "rows"}
+        rows = ",\n".join(json.dumps(self.flattened(row), allow_nan=False) for row in self.rows)
         return f'{json.dumps(head)[:-1]}, "rows": [\n{rows}\n]}}'  # a row to a line, so that files compare well
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Run":
-        stored = json.loads(text)
-        if stored.get("format") != FORMAT:
-            raise ValueError(f"this run has format {stored.get('format')!r}, and this release reads format {FORMAT}")
-        names = {field.name for field in fields(Row)}
-        rows = [
-            Row(
-                point=Point(tuple(row["shape"]), row["causal"], row["dtype"]),
-                **{name: row[name] for name in names & row.keys()},
+        not_a_run = "this is not a run as `attn bench` saves it in JSON"
+        try:
+            stored = json.loads(text)
+            version = stored["format"]
+        except (ValueError, KeyError, TypeError, RecursionError):
+            raise ValueError(not_a_run) from None
+        if version != FORMAT:
+            raise ValueError(f"this run has format {version!r}, and this release reads format {FORMAT}")
+        try:
+            rows = [
+                Row(point=Point(tuple(row["shape"]), row["causal"], row["dtype"]), **_known(Row, row))
+                for row in stored["rows"]
+            ]
+            run = cls(**_known(cls, stored) | {"rows": rows})
+            # Whatever is missing or of the wrong type shows here, and not half-way through a table.
+            _ = (
+                run.source,
+                run.facts,
+                run.points,
+                [(row.kernel + row.status, row.tflops, run.doubts(row)) for row in rows],
             )
-            for row in stored["rows"]
-        ]
-        return cls(stored["suite"], stored["machine"], stored["method"], rows, stored["recorded"])
+        except (KeyError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+            raise ValueError(f"{not_a_run} ({type(error).__name__}: {error})") from None
+        return run
+
+
+def _known(kind: type, stored: dict[str, Any]) -> dict[str, Any]:
+    return {field.name: stored[field.name] for field in fields(kind) if field.name in stored}
+
+
+class Change(NamedTuple):
+    """One kernel at one point, in two runs."""
+
+    kernel: str
+    point: Point
+    before: Row | None
+    after: Row | None
+
+    @property
+    def speedup(self) -> float | None:
+        before, after = (row.ms if row else None for row in (self.before, self.after))
+        return before / after if before and after else None
+
+    @property
+    def within_noise(self) -> bool:
+        """The two spreads together cover the difference."""
+        return abs((self.speedup or 1) - 1) <= sum(row.spread or 0 for row in (self.before, self.after) if row)
+
+
+def changes(before: Run, after: Run) -> list[Change]:
+    old, new = ({(row.kernel, row.point): row for row in run.rows} for run in (before, after))
+    return [Change(*key, old.get(key), new.get(key)) for key in old | new]
 
 
 def recorded(suite: str) -> Run:

@@ -1,7 +1,9 @@
 """Run a benchmark: at each point, check every contestant, and then time them in turn."""
 
+import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -9,17 +11,22 @@ import numpy as np
 from numba import cuda
 
 from attn_numba.bench import machine
-from attn_numba.bench.contestants import Contestant, Unsupported
+from attn_numba.bench.contestants import Contestant, Cpu, Unsupported
 from attn_numba.bench.results import Point, Row, Run
 from attn_numba.bench.timer import METHOD, ROUNDS, Timer, calls_per_burst
-from attn_numba.bench.workload import Workload, torch
-from attn_numba.gpu import Gpu, is_out_of_memory
+from attn_numba.bench.workload import Workload, to_host
+from attn_numba.gpu import CudaError, Gpu, driver, is_out_of_memory
 
 BUDGET_SECONDS = 15.0  # for one kernel at one point
 _FIRST_PROBE = 256  # a length
 _TELLING_PROBE_MS = 50  # a shorter one may not have filled the GPU, and would overstate the full time
 _SHORT_PAUSE_MS = 5  # enough for the host to queue one call
 _LEAST_RUNS = 2  # one to check and one to time
+_FIRST_OUTPUTS = 10
+_MEMORY_METHOD = (
+    "The most bytes held during one checked call, as PyTorch's allocator counts them or, without PyTorch, as the "
+    "driver's free memory falls."
+)
 
 
 @dataclass
@@ -31,40 +38,82 @@ class _Entry:
     samples: list[float] = field(default_factory=list)
 
 
+class _Poisoned(Exception):
+    """A kernel has left the CUDA context unusable."""
+
+
+@contextmanager
+def stoppable(run: Run) -> Iterator[None]:
+    """Ctrl-C ends a run, and leaves it the rows that it has."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        run.stopped = "it was interrupted"
+    except _Poisoned as error:
+        run.stopped = str(error)
+
+
 def measure(
     suite: str,
     points: Sequence[Point],
     contestants: Sequence[Contestant],
     command: str,
     budget: float = BUDGET_SECONDS,
-    progress: Callable[[str], None] = lambda doing: None,
+    progress: Callable[[str, float], None] = lambda doing, share: None,
+    keep: Callable[[Run], None] = lambda run: None,
+    timed: bool = True,
 ) -> Run:
-    """`progress` is called before each contestant is checked, and before each point is timed."""
+    """`progress` gets what is being done and the share that is done. `keep` gets the run so far, after each point."""
     device = Gpu()
-    run, timer = Run(suite, machine.describe(device, command), METHOD), Timer(device)
-    for point in points:
-        run.rows.extend(_measure_point(point, contestants, timer, budget * 1e3, progress))
+    timer = Timer(device)
+    run = Run(suite, machine.describe(device, timer, command), METHOD if timed else _MEMORY_METHOD)
+    steps, total = itertools.count(), len(points) * (len(contestants) + 1)
+    with stoppable(run):
+        for point in points:
+            entries: list[_Entry] = []
+            try:
+                _measure_point(
+                    entries,
+                    point,
+                    contestants,
+                    timer,
+                    budget * 1e3,
+                    timed,
+                    lambda doing: progress(doing, next(steps) / total),
+                )
+            finally:
+                run.rows += [
+                    _with_times(entry.row, entry.samples) for entry in entries if entry.samples or not entry.rounds
+                ]
+            keep(replace(run, stopped="it was still running"))
     return run
 
 
 def _measure_point(
+    entries: list[_Entry],
     point: Point,
     contestants: Sequence[Contestant],
     timer: Timer,
     budget_ms: float,
+    timed: bool,
     progress: Callable[[str], None],
-) -> list[Row]:
+) -> None:
     try:
         work = Workload(point)
     except Exception as error:
         if not is_out_of_memory(error):
             raise
-        return [Row(contestant.name, point, "out-of-memory", "the inputs do not fit") for contestant in contestants]
+        entries += [_Entry(one, Row(one.name, point, "out-of-memory", "the inputs do not fit")) for one in contestants]
+        return
 
-    entries = []
     for contestant in contestants:
         progress(f"checking {contestant.name} at {point}")
-        entries.append(_admit(contestant, work, timer, budget_ms))
+        entries.append(_admit(contestant, work, timer, budget_ms, timed))
+        if entries[-1].row.status == "failed":
+            try:
+                driver.call("cuCtxSynchronize")
+            except CudaError:
+                raise _Poisoned(f"{contestant.name} left the GPU unusable for this process") from None
 
     progress(f"timing {point}")
     for number in range(ROUNDS):
@@ -73,29 +122,39 @@ def _measure_point(
             if number < entry.rounds:
                 with cuda.defer_cleanup():  # freeing an array would make the host wait for the GPU
                     entry.samples += timer.burst(partial(entry.contestant.call, work), calls_per_burst(entry.ms))
-    return [_with_times(entry.row, entry.samples) for entry in entries]
 
 
-def _admit(contestant: Contestant, work: Workload, timer: Timer, budget_ms: float) -> _Entry:
+def _admit(contestant: Contestant, work: Workload, timer: Timer, budget_ms: float, timed: bool) -> _Entry:
     """Find out whether a contestant can run, is right, and fits the budget."""
     row = Row(contestant.name, work.point, "ok")
     try:
         if estimate := _too_slow(contestant, work.point, timer, budget_ms):
             return _Entry(contestant, replace(row, status="over-budget", note=f"about {estimate / 1e3:,.0f} s a call"))
-        row = _check(contestant, work)
-        if row.status != "ok":
+        row = _check(contestant, work, timed)
+        if row.status != "ok" or not timed:
             return _Entry(contestant, row)
+        if isinstance(contestant, Cpu):
+            return _Entry(
+                contestant, replace(row, note=contestant.description), samples=_cpu_times(contestant, work, budget_ms)
+            )
         (ms,) = timer.burst(partial(contestant.call, work), 1, pause_ms=_SHORT_PAUSE_MS)
     except Unsupported as refusal:
         return _Entry(contestant, replace(row, status="unsupported", note=str(refusal)))
     except Exception as error:
-        if not is_out_of_memory(error):
+        if is_out_of_memory(error):
+            return _Entry(contestant, replace(row, status="out-of-memory", note="what it allocates does not fit"))
+        if not getattr(contestant, "is_foreign", False):
             raise
-        if torch():
-            torch().cuda.empty_cache()
-        return _Entry(contestant, replace(row, status="out-of-memory", note="its scores do not fit"))
-    rounds = min(ROUNDS, int(budget_ms / ms) - _LEAST_RUNS)
+        cause = next(iter(str(error).splitlines()), "")
+        note = f"{type(error).__name__}: {cause}; `attn check --kernel` says more"
+        return _Entry(contestant, replace(row, status="failed", note=note))
+    rounds = max(0, min(ROUNDS, int(budget_ms / ms) - _LEAST_RUNS))
     return _Entry(contestant, row, ms, rounds, samples=[ms] if rounds < ROUNDS else [])  # a slow one wastes no call
+
+
+def _cpu_times(cpu: Cpu, work: Workload, budget_ms: float) -> list[float]:
+    (ms,) = cpu.times(work, 1)
+    return [ms, *cpu.times(work, min(2 * ROUNDS, int(budget_ms / ms) - _LEAST_RUNS))]
 
 
 def _too_slow(contestant: Contestant, point: Point, timer: Timer, budget_ms: float) -> float | None:
@@ -115,14 +174,16 @@ def _too_slow(contestant: Contestant, point: Point, timer: Timer, budget_ms: flo
     return None
 
 
-def _check(contestant: Contestant, work: Workload) -> Row:
-    out, launches = contestant.trial(work)
+def _check(contestant: Contestant, work: Workload, timed: bool) -> Row:
+    (out, launches), peak_bytes = work.with_peak_bytes(partial(contestant.trial, work))
     verdict = work.judge(out)
     row = Row(contestant.name, work.point, "ok" if verdict.ok else "wrong")
     if not math.isfinite(verdict.error):
         return replace(row, note="the result is not finite")
     return replace(
         row,
+        peak_bytes=None if timed else peak_bytes,
+        first_outputs=to_host(out[0, 0, 0])[:_FIRST_OUTPUTS].tolist() if work.point.dtype == "float32" else [],
         error=verdict.error,
         error_limit=verdict.limit,
         registers=max((launch.registers for launch in launches), default=None),

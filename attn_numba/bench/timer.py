@@ -22,8 +22,8 @@ METHOD = (
 
 
 class Timer:
-    def __init__(self, device: Gpu) -> None:
-        self._device = device
+    def __init__(self, device: Gpu, flush_l2: bool = True) -> None:
+        self._device, self._flush_l2 = device, flush_l2
         self._junk = device.empty((2 * device.attribute("L2_CACHE_SIZE"),), np.uint8)
 
     def burst(self, call: Callable[[], Any], count: int, pause_ms: float = PAUSE_MS) -> list[float]:
@@ -37,7 +37,8 @@ class Timer:
         try:
             pause(self._device, pause_ms)
             for start, stop in events:
-                driver.call("cuMemsetD8Async", address(self._junk), 0, self._junk.size, stream)
+                if self._flush_l2:
+                    driver.call("cuMemsetD8Async", address(self._junk), 0, self._junk.size, stream)
                 driver.call("cuEventRecord", start, stream)
                 call()
                 driver.call("cuEventRecord", stop, stream)

@@ -30,7 +30,7 @@ _V7, _V8, _FRAGMENTS, _SCHEDULE = "v7_registers.py", "v8_hopper/__init__.py", "f
 _PRODUCER, _CONSUMER = "v8_hopper/producer.py", "v8_hopper/consumer.py"
 
 # Both rungs have these.
-_SHARED = {
+_SHARED: dict[str, tuple[Edit, ...]] = {
     "the lagging maximum": (
         Edit(_FRAGMENTS, "if not cuda.any_sync(ALL_LANES, outgrown | is_huge(state)):", "if False:"),
     ),
@@ -82,7 +82,7 @@ def _v8_tilings(change: str) -> tuple[Edit, ...]:
     return (Edit(_V8, "tiling._replace(ping_pong=ping_pong)", f"tiling._replace({change})"),)
 
 
-_OWN = {
+_OWN: dict[str, dict[str, tuple[Edit, ...]]] = {
     "v7": {
         "copying ahead": (Edit(_V7, "ptx.cp_async_commit()", "ptx.cp_async_commit(); ptx.cp_async_wait_all()"),),
         "padded rows": (Edit(_V7, "ELEMENT_BYTES + CHUNK", "ELEMENT_BYTES"),),

@@ -1,15 +1,20 @@
 """Random inputs on the GPU, and the check of a result too big for the oracle to redo whole."""
 
 import math
+from collections.abc import Callable
 from functools import cache
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numba import cuda
 
 from attn_numba import reference
 from attn_numba.bench.results import Point
+from attn_numba.device import address
+from attn_numba.gpu import driver
+
+Result = TypeVar("Result")
 
 _SAMPLED_ROWS = 32
 _POOL = 4_000_037  # random numbers drawn on the host, then repeated; a prime, so that no two heads are alike
@@ -49,19 +54,36 @@ class Workload:
             return torch().full_like(self.q, math.nan)
         return cuda.to_device(np.full(self.point.shape, np.nan, self.point.dtype))
 
+    def fill_with_zeros(self) -> None:
+        for array in (self.q, self.k, self.v):
+            driver.call("cuMemsetD8", address(array), 0, array.nbytes)
+
+    def with_peak_bytes(self, work: Callable[[], Result]) -> tuple[Result, int]:
+        """What `work` returns, and the most memory in use during it, counting the inputs and nothing else before it."""
+        inputs = 3 * self.q.nbytes
+        if torch():
+            before = torch().cuda.memory_allocated()
+            torch().cuda.reset_peak_memory_stats()
+            return work(), inputs + torch().cuda.max_memory_allocated() - before
+        with cuda.defer_cleanup():  # Numba keeps no such figure, but with nothing freed the driver's will do
+            free, _ = driver.call("cuMemGetInfo")
+            return work(), inputs + free - driver.call("cuMemGetInfo")[0]
+
     def judge(self, out: Any) -> reference.Verdict:
         """All of it has to be finite. The tolerance rule gets the first, middle and last rows of three heads."""
-        if not (out.isfinite().all() if torch() else np.isfinite(out.copy_to_host()).all()):
+        if not (out.isfinite().all() if hasattr(out, "isfinite") else np.isfinite(to_host(out)).all()):
             return reference.Verdict(math.nan, 0.0)
         (batch, heads, length, _), causal, dtype = self.point
         verdicts = []
         for head in {(0, 0), (batch // 2, heads // 2), (batch - 1, heads - 1)}:
-            q, k, v, result = (_to_host(array[head]) for array in (self.q, self.k, self.v, out))
+            q, k, v, result = (to_host(array[head]) for array in (self.q, self.k, self.v, out))
             for end in {min(length, _SAMPLED_ROWS), length // 2 + 1, length}:
                 rows, keys = slice(max(0, end - _SAMPLED_ROWS), end), slice(end if causal else length)
                 verdicts.append(reference.judge(result[rows], q[rows], k[keys], v[keys], None, causal, dtype))
         return max(verdicts, key=lambda verdict: verdict.error / verdict.limit)
 
 
-def _to_host(array: Any) -> np.ndarray:
+def to_host(array: Any) -> np.ndarray:
+    if isinstance(array, np.ndarray):
+        return array
     return array.float().cpu().numpy() if torch() else array.copy_to_host()

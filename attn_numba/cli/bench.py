@@ -2,9 +2,15 @@
 
 from __future__ import annotations
 
+import ctypes
+import json
+import os
 import re
 import shlex
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,10 +20,12 @@ import typer
 from attn_numba.cli.check import DeviceName
 from attn_numba.cli.errors import UsageError
 from attn_numba.device import UnavailableError
+from attn_numba.toolchain import CompileError
 
 if TYPE_CHECKING:
     from attn_numba.bench import Run
     from attn_numba.bench.suites import Suite
+    from attn_numba.ladder import Rung
 
 _PLOT_TYPES = (".png", ".svg", ".pdf")
 _MAX_ELEMENTS = 2**35  # in each of q, k and v: 64 GiB
@@ -28,6 +36,12 @@ class SuiteName(StrEnum):
     peers = "peers"
     edges = "edges"
     tricks = "tricks"
+    sweep = "sweep"
+    gflops = "gflops"
+    hopper = "hopper"
+    memory = "memory"
+    roofline = "roofline"
+    mistakes = "mistakes"
 
 
 def bench(
@@ -39,42 +53,100 @@ def bench(
     versions: Annotated[
         list[str] | None, typer.Option("--version", metavar="RUNG", help="Only these of ours. May be repeated.")
     ] = None,
+    kernels: Annotated[
+        list[Path] | None, typer.Option("--kernel", metavar="FILE", help="Add a kernel of your own. May be repeated.")
+    ] = None,
     device: Annotated[DeviceName, typer.Option(help="With cpu, the recorded run is shown.")] = DeviceName.auto,
     recorded: Annotated[bool, typer.Option("--recorded", help="Show the recorded run, and measure nothing.")] = False,
     budget: Annotated[float, typer.Option(metavar="SECONDS", help="For one kernel at one shape.")] = 15,
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw a chart: .png, .svg or .pdf.")] = None,
+    saves: Annotated[
+        list[Path] | None, typer.Option("--save", metavar="FILE", help="As .json, .csv or .md. May be repeated.")
+    ] = None,
+    compare: Annotated[
+        tuple[Path, Path] | None, typer.Option(metavar="BEFORE AFTER", help="Set two runs saved as JSON side by side.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")] = False,
 ) -> None:
     """Check each kernel's result, then time it beside PyTorch's. With no GPU, show a recorded run."""
     from rich.console import Console
 
     from attn_numba import gpu
+    from attn_numba.bench import files
     from attn_numba.bench.table import render
 
+    if compare:
+        if shapes or causal or versions or kernels or recorded or plot or saves:
+            raise UsageError("--compare reads two saved runs, and goes with no other option but --json.")
+        return _compare(*compare, as_json)
     if not 0 < budget <= 86_400:
         raise UsageError(f"--budget must be above 0 and at most 86400 seconds, not {budget:g}.")
-    if plot and plot.suffix.lower() not in _PLOT_TYPES:
-        raise UsageError(f"--plot is {plot}: its name must end in {', '.join(_PLOT_TYPES)}.")
-    if plot and not plot.parent.is_dir():
-        raise UsageError(f"--plot is {plot}, but there is no folder {plot.parent}.")
+    for path in saves or []:
+        _check_target("--save", path, tuple(files.WRITERS))
+    if plot:
+        _check_target("--plot", plot, _PLOT_TYPES)
+    if (suite in (SuiteName.mistakes, SuiteName.tricks) and kernels) or (
+        suite == SuiteName.mistakes and (shapes or versions)
+    ):
+        raise UsageError(f"The {suite} suite has kernels of its own, and cannot take the ones or the shapes given.")
     chosen = _chosen(suite.value, shapes or [], causal, versions or [])
 
+    def keep(run: Run) -> None:
+        for path in saves or []:
+            files.save(run, path)
+
     if recorded or device == DeviceName.cpu or (device == DeviceName.auto and not gpu.is_available()):
+        if kernels:
+            raise UnavailableError(
+                f"Only a GPU can time {kernels[0]}: the simulator's speed says nothing about a kernel's. "
+                "`attn check --kernel` checks it here, and `attn profile --kernel` counts its costs."
+            )
         run = _recorded(suite.value, chosen)
     elif reason := gpu.why_unavailable():
         raise UnavailableError(f"There is no GPU to time: {reason}. `attn bench --recorded` shows a recorded run.")
     else:
-        run = _measured(suite.value, chosen, budget)
+        run = _measured(suite.value, chosen, kernels or [], budget, keep)
 
     if as_json:
         print(run.to_json())
     else:
         Console().print(render(run))
-    if plot:
+    if run.rows:
+        keep(run)
+    if run.rows and plot:
         from attn_numba.viz.charts import chart
 
         chart(run).savefig(plot, dpi=150)
-    raise typer.Exit(1 if any(row.status == "wrong" for row in run.rows) else 0)
+    raise typer.Exit(1 if run.stopped or any(row.status in ("wrong", "failed") for row in run.rows) else 0)
+
+
+def _check_target(option: str, path: Path, suffixes: tuple[str, ...]) -> None:
+    """Before the run, which may take minutes."""
+    if path.suffix.lower() not in suffixes:
+        raise UsageError(f"{option} is {path}: its name must end in {', '.join(suffixes)}.")
+    if not path.parent.is_dir():
+        raise UsageError(f"{option} is {path}, but there is no folder {path.parent}.")
+    if path.is_dir() or not os.access(path.parent, os.W_OK):
+        raise UsageError(f"{option} is {path}, which cannot be written.")
+
+
+def _compare(before: Path, after: Path, as_json: bool) -> None:
+    from rich.console import Console
+
+    from attn_numba.bench import files, results, table
+
+    try:
+        runs = files.load(before), files.load(after)
+    except ValueError as error:
+        raise UsageError(f"{error}.") from None
+    if not as_json:
+        return Console().print(table.render_comparison(*runs))
+    rows = [
+        {"kernel": change.kernel, **change.point._asdict(), "speedup": change.speedup}
+        | {"before_ms": change.before and change.before.ms, "after_ms": change.after and change.after.ms}
+        for change in results.changes(*runs)
+    ]
+    print(json.dumps({"format": 1, "before": runs[0].machine, "after": runs[1].machine, "rows": rows}))
 
 
 def _chosen(name: str, shapes: list[str], causal: bool, versions: list[str]) -> Suite:
@@ -85,7 +157,8 @@ def _chosen(name: str, shapes: list[str], causal: bool, versions: list[str]) -> 
     if causal and not shapes:
         raise UsageError("--causal goes with --shape: a suite says itself which of its problems are causal.")
     if shapes:
-        suite = suite._replace(points=tuple(dict.fromkeys(Point(_shape(text), causal) for text in shapes)))
+        points = (Point(_shape(text), causal, suite.points[0].dtype) for text in shapes)
+        suite = suite._replace(points=tuple(dict.fromkeys(points)))
     if versions:
         names = [name.strip() for text in versions for name in text.split(",")]
         if unknown := [name for name in names if name not in VERSIONS]:
@@ -119,25 +192,53 @@ def _recorded(name: str, suite: Suite) -> Run:
     return run.only(kernels, list(suite.points))
 
 
-def _measured(name: str, suite: Suite, budget: float) -> Run:
+def _measured(name: str, suite: Suite, kernels: list[Path], budget: float, keep: Callable[[Run], None]) -> Run:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-    from attn_numba.bench.contestants import line_up
-    from attn_numba.bench.runner import measure
+    from attn_numba.bench.studies import conduct
 
-    console = Console(stderr=True)
+    console, command = Console(stderr=True), shlex.join(["attn", *sys.argv[1:]])
     columns = BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("compiling", total=None)
-        contestants = line_up(suite)
-        bar.update(task, total=len(suite.points) * (len(contestants) + 1), completed=-1)
-        command = shlex.join(["attn", *sys.argv[1:]])
-        return measure(
-            name,
-            suite.points,
-            contestants,
-            command,
-            budget,
-            lambda doing: bar.update(task, advance=1, description=doing),
-        )
+    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    task = bar.add_task("compiling", total=1)
+
+    def progress(doing: str, share: float) -> None:
+        bar.update(task, completed=share, description=doing)
+
+    with _output_to_stderr():
+        own = _own_rungs(kernels)
+        with bar:
+            return conduct(name, suite, own, command, budget, progress, keep)
+
+
+def _own_rungs(paths: list[Path]) -> list[Rung]:
+    from attn_numba import ladder
+
+    rungs = []
+    for path in dict.fromkeys(paths):
+        try:
+            rung = ladder.from_file(path)
+        except (UnavailableError, CompileError):
+            raise
+        except (Exception, SystemExit) as error:  # the file's own code has run
+            raise UsageError(f"Cannot load {path}: {error}. `attn check --kernel` says more.") from None
+        namesakes = sum(other.name == path.name for other in set(paths))
+        rungs.append(replace(rung, name=str(path)) if namesakes > 1 else rung)
+    return rungs
+
+
+@contextmanager
+def _output_to_stderr() -> Iterator[None]:
+    """What someone's kernel prints, from the host or from the GPU, stays out of the report."""
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        if os.name == "posix":
+            ctypes.CDLL(None).fflush(None)  # the driver prints through C's buffer
+        os.dup2(saved, 1)
+        os.close(saved)

@@ -27,11 +27,11 @@ def api() -> Any:
 
 def call(name: str, *args: Any) -> Any:
     """Call a driver function by name, and return what it gives beside its status."""
-    status, *results = getattr(api(), name)(*args)
-    if status:
+    returned = getattr(api(), name)(*args)
+    if status := returned[0]:
         explanation = api().cuGetErrorString(status)[1] or b"no description"
         raise CudaError(f"{name}: {status.name} ({explanation.decode()})")
-    return results[0] if len(results) == 1 else results
+    return returned[1] if len(returned) == 2 else returned[1:]
 
 
 @cache

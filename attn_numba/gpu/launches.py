@@ -25,7 +25,7 @@ class Launch:
 
 @dataclass(frozen=True)
 class _Function:
-    handle: int
+    handle: Any
     registers: int
     static_shared_bytes: int
     local_bytes: int
@@ -63,7 +63,7 @@ def prepare(
     return Launch(start, found.registers, found.static_shared_bytes + shared_bytes, found.local_bytes, packed, args)
 
 
-def _start(configuration: tuple[int, ...], arguments: int, stream: int) -> None:
+def _start(configuration: tuple[Any, ...], arguments: int, stream: int) -> None:
     driver.call("cuLaunchKernel", *configuration, stream, arguments, 0)
 
 
@@ -94,4 +94,4 @@ def _load(cubin: bytes, name: str, ordinal: int) -> _Function:
     driver.call(
         "cuKernelSetAttribute", attributes.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, most, kernel, ordinal
     )
-    return _Function(int(kernel), registers, static, local)
+    return _Function(driver.api().CUfunction(int(kernel)), registers, static, local)

@@ -12,7 +12,9 @@ class Replay:
     """Holds none of the arrays that it was made from."""
 
     def __init__(self, launch: Launch, ordinal: int) -> None:
-        self._start, self._parameters, self._context = launch.start, launch.parameters, driver.primary_context(ordinal)
+        self._start, self._parameters = launch.start, launch.parameters
+        self._ordinal, self._context = ordinal, int(driver.primary_context(ordinal))
+        self._mapped: Sequence[int] = (0,) * len(launch.parameters.sites)  # the addresses in the tensor maps
         self._lock = threading.Lock()  # the parameters are shared until the launch call has copied them
         self._pointers, self._maps = [], []
         for site in launch.parameters.sites:
@@ -28,13 +30,16 @@ class Replay:
 
     def __call__(self, addresses: Sequence[int], stream: int) -> None:
         """`addresses[role]` takes the place of the array that had that role."""
+        if int(driver.call("cuCtxGetCurrent")) != self._context:
+            with driver.on_device(self._ordinal):
+                return self(addresses, stream)
         with self._lock:
-            driver.call("cuCtxPushCurrent", self._context)
-            try:
-                for pointer, role in self._pointers:
-                    pointer.value = addresses[role]
-                for tensor_map, role in self._maps:
+            for pointer, role in self._pointers:
+                pointer.value = addresses[role]
+            # An interrupt half-way must not leave maps that are taken for up to date.
+            mapped, self._mapped = self._mapped, (0,) * len(addresses)
+            for tensor_map, role in self._maps:
+                if addresses[role] != mapped[role]:
                     driver.call("cuTensorMapReplaceAddress", tensor_map, addresses[role])
-                self._start(stream)
-            finally:
-                driver.call("cuCtxPopCurrent")
+            self._mapped = addresses
+            self._start(stream)

@@ -6,21 +6,14 @@ from matplotlib.ticker import FuncFormatter
 
 from attn_numba.bench import Point, Run
 from attn_numba.bench.suites import RIVALS
-from attn_numba.ladder import RUNGS
-from attn_numba.viz import style
+from attn_numba.viz import study_charts, style
+from attn_numba.viz.chart_labels import signed, title
 
-_PEER_TITLES = {
-    "torch-unfused": "PyTorch, unfused",
-    "sdpa-math": "SDPA math",
-    "sdpa-efficient": "SDPA memory-efficient",
-    "sdpa-flash": "SDPA FlashAttention-2",
-    "sdpa-cudnn": "SDPA cuDNN",
-}
 _PANELS_A_ROW = 3
 
 
 def chart(run: Run) -> Figure:
-    return peers_chart(run) if run.suite == "peers" else ladder_chart(run)
+    return {"peers": peers_chart, **study_charts.BY_SUITE}.get(run.suite, ladder_chart)(run)
 
 
 def ladder_chart(run: Run) -> Figure:
@@ -34,7 +27,7 @@ def ladder_chart(run: Run) -> Figure:
         _bars(axes, run, point, min(speeds), max(speeds))
     for axes in panels[len(run.points) :]:
         axes.set_visible(False)
-    return _signed(figure, run)
+    return signed(figure, run)
 
 
 def _bars(axes: Axes, run: Run, point: Point, slowest: float, fastest: float) -> None:
@@ -49,7 +42,7 @@ def _bars(axes: Axes, run: Run, point: Point, slowest: float, fastest: float) ->
         label = f"{row.tflops:.3g}" if row.tflops else row.status.replace("-", " ")
         colour = style.INK if row.tflops else style.GREY
         axes.annotate(label, (end, place), (3, 0), textcoords="offset points", va="center", fontsize=8, color=colour)
-    axes.set_yticks(range(len(run.kernels)), [_title(kernel) for kernel in run.kernels])
+    axes.set_yticks(range(len(run.kernels)), [title(kernel) for kernel in run.kernels], parse_math=False)
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axes.set_xlabel("TFLOP/s" + (", log scale" if wide else ""), fontsize=9, color=style.INK)
     axes.set_title(str(point), fontsize=10, color=style.INK)
@@ -67,7 +60,7 @@ def peers_chart(run: Run) -> Figure:
             for kernel, look in ((ours, "o-"), (rival, "x--")):
                 timed = [(points.index(row.point), row.tflops) for row in run.only([kernel], points).rows if row.ms]
                 if timed:
-                    axes.plot(*zip(*timed, strict=True), look, color=colour, markersize=4, label=_title(kernel))
+                    axes.plot(*zip(*timed, strict=True), look, color=colour, markersize=4, label=title(kernel))
         lengths = (point.shape[2] for point in points)
         axes.set_xticks(range(len(points)), [f"{n // 1024}k" if n % 1024 == 0 else str(n) for n in lengths])
         axes.set_title(f"dim {dim}{', causal' if causal else ''}", fontsize=10, color=style.INK)
@@ -78,14 +71,4 @@ def peers_chart(run: Run) -> Figure:
     figure.legend(
         *panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False, fontsize=9
     )
-    return _signed(figure, run)
-
-
-def _title(kernel: str) -> str:
-    return f"{kernel}: {RUNGS[kernel].title}" if kernel in RUNGS else _PEER_TITLES.get(kernel, kernel)
-
-
-def _signed(figure: Figure, run: Run) -> Figure:
-    text = f"{run.source}. Median device time, cold L2."
-    figure.supxlabel(text, fontsize=8, color=style.INK, parse_math=False)
-    return figure
+    return signed(figure, run)

@@ -39,7 +39,7 @@ def test_a_peer_that_declines_is_a_row():
 
 
 def test_without_pytorch(monkeypatch):
-    for module in (workload, contestants, runner):
+    for module in (workload, contestants):
         monkeypatch.setattr(module, "torch", lambda: None)
     (row,) = rows(Point((3, 12, 2048, 64), causal=True), Ours(RUNGS["v6"]))
     assert row.status == "ok"
@@ -53,3 +53,27 @@ def test_the_command_prints_json_alone_and_draws(tmp_path):
     run = json.loads(done.stdout)
     assert (run["recorded"], run["rows"][0]["kernel"], run["rows"][0]["shape"]) == (False, "v2", [1, 2, 256, 64])
     assert (tmp_path / "chart.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_an_interrupted_run_keeps_its_finished_rows():
+    def progress(doing, share):
+        if "512" in doing:
+            raise KeyboardInterrupt
+
+    first, kept = Point((1, 1, 256, 64)), []
+    run = runner.measure("test", [first, Point((1, 1, 512, 64))], [Ours(RUNGS["v2"])], "", 10, progress, kept.append)
+    assert (run.stopped, run.points, len(kept)) == ("it was interrupted", [first], 1)
+    assert run.rows[0].ms > 0
+
+
+def test_files_of_ones_own_are_timed_and_their_faults_are_rows(tmp_path):
+    example = Path(__file__).parents[1] / "course/kernels/online.py"
+    (tmp_path / "chatty.py").write_text(example.read_text() + "\nprint('hello')\n")
+    (tmp_path / "broken.py").write_text("def attention(*args):\n    1 / 0\n")
+    files = [tmp_path / "chatty.py", tmp_path / "broken.py", RUNGS["v5"].source]
+    options = ["--shape", "1x2x300x64", "--version", "v2", "--json", "--save", tmp_path / "run.csv"]
+    command = [sys.executable, "-m", "attn_numba", "bench", *options, *(f"--kernel={file}" for file in files)]
+    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+    assert done.returncode == 1, done.stderr
+    assert [row["status"] for row in json.loads(done.stdout)["rows"][:4]] == ["ok", "failed", "ok", "ok"]
+    assert "ZeroDivisionError" in (tmp_path / "run.csv").read_text(encoding="utf-8-sig")

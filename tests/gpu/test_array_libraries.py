@@ -208,7 +208,7 @@ def test_a_warm_call_only_launches_and_fits_in_a_graph(top, torch, monkeypatch):
     monkeypatch.setattr(driver, "call", lambda name, *args: (calls.add(name), call(name, *args))[1])
     with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
         out = attention(q, k, v, version=top)
-        assert calls <= {"cuCtxPushCurrent", "cuTensorMapReplaceAddress", "cuLaunchKernel", "cuCtxPopCurrent"}
+        assert calls <= {"cuCtxGetCurrent", "cuTensorMapReplaceAddress", "cuLaunchKernel"}
         other = attention(q[:, :, :123], k, v, version=top)  # a length not seen before
     q.normal_()
     graph.replay()

@@ -50,7 +50,7 @@ def test_other_dims(version):
             assert_right(attention(q, k, v, True, version=version), q, k, v, causal=True)
 
 
-@pytest.mark.parametrize("name", ["unfused", "v0", "v1"])
+@pytest.mark.parametrize("name", ["unfused", "fused4x4", "v0", "v1"])
 def test_float32(name):
     for dim in (20, 64, 512):
         q, k, v = random(70, 130, dim, heads=3, dtype=np.float32)

@@ -9,7 +9,7 @@ import pytest
 from attn_numba import toolchain
 from attn_numba.device import SHARED_BYTES_PER_BLOCK
 from attn_numba.kernels import numba_internals, rehearsal, v7_registers, v8_hopper, wmma
-from attn_numba.ladder import RUNGS
+from attn_numba.ladder import VERSIONS
 from attn_numba.sim.device import Simulator
 
 pytestmark = [pytest.mark.slow, pytest.mark.nvcc, pytest.mark.numba_cuda]
@@ -19,7 +19,7 @@ ARCHITECTURES = [(7, 5), (8, 0), (8, 6), (8, 9), (9, 0)]
 
 @functools.cache
 def numba_ptx(version, dim, capability, dtype=np.float16):
-    kernels = rehearsal.kernels(RUNGS[version].launch, dim, dtype)
+    kernels = rehearsal.kernels(VERSIONS[version].launch, dim, dtype)
     return [numba_internals.compile_ptx(kernel, args, capability) for kernel, args in kernels.items()]
 
 
@@ -33,10 +33,10 @@ def assert_has(ptx, *instructions):
     assert ".f64" not in ptx
 
 
-@pytest.mark.parametrize("version", ["unfused", "v0", "v1", "v2"])
+@pytest.mark.parametrize("version", ["unfused", "fused4x4", "v0", "v1", "v2"])
 @pytest.mark.parametrize("capability", ARCHITECTURES)
 def test_scalar_rungs_fit_at_their_widest(version, capability):
-    rung = RUNGS[version]
+    rung = VERSIONS[version]
     for ptx in numba_ptx(version, rung.dims[-1], capability, np.dtype(rung.dtypes[-1]).type):
         resources = usage(ptx, capability)
         assert resources.shared_bytes <= 48 * 1024  # the limit of static shared memory

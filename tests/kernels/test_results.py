@@ -86,7 +86,7 @@ def test_nan_around_strided_views_stays_out(version):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("version", ["unfused", "v0", "v1"])
+@pytest.mark.parametrize("version", ["unfused", "fused4x4", "v0", "v1"])
 def test_float32_up_to_dim_512(version):
     q, k, v = random(2, 9, 512, dtype=np.float32)
     assert_right(simulate(version, q, k, v, gpu="T4"), q, k, v)

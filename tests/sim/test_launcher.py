@@ -1,5 +1,6 @@
 import _thread
 import re
+import signal
 import tracemalloc
 from typing import NamedTuple
 
@@ -144,9 +145,12 @@ def test_one_block_too_long_is_stopped_with_a_number_of_turns_that_works(monkeyp
 
 def test_ctrl_c_stops_a_launch(monkeypatch):
     monkeypatch.setattr(budget.Budget, "watch", lambda *_: _thread.interrupt_main())
-
-    with pytest.raises(KeyboardInterrupt):
-        sim.launch(count_up, 1, 32, np.zeros(32), 10**12)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            sim.launch(count_up, 1, 32, np.zeros(32), 10**12)
+    finally:
+        signal.signal(signal.SIGINT, previous)
 
 
 def test_memory_does_not_grow_with_the_grid():

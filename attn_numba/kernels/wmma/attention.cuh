@@ -64,8 +64,8 @@ __device__ inline Work locate(const Problem& p, int rows) {
 // The block's dynamic shared memory, laid out as a T. Unlike a __shared__ array, it may exceed 48 KiB.
 template <typename T>
 __device__ T& dynamic_shared() {
-    extern __shared__ __align__(128) unsigned char bytes[];
-    return *reinterpret_cast<T*>(bytes);
+    extern __shared__ __align__(128) unsigned char shared_memory[];
+    return *reinterpret_cast<T*>(shared_memory);
 }
 
 // How a kernel wants to be launched. The GPU's launcher and the simulator both read this.

@@ -1,0 +1,90 @@
+"""Runs as files: JSON, which can be read back, and CSV and Markdown, which are for other tools and for people."""
+
+import csv
+import io
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from attn_numba.bench.results import Run
+
+MAX_BYTES = 16 * 2**20
+_CSV_COLUMNS = (
+    *("kernel", "batch", "heads", "length", "dim", "causal", "dtype", "status", "ms", "spread", "samples", "tflops"),
+    *("gbps", "speedup", "share_of_best_peer", "peak_bytes", "registers", "shared_bytes", "local_bytes", "error"),
+    *("error_limit", "note", "doubts", "gpu", "recorded"),
+)
+_MARKDOWN_COLUMNS = {
+    "ms": "ms",
+    "spread": "spread",
+    "tflops": "TFLOP/s",
+    "gbps": "GB/s",
+    "peak_bytes": "peak bytes",
+    "error": "error",
+}
+
+
+def to_csv(run: Run) -> str:
+    def cell(value: Any) -> Any:
+        """A spreadsheet would run text that begins like a formula."""
+        return f"'{value}" if isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r]", value) else value
+
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(_CSV_COLUMNS)
+    for row in run.rows:
+        flat = run.flattened(row) | dict(zip(("batch", "heads", "length", "dim"), row.point.shape, strict=True))
+        flat |= {"doubts": "; ".join(flat["doubts"]), "gpu": run.machine["gpu"], "recorded": run.recorded}
+        writer.writerow(cell(flat[column]) for column in _CSV_COLUMNS)
+    return text.getvalue()
+
+
+def to_markdown(run: Run) -> str:
+    flats = [run.flattened(row) for row in run.rows]
+    columns = [name for name in _MARKDOWN_COLUMNS if any(flat[name] is not None for flat in flats)]
+    lines = [["kernel", "problem", *(_MARKDOWN_COLUMNS[name] for name in columns), "remarks"]]
+    lines.append(["---", "---", *["---:"] * len(columns), "---"])
+    for row, flat in zip(run.rows, flats, strict=True):
+        remarks = [row.status] * (row.status != "ok") + [row.note] * bool(row.note) + flat["doubts"]
+        numbers = (_number(flat[name]) for name in columns)
+        lines.append([_escaped(row.kernel), _escaped(str(row.point)), *numbers, _escaped("; ".join(remarks))])
+    table = "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    ceilings = ", ".join(run.ceiling_phrases)
+    after = [f"Ceilings: {ceilings}."] * bool(ceilings) + [f"Incomplete: {run.stopped}."] * bool(run.stopped)
+    paragraphs = [f"{run.source}.", run.facts, run.machine["command"]]
+    return "\n\n".join([*map(_escaped, paragraphs), table, *map(_escaped, [*after, run.method])]) + "\n"
+
+
+def _number(value: float | None) -> str:
+    return "" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.4g}"
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&#~$!])", r"\\\1", " ".join(text.split()))
+
+
+# Excel takes a CSV file for UTF-8 only if it begins with a byte order mark.
+WRITERS = {".json": (Run.to_json, "utf-8"), ".csv": (to_csv, "utf-8-sig"), ".md": (to_markdown, "utf-8")}
+
+
+def save(run: Run, path: Path) -> None:
+    """The file is either as it was or whole, whenever the process ends."""
+    write, encoding = WRITERS[path.suffix.lower()]
+    unfinished = path.with_name(f".{os.getpid()}.unfinished")
+    try:
+        unfinished.write_bytes(write(run).encode(encoding, errors="replace"))
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+def load(path: Path) -> Run:
+    with path.open("rb") as file:
+        text = file.read(MAX_BYTES + 1)
+    if len(text) > MAX_BYTES:
+        raise ValueError(f"{path} is larger than the limit for a saved run, {MAX_BYTES // 2**20} MiB")
+    try:
+        return Run.from_json(text)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
