@@ -54,12 +54,13 @@ def _show(rows: list[dict[str, Any]], what_next: str) -> None:
     from rich.table import Column, Table
     from rich.text import Text
 
-    columns = [Column(heading, no_wrap=True) for heading in ("Lesson", "Exercise", "State", "Kind")]
-    table = Table(*columns, "Task", box=None, pad_edge=False)
+    columns = [Column(heading, no_wrap=True) for heading in ("Exercise", "State", "Kind")]
+    table = Table(*columns, "Task", box=None, pad_edge=False, show_header=False)
     for before, row in zip([{}, *rows], rows, strict=False):
-        lesson = "" if row["lesson"] == before.get("lesson") else row["lesson"]
+        if row["lesson"] != before.get("lesson"):
+            table.add_row(Text(row["lesson"], "bold"))
         kind = Text(row["kind"].replace("-", " "), "dim")
-        table.add_row(Text(lesson), Text(row["name"]), Text(*_STATES[row["state"]]), kind, Text(row["summary"]))
+        table.add_row(Text(f"  {row['name']}"), Text(*_STATES[row["state"]]), kind, Text(row["summary"]))
     Console().print(table)
 
     print(f"\n{sum(row['state'] == 'passed' for row in rows)} of {len(rows)} passed. {what_next}")

@@ -23,7 +23,7 @@ _LIKENESS = 0.05  # a mistake's result must lie this close to ours, as a share o
 _MOST_LISTED = 6
 
 _OPERAND = r"\w+(?:\[[^\]]*\])*"
-_NEW_MAXIMUM = re.compile(rf"({_OPERAND}) = [\w.]*maxf?\(({_OPERAND}), *({_OPERAND})?")
+_NEW_MAXIMUM = re.compile(rf"({_OPERAND})=[\w.]*maxf?\(({_OPERAND}),({_OPERAND})?")
 
 
 def blank_like(out: np.ndarray) -> np.ndarray:
@@ -68,19 +68,24 @@ def named(finding: Finding, name: str, explanation: str) -> Finding:
     return replace(finding, mistake=name, message=explanation + PARAGRAPH + numbers)
 
 
-def with_suspect_line(finding: Finding, files: Iterable[str]) -> Finding:
+def with_suspect_line(finding: Finding, out: np.ndarray, files: Iterable[str]) -> Finding:
     """An inverted rescale turns everything to NaN at the first key, so only the source can give it away."""
-    if finding.mistake not in (None, "rescale-inverted"):
-        return finding
-    for file in files:
-        lines = [re.split("#|//", line)[0] for line in linecache.getlines(file)]
-        for new, *olds in _NEW_MAXIMUM.findall("".join(lines)):
-            either = "|".join(re.escape(old) for old in olds if old and old != new)
-            inverted = re.compile(rf"exp\w*\(+{re.escape(new)} *- *(?:{either})\)")
-            for number, line in enumerate(lines, start=1):
-                if either and inverted.search(line):
-                    return named(replace(finding, file=file, line=number), "rescale-inverted", INVERTED_RESCALE)
+    if finding.mistake == "rescale-inverted" or (finding.mistake is None and np.isnan(out).any()):
+        for file in files:
+            if line := _inverted_rescale("".join(linecache.getlines(file))):
+                return named(replace(finding, file=file, line=line), "rescale-inverted", INVERTED_RESCALE)
     return finding
+
+
+def _inverted_rescale(source: str) -> int | None:
+    """The line of `exp(new - old)`, in Python or C++ that also has `new = max(old, ...)` and `old = new`."""
+    code = re.sub(r"(#|//).*| |\t", "", re.sub(r"\b(const|float|auto) ", "", source))
+    for new, *operands in (map(re.escape, match) for match in _NEW_MAXIMUM.findall(code)):
+        for old in filter(None, operands):
+            carried = re.search(rf"(?m)(^|[;,]){old}(,[\w,]+)?=([^=\n]*,)?{new}", code)
+            if carried and (inverted := re.search(rf"exp\w*\(+{new}-{old}\)", code)):
+                return code.count("\n", 0, inverted.start()) + 1
+    return None
 
 
 def _limit(out: np.ndarray, case: Case) -> float:
@@ -129,7 +134,9 @@ def _describe(name: str, out: np.ndarray, case: Case, wrong: np.ndarray) -> str:
         text = f"{element} is {out[first].item()!r}, and should be {case.exact[first].item()!r}."
     if out.size > 1:
         text += f" Wrong elements: {wrong.sum():,} of {out.size:,}"
-        text += "." if wrong.all() or wrong.sum() == 1 else f", all within {_region(name, wrong)}."
+        region = _region(name, wrong)
+        is_narrower = region != _region(name, np.ones_like(wrong))
+        text += f", all within {region}." if is_narrower and wrong.sum() > 1 else "."
     return text
 
 

@@ -44,7 +44,7 @@ class _Session:
         for case in self.cases:
             self._announce(case)
             if finding := run_host_case(self.job.file, call, case):
-                self.trial.findings = [diagnosis.with_suspect_line(finding, [str(self.job.file)])]
+                self.trial.findings = [finding]
                 return
             self.trial.cases_passed += 1
 
@@ -72,7 +72,7 @@ class _Session:
         """The smallest failing case is the one to debug, but it may take a larger one to tell which mistake it is."""
         ran = {line.file for report in outcome.reports for line in report.counters_by_line}
         own = sorted(name for name in ran | {str(self.job.file)} if blame.is_learners(name, self.job.file))
-        finding = diagnosis.with_suspect_line(outcome.faults[0], own)
+        finding = diagnosis.with_suspect_line(outcome.faults[0], outcome.out, own)
         if finding.mistake not in (None, diagnosis.NEVER_WRITTEN):
             return finding
         with suppress(Exception):

@@ -4,6 +4,7 @@ from itertools import islice
 import pytest
 
 from attn_numba import ladder
+from attn_numba.course import diagnosis
 from attn_numba.course.attention_task import ATTENTION
 from attn_numba.toolchain import read_source
 from tests.course.workshops import KERNELS, edited, line_of, seen
@@ -65,6 +66,19 @@ def test_a_mistake_is_named_with_the_smallest_case_that_shows_it(simulate, text,
 def test_an_inverted_rescale_is_shown_at_its_line(simulate):
     (finding,) = simulate(ATTENTION, edited(ONLINE, (SHRINK, "math.exp(new_max - row_max)")), ".py").findings
     assert finding.line == line_of(ONLINE, SHRINK)
+
+
+@pytest.mark.parametrize(
+    ("source", "line"),
+    [
+        ("m_new=max(m,s)\nc=math.exp(m_new-m)  # mine\nm=m_new", 2),
+        ("const float top = fmaxf(best, m[r]);\n\nfloat c = exp2f((top - m[r]) * x);\nm[r] = top;", 3),
+        ("new = max(m, s)\nc = exp(m - new)  # not exp(new - m)\nm = new", None),
+        ("new = max(m, s)\nweight = exp(new - s)\nm = new", None),
+    ],
+)
+def test_an_inverted_rescale_is_found_however_it_is_spelt(source, line):
+    assert diagnosis._inverted_rescale(source) == line
 
 
 def test_errors_without_a_name_are_located(simulate):
