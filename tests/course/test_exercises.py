@@ -1,65 +1,38 @@
-"""Every starter fails, every solution passes, and each exercise's cases catch the mistakes it is about."""
+"""The course as a whole: every exercise is complete, every starter fails, and every solution passes."""
 
-import runpy
+import re
 
-import numpy as np
 import pytest
 
 from attn_numba import toolchain
 from attn_numba.course import EXERCISES
+from attn_numba.course.lessons import LESSONS
 from attn_numba.course.starters import starter_text
 from attn_numba.kernels import numba_internals
-from tests.course.workshops import CHECKOUT, SECOND_BARRIER, marks_for, solution
+from attn_numba.sim.device import Simulator
+from tests.course.answers import count_parts, row, rows_for, with_one_bug
+from tests.course.workshops import CHECKOUT, solution
 
-every_exercise = pytest.mark.parametrize("name", [pytest.param(name, marks=marks_for(name)) for name in EXERCISES])
+every_exercise = pytest.mark.parametrize("name", rows_for())
 
-USE_STAGE = "        for j in range(min(TILE, length - t * TILE)):\n            total += abs(ring[stage, j] - point)\n"
-HAND_BACK = "        ptx.mbarrier_arrive(barrier(empty, stage))"
 
-MISTAKES = [
-    ("scaled_add", "if i < out.size:", "if True:", "out-of-bounds"),
-    ("scaled_add", "(out.size + THREADS - 1) // THREADS", "max(1, out.size // THREADS)", "wrong-result"),
-    ("scaled_add", "cuda.blockIdx.x * cuda.blockDim.x + ", "", "wrong-result"),
-    ("scaled_add", "out[i] = scale * x[i] + y[i]", "y[i] += scale * x[i]; out[i] = y[i]", "input-changed"),
-    ("row_softmax", " - row_max", "", "wrong-result"),
-    ("row_softmax", "row_max = scores[row, 0]", "row_max = max(float32(0), scores[row, 0])", "wrong-result"),
-    ("row_softmax", "max(row_max, scores[row, j])", "row_max", "wrong-result"),
-    ("log_sum_exp", "dot * scale", "dot", "wrong-result"),
-    ("log_sum_exp", "float32(-math.inf)", "float32(0)", "wrong-result"),
-    ("log_sum_exp", "range(k.shape[0])", "range(q.shape[0])", "out-of-bounds"),
-    ("tile_sum", SECOND_BARRIER, "", "race"),
-    ("tile_sum", "cuda.syncthreads()  # the tile is whole", "#", "race"),
-    ("tile_sum", "for j in range(count)", "for j in range(TILE)", "uninitialised-read"),
-    ("tile_sum", "        cuda.syncthreads()  # the tile", "            cuda.syncthreads()  #", "divergent-barrier"),
-    ("tile_sum", "range(0, x.size, TILE)", "range(0, x.size - TILE + 1, TILE)", "wrong-result"),
-    ("warp_dot", "(16, 8, 4, 2, 1)", "(8, 4, 2, 1)", "wrong-result"),
-    ("warp_dot", "if row >= n_rows:", "if row >= n_rows or lane >= dim:", "inactive-lane"),
-    ("score_tile", "scores.x[i] *= scale;", "", "wrong-result"),
-    ("score_tile", "scores, n_k, wmma", "scores, dim, wmma", "out-of-bounds"),
-    ("score_tile", "half, wmma::col_major", "half, wmma::row_major", "wrong-result"),
-    ("shared_values", "__syncthreads();  // a quick", "//", "race"),
-    ("shared_values", "v[start * DIM + i]", "v[i]", "wrong-result"),
-    ("centre_keys", "total / rows", "total / ROWS", "wrong-result"),
-    ("centre_keys", "(tile + ROWS * dim)", "(buffer + ROWS * dim)", "race"),
-    ("centre_keys", "__syncthreads();  // a mean", "//", "race"),
-    ("key_norms", "i < rows * CHUNKS", "i < ROWS * CHUNKS", "out-of-bounds"),
-    ("key_norms", "__syncthreads();", "", "race"),
-    ("best_score", "if key < k.shape[0]:", "if True:", "wrong-result"),
-    ("best_score", "2 * (lane % 4) + i", "lane % 4 + 4 * i", "wrong-result"),
-    ("best_score", "for distance in (1, 2)", "for distance in (1,)", "wrong-result"),
-    ("best_score", "lane // 8 % 2 * 8", "lane // 8 % 2 * 4", "misaligned"),
-    ("best_score", "scores[i] = 0", "pass", "uninitialised-read"),
-    ("tile_ring", "ptx.mbarrier_wait(barrier(empty, stage), (lap + 1) % 2)", "", "deadlock"),
-    ("tile_ring", "(lap + 1) % 2", "lap % 2", "deadlock"),
-    ("tile_ring", "barrier(full, stage), lap % 2", "barrier(full, stage), 0", "deadlock"),
-    ("tile_ring", USE_STAGE + HAND_BACK, f"{HAND_BACK}\n{USE_STAGE}", "race"),
-    (
-        "tile_ring",
-        "        ptx.mbarrier_arrive(barrier(full",
-        "            ptx.mbarrier_arrive(barrier(full",
-        "deadlock",
-    ),
-]
+def test_every_lesson_has_three_exercises_and_one_in_python():
+    assert len(LESSONS) == 13
+    for lesson in LESSONS:
+        assert len(lesson.exercises) >= 3, lesson.name
+        assert {"drill", "bug-hunt"} < {exercise.kind for exercise in lesson.exercises}, lesson.name
+        assert ".py" in {exercise.suffix for exercise in lesson.exercises}, lesson.name
+    assert list(EXERCISES.values())[-1].kind == "capstone"
+
+
+@pytest.mark.parametrize("name", EXERCISES)
+def test_an_exercise_has_a_statement_its_length_and_three_hints(name):
+    exercise = EXERCISES[name]
+    starter = starter_text(CHECKOUT, exercise)
+    assert re.match(rf'("""|// ){name}: ', starter)
+    assert re.search(rf"About {exercise.lines} lines?( to change)?\. Check it with: attn check {name}\n", starter)
+    assert len(set(exercise.hints)) == 3
+    assert ("TODO" in starter) == (exercise.kind != "bug-hunt")
 
 
 @every_exercise
@@ -67,26 +40,6 @@ def test_the_solution_passes_without_even_advice(simulate, name):
     trial = simulate(EXERCISES[name], solution(name))
     assert (trial.findings, trial.advice) == ([], [])
     assert trial.cases_passed >= 4
-
-
-@every_exercise
-def test_the_starter_compiles_and_fails(simulate, name):
-    trial = simulate(EXERCISES[name], starter_text(CHECKOUT, EXERCISES[name]))
-    assert [finding.kind for finding in trial.findings] == ["wrong-result"]
-
-
-@pytest.mark.slow
-@pytest.mark.numba_cuda
-@pytest.mark.parametrize("name", [name for name, exercise in EXERCISES.items() if exercise.suffix == ".py"])
-def test_numba_compiles_the_solution_for_the_oldest_gpu_that_it_claims(name):
-    exercise = EXERCISES[name]
-    kernel = runpy.run_path(str(CHECKOUT / exercise.solution))[f"{name}_kernel"]
-    case = next(iter(exercise.cases(np.random.default_rng(0))))
-    capability = max(exercise.capability, (7, 5))
-    ptx = numba_internals.compile_ptx(kernel, list(case.arguments.values()), capability)
-    assert ".f64" not in ptx
-    (use,) = toolchain.resources(ptx, capability).values()
-    assert use.stack_bytes == 0
 
 
 @pytest.mark.slow
@@ -97,7 +50,53 @@ def test_the_solution_passes_on_other_seeds(simulate, name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "old", "new", "kind"), [pytest.param(*m, marks=marks_for(m[0])) for m in MISTAKES])
-def test_a_mistake_fails_for_its_own_reason(simulate, name, old, new, kind):
-    trial = simulate(EXERCISES[name], solution(name, (old, new)))
-    assert [finding.kind for finding in trial.findings][:1] == [kind], trial.findings
+@pytest.mark.parametrize("name", rows_for(lambda exercise: exercise.kind != "bug-hunt"))
+def test_the_starter_compiles_and_fails(simulate, name):
+    trial = simulate(EXERCISES[name], starter_text(CHECKOUT, EXERCISES[name]))
+    assert [finding.kind for finding in trial.findings] in (["wrong-result"], ["no-launch"])
+
+
+# For each bug hunt: the finding of its starter, and then that of each marked part when all the others are mended.
+HUNTS = {
+    "differences": ("output-partly-written", "out-of-bounds", "output-partly-written"),
+    "weighted_values": ("transposed", "transposed"),
+    "causal_average": ("mask-off-by-one", "scale-forgotten", "mask-off-by-one", "maximum-starts-at-zero"),
+    "block_max": ("race", "padded-with-zero", "race"),
+    "pair_sums": ("halves-swapped", "halves-swapped"),
+    "value_tile": ("transposed", "transposed", "sum-cleared"),
+    "nearest_value": ("race", "race", "race"),
+    "rank_scores": ("race", "race", "uninitialised-read"),
+    "transpose": ("over-budget", "over-budget", "over-budget"),
+    "copy_ahead": ("race", "race", "race"),
+    "mailbox": ("deadlock", "deadlock", "deadlock"),
+    "row_energy": ("over-budget", "over-budget", "over-budget"),
+    "fair_timer": ("wrong-result",) * 5,
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", rows_for(lambda exercise: exercise.kind == "bug-hunt"))
+def test_a_bug_hunt_fails_until_every_bug_is_mended(simulate, name):
+    texts = [starter_text(CHECKOUT, EXERCISES[name]), *(with_one_bug(name, n) for n in range(count_parts(name)))]
+    firsts = [simulate(EXERCISES[name], text).findings[0] for text in texts]
+    assert tuple(finding.mistake or finding.kind for finding in firsts) == HUNTS[name], firsts
+
+
+@pytest.mark.slow
+@pytest.mark.numba_cuda
+@pytest.mark.parametrize("name", [row(name) for name, one in EXERCISES.items() if one.suffix == ".py" and not one.host])
+def test_numba_compiles_the_solution_for_the_oldest_gpu_that_it_claims(simulate, monkeypatch, name):
+    launched, launch = {}, Simulator.launch
+
+    def recording(self, kernel, grid, block, *args, **options):
+        launched[kernel] = args
+        launch(self, kernel, grid, block, *args, **options)
+
+    monkeypatch.setattr(Simulator, "launch", recording)
+    assert simulate(EXERCISES[name], solution(name)).findings == [] and launched
+    capability = max(EXERCISES[name].capability, (7, 5))
+    for kernel, args in launched.items():
+        ptx = numba_internals.compile_ptx(kernel, args, capability)
+        assert not re.search(r"\b(add|sub|mul|div|fma)\S*\.f64", ptx)
+        (use,) = toolchain.resources(ptx, capability).values()
+        assert use.stack_bytes == 0

@@ -5,6 +5,8 @@ Sizes sit at 1 and on both sides of a tile's edge, and differ from axis to axis 
 
 from attn_numba.course.lessons import (
     baseline,
+    honest_benchmarks,
+    profiling,
     start,
     v0_naive,
     v1_tiled,
@@ -31,5 +33,7 @@ LESSONS = [
         v6_coalesced,
         v7_registers,
         v8_hopper,
+        profiling,
+        honest_benchmarks,
     )
 ]

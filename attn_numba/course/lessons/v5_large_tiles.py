@@ -1,28 +1,102 @@
 """The exercises of lesson 07_v5_large_tiles."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
 
-from attn_numba.course.authoring import Case, Launch, Lesson, kernel_case, normal, running_sum
+from attn_numba.course.authoring import (
+    Budget,
+    Case,
+    Launch,
+    Lesson,
+    Mistake,
+    host_case,
+    kernel_case,
+    normal,
+    running_sum,
+)
 
 lesson = Lesson("07_v5_large_tiles")
 
 
-@lesson.exercise("build", "Dynamic shared memory", lines=17, hints=[], suffix=".cu")
-def centre_keys(rng: Generator) -> Iterator[Case]:
-    def formula(k: np.ndarray) -> np.ndarray:
-        tiles = np.split(k, range(128, len(k), 128))
-        return np.concatenate([tile - running_sum(tile.T) / len(tile) for tile in tiles])
+@lesson.exercise(
+    "drill",
+    "How far sharing can go",
+    lines=4,
+    host=True,
+    hints=[
+        "The two tiles take the same room however many warps there are. What they leave is for the scratch.",
+        "A key's rows of K and V are `2 * dim * 2` bytes. Round the warps down, and the blocks up.",
+        "`warps = min(MAX_WARPS, (limit - KEYS * key_bytes) // SCRATCH)`. There are `length / (warps * ROWS)` blocks, "
+        "rounded up, and each loads `length * key_bytes`.",
+    ],
+)
+def largest_block(rng: Generator) -> Iterator[Case]:
+    def formula(
+        length: int, dim: int, limit: int, most: int = 32, width: int = 4, whole: Callable[[float], int] = math.ceil
+    ) -> tuple[int, int]:
+        warps = min(most, (limit - 32 * dim * width) // 3840)
+        return warps, whole(length / (16 * warps)) * length * dim * width
 
+    mistakes = [
+        Mistake("tail-dropped", "The last, partly filled block loads K and V too.", partial(formula, whole=math.floor)),
+        Mistake("limit-forgotten", "A block cannot have more than MAX_WARPS warps.", partial(formula, most=999)),
+        Mistake("half-the-bytes", "There are two arrays, K and V, of 2 bytes an element.", partial(formula, width=2)),
+    ]
+    for length, dim, kibibytes in [(1600, 64, 48), (4096, 128, 64), (1, 32, 48), (4096, 64, 227), (8193, 128, 99)]:
+        arguments = {"length": length, "dim": dim, "limit": kibibytes * 1024}
+        expected = formula(length, dim, kibibytes * 1024)
+        yield host_case(f"length {length:,}, dim {dim}, {kibibytes} KiB", arguments, expected, mistakes=mistakes)
+
+
+@lesson.exercise(
+    "bug-hunt",
+    "Two arrays in one buffer",
+    lines=2,
+    suffix=".cu",
+    hints=[
+        "Draw the buffer for n = 8, and mark the bytes of each array.",
+        "`+ n` on a half* is 2n bytes, and the scores take 4n. Then ask who copies element 64.",
+        "`v_tile` is `reinterpret_cast<half*>(score_tile + n)`, and the first loop runs while `i < n`.",
+    ],
+)
+def rank_scores(rng: Generator) -> Iterator[Case]:
+    for n in [8, 1, 64, 63, 65, 130]:
+        inputs = {"scores": (rng.permutation(n) - n / 2).astype(np.float32), "v": normal(rng, n, dtype=np.float16)}
+        yield kernel_case(f"n = {n}", lambda scores, v: v[np.argsort(-scores)], inputs, Launch(1, 64, n * 6), n=n)
+
+
+@lesson.exercise(
+    "build",
+    "Dynamic shared memory",
+    lines=17,
+    suffix=".cu",
+    hints=[
+        "There are three steps, with a barrier between each two: copy the tile, find the means, write the differences.",
+        "The tile starts at the buffer, and the means `ROWS * dim` halves later. The block's rows lie end to end, so "
+        "the first and last steps are flat loops over `rows * dim` elements, in which the column is `i % dim`.",
+        "`means = reinterpret_cast<float*>(tile + ROWS * dim)`. In the middle step, thread d < dim adds up "
+        "`__half2float(tile[row * dim + d])` over the rows, and divides by `rows`.",
+    ],
+)
+def centre_keys(rng: Generator) -> Iterator[Case]:
+    def formula(k: np.ndarray, divisor: int | None = None) -> np.ndarray:
+        tiles = np.split(k, range(128, len(k), 128))
+        return np.concatenate([tile - running_sum(tile.T) / (divisor or len(tile)) for tile in tiles])
+
+    short = Mistake("tail-miscounted", "A short tile's sum was divided by 128.", partial(formula, divisor=128))
     for n_k, dim in [(128, 8), (127, 32), (1, 1), (129, 5), (140, 128)]:
+        why = "Read k once, with neighbouring threads taking neighbouring elements, and work from the tile after that."
         yield kernel_case(
             f"n_k = {n_k}, dim = {dim}",
             formula,
             {"k": normal(rng, n_k, dim, dtype=np.float16) + 1},
             Launch(math.ceil(n_k / 128), 256, 128 * dim * 2 + dim * 4),
+            mistakes=[short],
+            budgets=[Budget("global_load_sectors", why, at_most=n_k * dim // 16 * 3 // 2)] * (dim == 128),
             n_k=n_k,
             dim=dim,
         )

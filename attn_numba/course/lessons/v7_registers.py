@@ -5,20 +5,105 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.random import Generator
 
-from attn_numba.course.authoring import Case, Lesson, kernel_case, normal, running_sum
+from attn_numba.course.authoring import Budget, Case, Lesson, Mistake, kernel_case, normal, running_sum
+from attn_numba.course.lessons.common import on_tensor_cores, product
 
 lesson = Lesson("09_v7_registers")
 
 
-@lesson.exercise("build", "Row maxima in mma's registers", lines=18, hints=[], capability=(8, 0))
-def best_score(rng: Generator) -> Iterator[Case]:
-    def case(title: str, q: np.ndarray, k: np.ndarray) -> Case:
-        return kernel_case(title, lambda q, k: running_sum(q[:, None] * k).max(axis=1), {"q": q, "k": k})
+@lesson.exercise(
+    "drill",
+    "Find the rows in mma's accumulators",
+    lines=10,
+    hints=[
+        "Look at the lesson's picture of lanes. How many rows does one lane have a part of, and who has the rest?",
+        "Keep two sums, one for each of the lane's rows, and go through all the accumulators before any shuffle. The "
+        "lanes of a quad are 1 and 2 apart.",
+        "`upper` gathers registers 0 and 1, and `lower` 2 and 3. Add `cuda.shfl_xor_sync` of each at distances 1 and "
+        "2. Then lanes with `lane % 4 == 0` write `out[lane // 4]` and `out[lane // 4 + 8]`.",
+    ],
+)
+def quad_sums(rng: Generator) -> Iterator[Case]:
+    def formula(held: np.ndarray, lanes: int = 4) -> np.ndarray:
+        parts = held.reshape(-1, 8, 4, 2, 2)[:, :, :lanes]  # accumulator, quad, lane, upper or lower, column
+        return running_sum(parts.transpose(3, 1, 0, 2, 4).reshape(16, -1))
 
-    for n_q, n_k in [(16, 16), (32, 48), (16, 15), (48, 17), (16, 1)]:
-        q, k = normal(rng, n_q, 16, dtype=np.float16), normal(rng, n_k, 16, dtype=np.float16)
-        yield case(f"{n_q} queries, {n_k} keys", q, k)
+    mistakes = [
+        Mistake("round-missing", "Only two lanes of each quad are in the sums.", lambda held: formula(held, 2)),
+        Mistake(
+            "wrong-layout",
+            "Registers 0 and 1 belong to one row, and 2 and 3 to the other.",
+            lambda held: formula(held[:, :, [0, 2, 1, 3]]),
+        ),
+        Mistake(
+            "wrong-layout",
+            "A lane's two rows are 8 apart, not next to each other.",
+            lambda held: formula(held).reshape(2, 8).T.ravel(),
+        ),
+    ]
+    for count in [1, 2, 3, 8]:
+        budgets = [
+            Budget("shuffles", "Add within each lane first, and shuffle once, at the end.", at_least=1, at_most=12),
+            Budget("barriers", "A quad can read each other's registers, with no barrier.", at_most=0),
+        ]
+        inputs = {"held": np.abs(normal(rng, count, 32, 4))}
+        title = f"held of shape ({count}, 32, 4)"
+        yield kernel_case(title, formula, inputs, mistakes=mistakes, budgets=budgets * (count == 8))
+
+
+@lesson.exercise(
+    "bug-hunt",
+    "A pipeline that does not wait",
+    lines=3,
+    capability=(8, 0),
+    hints=[
+        "Follow one chunk from `cp_async` to the thread that reads it. What tells that thread that it has landed?",
+        "The wait covers only committed copies, and only the thread's own. A barrier passes the news on, if the thread "
+        "has it by then.",
+        "End `start_copy` with `ptx.cp_async_commit()`. In the loop, wait first and call `cuda.syncthreads()` second.",
+    ],
+)
+def copy_ahead(rng: Generator) -> Iterator[Case]:
+    for rows in [4, 8, 1, 5, 19]:
+        yield kernel_case(f"{rows} rows", lambda x: running_sum(x.T), {"x": normal(rng, rows, 64)})
+
+
+@lesson.exercise(
+    "build",
+    "Row maxima in mma's registers",
+    lines=18,
+    capability=(8, 0),
+    hints=[
+        "Load the keys' blocks just as `a` is loaded. Which two of the four blocks hold keys 0 to 7? The ending is "
+        "quad_sums', with max in place of +.",
+        "With a's order, blocks 0 and 2 hold the first 8 keys, and 1 and 3 the others. Clear `scores` before each mma. "
+        "A score counts only if its key is below `k.shape[0]`.",
+        "For half in 0 and 1: `mma(scores, a, (b[half], b[half + 2]))`. For i in 0 and 1, the key is `start + 8 * half "
+        "+ 2 * (lane % 4) + i`; `scores[i]` goes to upper and `scores[2 + i]` to lower.",
+    ],
+)
+def best_score(rng: Generator) -> Iterator[Case]:
+    def formula(q: np.ndarray, k: np.ndarray) -> np.ndarray:
+        return product(q, k.T).max(axis=1)
+
+    mistakes = [
+        Mistake(
+            "padded-with-zero",
+            "A score of 0 has won, from a key past the end. Leave those keys out.",
+            lambda q, k: np.maximum(formula(q, k), 0),
+        ),
+        Mistake(
+            "round-missing",
+            "Only two lanes of each quad have had their say.",
+            lambda q, k: formula(q, k[np.arange(len(k)) % 8 < 4]),
+        ),
+    ]
+    shuffles = Budget("shuffles", "Shuffle once, after the last tile.", at_least=1, at_most=2 * 12)
+    for n_q, n_k in [(16, 16), (32, 64), (16, 15), (48, 17), (16, 1)]:
+        inputs = {"q": normal(rng, n_q, 16, dtype=np.float16), "k": normal(rng, n_k, 16, dtype=np.float16)}
+        budgets = [on_tensor_cores(), shuffles] * (n_k == 64)
+        yield kernel_case(f"{n_q} queries, {n_k} keys", formula, inputs, mistakes=mistakes, budgets=budgets)
     for n_k in (22, 27):
         q, k = normal(rng, 16, 16, dtype=np.float16), normal(rng, n_k, 16, dtype=np.float16)
         q[:, 0], k[:, 0] = 8, -8
-        yield case(f"{n_k} keys, every score far below zero", q, k)
+        yield kernel_case(f"{n_k} keys, every score far below zero", formula, {"q": q, "k": k}, mistakes=mistakes)

@@ -1,0 +1,43 @@
+"""Other answers to the exercises, made by rewriting the marked parts of their solutions."""
+
+import re
+import textwrap
+
+import pytest
+
+from attn_numba.course import EXERCISES
+from attn_numba.course.starters import blank_out
+from tests.course.workshops import marks_for, solution
+
+_PART = re.compile(r"^( *)(?:#|//) BEGIN (?:SOLUTION|FIX).*?END (?:SOLUTION|FIX)\n", re.MULTILINE | re.DOTALL)
+
+
+def count_parts(name):
+    return len(_PART.findall(solution(name)))
+
+
+def rewritten(name, *parts):
+    """The solution with each marked part replaced by one of `parts`, or kept where that is None."""
+    assert len(parts) == count_parts(name)
+    remaining = iter(parts)
+
+    def replace(match):
+        part = next(remaining)
+        return match[0] if part is None else textwrap.indent(textwrap.dedent(part).strip("\n") + "\n", match[1])
+
+    return _PART.sub(replace, solution(name))
+
+
+def with_one_bug(name, number):
+    """A bug hunt's solution, with every fix but one."""
+    part = list(_PART.finditer(solution(name)))[number]
+    return part.string[: part.start()] + blank_out(part[0]) + part.string[part.end() :]
+
+
+def row(name, *rest):
+    """A test's parameters, marked with what the exercise needs."""
+    return pytest.param(name, *rest, marks=marks_for(name), id=name)
+
+
+def rows_for(wanted=lambda exercise: True):
+    return [row(name) for name, exercise in EXERCISES.items() if wanted(exercise)]
