@@ -1,7 +1,7 @@
 """roofline: the best that a kernel could do.
 
 A kernel does `flops` floating-point operations, and moves `dram_bytes` bytes to and from global memory. The card can do
-`peak_tflops` TFLOP/s (10¹² a second) and move `peak_gbps` GB/s (10⁹ bytes a second), both at once. Return:
+`peak_tflops` TFLOP/s (1e12 a second) and move `peak_gbps` GB/s (1e9 bytes a second), both at once. Return:
 
 1. the kernel's arithmetic intensity, in operations for each byte;
 2. the card's ridge: the intensity at which the two ceilings meet. Below it, memory is the limit;

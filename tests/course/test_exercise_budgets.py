@@ -1,5 +1,8 @@
 """Budgets stop an answer that is right but misses the lesson, and leave room for other honest ones."""
 
+import math
+
+import numpy as np
 import pytest
 
 from attn_numba.course import EXERCISES
@@ -210,6 +213,7 @@ OWN_STRETCH = "range(lane * ((dim + 31) // 32), min(dim, (lane + 1) * ((dim + 31
 EAGER_QUAD = (
     "held[j, lane, 1] + float32(0) * cuda.shfl_xor_sync(ALL_LANES, upper + cuda.shfl_xor_sync(-1, lower, 2), 1)"
 )
+EAGER_ROWS = "for d in (1, 2): upper = max(upper, cuda.shfl_xor_sync(ALL_LANES, upper, d))\n            "
 
 # The exercise, a right answer that misses its point, and words of the count that gives it away.
 NAIVE = [
@@ -226,6 +230,11 @@ NAIVE = [
     ("transpose", solution("transpose", ("TILE + 1", "TILE + 2")), "bank conflicts"),
     ("key_norms", solution("key_norms", ("PADDING = 1", "PADDING = 0")), "bank conflicts"),
     ("key_norms", solution("key_norms", ("tile[threadIdx.x][chunk]", "chunks[threadIdx.x * 8 + chunk]")), "sectors"),
+    (
+        "best_score",
+        solution("best_score", ("mma(scores, a, (blocks", EAGER_ROWS + "mma(scores, a, (blocks")),
+        "shuffles",
+    ),
     ("quad_sums", solution("quad_sums", ("held[j, lane, 1]", EAGER_QUAD)), "shuffles"),
     (
         "tile_ring",
@@ -239,6 +248,16 @@ NAIVE = [
 @pytest.mark.parametrize("name", [row(name) for name in HONEST])
 def test_another_honest_answer_is_within_budget(simulate, name):
     assert simulate(EXERCISES[name], rewritten(name, *HONEST[name])).findings == []
+
+
+def test_every_exercise_with_a_limit_has_been_tried_against_it():
+    limited = {
+        name
+        for name, exercise in EXERCISES.items()
+        for case in exercise.cases(np.random.default_rng(0))
+        if any(budget.at_most < math.inf for budget in case.budgets)
+    }
+    assert limited <= {name for name, *_ in NAIVE} | {"row_energy"}  # whose starter is its naive answer
 
 
 @pytest.mark.parametrize(("name", "text", "count"), [row(*naive) for naive in NAIVE])
