@@ -132,7 +132,7 @@ def _profiled(subjects: list[Subject], point: Point, device: DeviceName) -> Prof
     why = "--device is cpu" if device == DeviceName.cpu else absent
     if not why:
         try:
-            with console.status(f"profiling at {point}: Nsight Compute runs each kernel some twenty times"):
+            with console.status(f"profiling at {point}; if it takes too long, give a smaller --shape"):
                 return measure(subjects, point, command)
         except NoCounters as refusal:
             why = str(refusal)

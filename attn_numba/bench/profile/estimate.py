@@ -18,6 +18,7 @@ from attn_numba.device import CudaKernel, Dims, UnavailableError
 from attn_numba.kernels import numba_internals
 from attn_numba.ladder import Rung
 from attn_numba.sim import limits
+from attn_numba.sim.device import LaunchTooBig
 from attn_numba.sim.intercept import intercepted
 from attn_numba.sim.report import SECTOR_BYTES, Counters
 
@@ -42,11 +43,14 @@ def estimate(subjects: Sequence[Subject], point: Point, card: Card, why: str, co
         try:
             with redirect_stdout(sys.stderr):  # what a file prints is no part of the report
                 versions.append(_version(subject, point, small, card))
+        except MemoryError as error:
+            versions.append(Version(subject.name, "out-of-memory", str(error)))
+        except (UnavailableError, LaunchTooBig) as error:
+            versions.append(Version(subject.name, "unsupported", str(error)))
         except (Exception, SystemExit) as error:
-            if not subject.file and not isinstance(error, MemoryError | ValueError):
+            if not subject.file:
                 raise
-            status = "out-of-memory" if isinstance(error, MemoryError) else "failed"
-            versions.append(Version(subject.name, status, f"{type(error).__name__}: {error}"))  # type: ignore[arg-type]
+            versions.append(Version(subject.name, "failed", f"{type(error).__name__}: {error}"))
     return Profile(point, machine, versions, why)
 
 

@@ -98,7 +98,6 @@ SECTIONS = {
         _count("instructions", "warp instructions", "smsp__inst_executed.sum"),
         _count("float32_fmas", "float32 multiply-adds", *_float32("ffma")),
         _count("float32_others", "float32 adds and multiplies", *_float32("fadd", "fmul")),
-        _count("tensor_instructions", "tensor core instructions", "sm__inst_executed_pipe_tensor.sum"),
     ),
     "Launch": (
         _ratio("blocks", "blocks", "launch__grid_size"),

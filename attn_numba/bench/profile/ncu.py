@@ -23,7 +23,7 @@ _SECTIONS = (
     "Occupancy",
     "SourceCounters",
 )
-_BY_NAME = ("dram__bytes", "lts__t_", "l1tex__t_", "sm__cycles", "smsp__sass_thread", "sm__inst_executed_pipe_tensor")
+_BY_NAME = ("dram__bytes", "lts__t_", "l1tex__t_", "sm__cycles", "smsp__sass_thread")
 
 _REFUSALS = {
     "ERR_NVGPUCTRPERM": (
@@ -46,10 +46,17 @@ class NoCounters(Exception):
     """The GPU's counters cannot be had here. The message says why."""
 
 
+def _folders() -> list[str]:
+    standalone = sorted(Path("/opt/nvidia/nsight-compute").glob("*"), reverse=True)
+    return [
+        os.environ.get("PATH", ""),
+        *(str(root / "bin") for root in toolkits.toolkit_roots()),
+        *map(str, standalone),
+    ]
+
+
 def find() -> Path:
-    folders = [os.environ.get("PATH", ""), *(str(root / "bin") for root in toolkits.toolkit_roots())]
-    folders += map(str, sorted(Path("/opt/nvidia/nsight-compute").glob("*"), reverse=True))
-    for folder in folders:
+    for folder in _folders():
         # npm-check-updates installs a program of the same name.
         if (found := shutil.which("ncu", path=folder)) and "Nsight Compute" in _banner(found):
             return Path(found)

@@ -42,14 +42,14 @@ def parse(output: str) -> list[Launch]:
 
 
 def _decimal_point(numbers: list[str]) -> str:
-    """1,024 alone could be either, but ncu gives fractions two or six places, and a group of thousands has three."""
-    marks = [found[1] for text in numbers if (found := re.search(r"([.,])(\d{1,2}|\d{4,})$", text))]
-    return max(".,", key=marks.count)
+    """1,024 alone could be either. But ncu gives a fraction two places, and only the other mark can come twice."""
+    return "," if any(re.search(r",\d\d$|\..*\.", text) for text in numbers) else "."
 
 
 def _value(text: str, point: str) -> Decimal:
-    whole, _, fraction = text.partition(point)
-    return Decimal(re.sub(r"\D", "", whole) + "." + re.sub(r"\D", "", fraction)).copy_sign(-1 if "-" in whole else 1)
+    if re.fullmatch(r"-?\d+\.\d{6}", text):  # scaled values are written like this in every locale
+        return Decimal(text)
+    return Decimal(text.replace("." if point == "," else ",", "").replace(point, "."))
 
 
 def _scale(unit: str) -> Decimal:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from rich import box
 from rich.console import Console, ConsoleOptions, Group, RenderResult
@@ -60,7 +60,7 @@ def table(profile: Profile, *wanted: str) -> _Shown:
         raise ValueError(f"{unknown[0]!r} is neither in profile.FIGURES nor one of {', '.join(SECTIONS)}")
     chosen = {"": [figure for name in wanted for figure in SECTIONS.get(name) or [FIGURES[name]]]}
     columns = profile.columns
-    sections = _sections(columns, chosen if wanted else dict(SECTIONS))
+    sections = _sections(columns, chosen if wanted else SECTIONS)
     return _Shown(Text(_source(profile), "bold"), _SideBySide(columns, sections))
 
 
@@ -74,7 +74,7 @@ def render(profile: Profile) -> _Shown:
     return _Shown(
         Text(_source(profile), "bold"),
         Text(_printable("\n".join(_method(profile))) + "\n", "dim"),
-        _SideBySide(profile.columns, _sections(profile.columns, dict(SECTIONS))),
+        _SideBySide(profile.columns, _sections(profile.columns, SECTIONS)),
         *(Text(_printable(note), "yellow") for note in _notes(profile)),
         *((Text(_closing_title(profile), "bold cyan"), verdicts) if profile.columns else ()),
     )
@@ -88,7 +88,7 @@ def markdown(profile: Profile) -> str:
     lines = [f"**{_escaped(_source(profile))}**", ""]
     for paragraph in (*_method(profile), *_notes(profile)):
         lines += [_escaped(paragraph), ""]
-    for title, rows in _sections(columns, dict(SECTIONS)).items():
+    for title, rows in _sections(columns, SECTIONS).items():
         lines += [f"## {title}", "", row("", *map(_heading, columns)), "|---|" + "--:|" * len(columns)]
         lines += [*(row(label, *cells) for label, cells in rows), ""]
     if columns:
@@ -141,7 +141,7 @@ def _heading(column: Column) -> str:
     return f"{column.name} total" if column.is_total else column.name
 
 
-def _sections(columns: list[Column], sections: dict[str, Sequence[Figure]]) -> dict[str, _Rows]:
+def _sections(columns: list[Column], sections: Mapping[str, Sequence[Figure]]) -> dict[str, _Rows]:
     """Without the rows that no column has a figure for, and the sections that are then empty."""
     filled = {
         title: [

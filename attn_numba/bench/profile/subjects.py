@@ -10,7 +10,9 @@ from attn_numba.bench.results import Point
 
 FUSION = Point((1, 1, 8192, 32), dtype="float32")
 FULL = Point((1, 12, 4096, 64))
-SMALL = Point((1, 64, 256, 64))  # Nsight Compute runs a kernel some twenty times, and at FULL, v0 takes seconds a run
+# Profiling takes several hundred times as long as the kernel does, so a kernel that is or may be slow gets less to do.
+MEDIUM = Point((1, 16, 1024, 64))
+SMALL = Point((1, 32, 128, 64))
 _SLOW = {"v0", "v1"}
 
 
@@ -26,8 +28,11 @@ def default_point(subjects: Sequence[Subject], dtype: str | None = None) -> Poin
     versions = {subject.name for subject in subjects if not subject.file}
     all_take_float32 = all(not each.file and "float32" in ladder.VERSIONS[each.name].dtypes for each in subjects)
     dtype = dtype or ("float32" if "fused4x4" in versions and all_take_float32 else "float16")
-    point = SMALL if versions & _SLOW else FUSION if dtype == "float32" else FULL
-    return point._replace(dtype=dtype)
+    if versions & _SLOW:
+        return SMALL._replace(dtype=dtype)
+    if any(subject.file for subject in subjects):
+        return MEDIUM._replace(dtype=dtype)
+    return FUSION if dtype == "float32" else FULL
 
 
 def find_recorded(subjects: Sequence[Subject], point: Point, any_shape: bool) -> Profile | None:

@@ -64,7 +64,7 @@ def _cause(figures: Figures) -> tuple[str, list[str]]:
         return "unknown", []
     (kind, unit), busy = _UNITS[ranked[0]], figures[ranked[0]]
     if busy < _BUSY:
-        sentences = [f"Limited by waiting: the most used resource, {unit}, is at only {busy:.0f}% of its peak."]
+        sentences = [f"Limited by waiting: nothing is busier than {unit}, at {busy:.0f}% of peak."]
         wait = max(_WAITS, key=lambda name: figures.get(name, 0))
         if wait in figures and (cycles := figures.get("cycles_per_instruction")):
             sentences.append(f"Warps spend {figures[wait] / cycles:.0%} of their time waiting {_WAITS[wait]}.")
@@ -90,7 +90,7 @@ def _too_few_warps(figures: Figures, multiprocessors: int, kind: str) -> Iterato
 def _waste(figures: Figures) -> Iterator[str]:
     get = figures.get
     if (excess := _times(get("global_sectors"), get("ideal_global_sectors"))) > _WASTEFUL:
-        yield f"Global accesses are not coalesced: they touch {excess:.1f}× the sectors that they need."
+        yield f"Global accesses touch {excess:.1f}× the sectors that coalesced ones would."
     if (used := get("sim_sector_use", 100)) * _WASTEFUL < 100:
         yield f"Global accesses use {used:.0f}% of the bytes in the sectors that they touch."
     wavefronts = get("shared_wavefronts", get("sim_shared_wavefronts", 0))

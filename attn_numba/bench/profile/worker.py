@@ -38,6 +38,8 @@ def main(folder: Path) -> None:
             found = {"status": status, "note": f"{type(error).__name__}: {error}"}
         outcome["subjects"].append(found)
         save()
+        if found["status"] == "failed":  # the context may be broken, and stray launches would be counted as the next's
+            sys.exit(f"{name} failed")
 
 
 def _do_without_torch() -> None:

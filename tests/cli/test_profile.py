@@ -1,0 +1,128 @@
+import json
+import shutil
+
+import pytest
+from typer.testing import CliRunner
+
+from attn_numba import gpu
+from attn_numba.bench import profile
+from attn_numba.bench.profile import card, measure, ncu
+from attn_numba.cli import app
+from attn_numba.cli.errors import UsageError
+from attn_numba.device import UnavailableError
+from tests.course.workshops import KERNELS
+
+TINY = ("--shape", "1x2x16x32")
+
+
+def attn_profile(*arguments):
+    return CliRunner().invoke(app, ["profile", *map(str, arguments)], catch_exceptions=False)
+
+
+def as_json(*arguments, status=0):
+    result = attn_profile(*arguments, "--json")
+    assert result.exit_code == status, result.output
+    return json.loads(result.stdout)
+
+
+@pytest.fixture
+def no_gpu(monkeypatch):
+    monkeypatch.setattr(gpu, "why_unavailable", lambda: "no NVIDIA driver was found")
+    monkeypatch.setattr(gpu, "is_available", lambda: False)
+
+
+def test_with_no_gpu_the_study_is_the_recorded_one(no_gpu):
+    found = as_json("unfused", "fused4x4")
+    assert (found["format"], found["recorded"], found["shape"], found["dtype"]) == (
+        1,
+        True,
+        [1, 1, 8192, 32],
+        "float32",
+    )
+    assert found["limits"].keys() == {"unfused scores", "unfused softmax", "unfused output", "fused4x4"}
+    for form in ([], ["--markdown"]):
+        text = " ".join(attn_profile("unfused", "fused4x4", *form).stdout.split())
+        assert f"recorded on an {found['machine']['gpu']}, not measured on this machine" in text
+        assert "What limits each kernel" in text
+
+
+@pytest.mark.parametrize(("versions", "name"), [(["v6", "v2"], "full-size"), (["v5,v6"], "full-size")])
+def test_part_of_a_recorded_profile(versions, name):
+    found = as_json(*versions, "--recorded")
+    assert [version["name"] for version in found["versions"]] == ",".join(versions).split(",")
+    assert tuple(found["shape"]) == profile.recorded(name).point.shape
+
+
+@pytest.mark.parametrize("more", [["--causal"], TINY, ["--kernel", KERNELS / "online.py"], ["--dtype", "float32"]])
+def test_a_recorded_profile_never_stands_for_another_problem(more):
+    with pytest.raises(UnavailableError, match="No recorded profile covers this"):
+        attn_profile("v1", "--recorded", *more)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "Name what to profile"),
+        (["v9"], "'v9' is not one of"),
+        (["v3", "--dtype", "float32"], "v3 takes float16"),
+        (["v3", "--shape", "1x1x64x256"], "128 at most"),
+        (["v3", "--shape", "64"], "--shape is '64'"),
+        (["--kernel", "absent.py"], "no such file"),
+        (["v3", "--json", "--markdown"], "not both"),
+    ],
+)
+def test_wrong_use(arguments, message):
+    with pytest.raises(UsageError, match=message):
+        attn_profile(*arguments)
+
+
+def test_a_gpu_that_is_asked_for_is_not_replaced(no_gpu):
+    with pytest.raises(UnavailableError, match="no GPU to profile on"):
+        attn_profile("v3", "--device", "gpu")
+
+
+@pytest.mark.slow
+def test_forbidden_counters_leave_what_is_still_to_be_had(monkeypatch):
+    def forbidden(*_):
+        raise ncu.NoCounters(ncu.refusal("==ERROR== ERR_NVGPUCTRPERM"))
+
+    monkeypatch.setattr(gpu, "why_unavailable", lambda: None)
+    monkeypatch.setattr(card.Card, "here", lambda: card.Card("Tesla T4", (7, 5), 40))
+    monkeypatch.setattr(measure, "measure", forbidden)
+    found = as_json("v1", "v8", *TINY)
+    v1, v8 = found["versions"]
+    assert "ERR_NVGPUCTRPERM" in found["no_counters"] and not found["recorded"]
+    assert v1["total"]["sim_barriers"] > 0 and "ms" not in v1["total"]
+    assert (v8["status"], v8["kernels"]) == ("unsupported", [])
+
+
+@pytest.mark.slow
+def test_files_are_checked_first_and_their_names_stay_text(no_gpu, tmp_path):
+    source = (KERNELS / "online.py").read_text()
+    files = {
+        "[red]naïve <b>.py": f"{source}\nprint('hello')\n",
+        "wrong.py": source.replace("/ total", "/ total + 1"),
+        "exits.py": "raise SystemExit('[bold]no')",
+    }
+    for name, text in files.items():
+        (tmp_path / name).write_text(text, encoding="utf-8")
+    options = [*TINY, *(word for name in files for word in ("--kernel", tmp_path / name))]
+    found = as_json(*options, status=1)
+    assert [(each["name"], each["status"], len(each["kernels"])) for each in found["versions"]] == list(
+        zip(files, ("ok", "wrong", "failed"), (1, 0, 0), strict=True)
+    )
+    assert found["versions"][0]["total"]["blocks"] == 2 * 16
+
+
+@pytest.mark.gpu
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("ncu"), reason="Nsight Compute is not installed")
+def test_on_a_gpu():
+    found = as_json("unfused", "--kernel", KERNELS / "online.py", "--shape", "1x2x128x32")
+    if found["no_counters"]:
+        pytest.skip(found["no_counters"])
+    assert [[kernel["name"] for kernel in version["kernels"]] for version in found["versions"]] == [
+        ["scores", "softmax", "output"],
+        ["online"],
+    ], found
+    assert all(version["total"]["ms"] > 0 for version in found["versions"])
