@@ -77,6 +77,22 @@ def ping_pong(tiles: int = 3) -> Card:
     return _draw(rows, "One group's softmax falls in the other's turn.")
 
 
+def stopwatch(wait: bool, launch: float = 1, kernel: float = 6) -> Card:
+    """The host's clock around one launch, with or without waiting for the GPU."""
+    if min(launch, kernel) <= 0:
+        raise ValueError("launch and kernel are lengths of time, and must be above 0")
+    host = [Span(0, launch, ORANGE, "launch")]
+    if wait:
+        host += [Span(launch, kernel, FAINT, "waits"), Span(launch + kernel, launch / 2, ORANGE, "wakes")]
+    rows = {
+        "host": host,
+        "GPU": [Span(launch, kernel, BLUE, "kernel")],
+        "host's clock": [Span(0, _end(host), SKY, "timed")],
+        "events": [Span(launch, kernel, SKY, "timed")],
+    }
+    return _draw(rows, f"The host's clock reports {_end(host) / kernel:.0%} of the kernel's time.")
+
+
 def _end(spans: Sequence[Span]) -> float:
     return spans[-1].end if spans else 0
 
