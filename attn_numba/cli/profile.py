@@ -28,7 +28,7 @@ class Dtype(StrEnum):
 
 def profile(
     versions: Annotated[
-        list[str] | None, typer.Argument(metavar="[VERSION]...", help="Such as: unfused fused4x4", show_default=False)
+        list[str] | None, typer.Argument(metavar="VERSION", help="Such as: unfused fused4x4", show_default=False)
     ] = None,
     files: Annotated[
         list[Path] | None, typer.Option("--kernel", metavar="FILE", help="Your own, .py or .cu. May be repeated.")

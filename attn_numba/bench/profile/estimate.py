@@ -23,6 +23,7 @@ from attn_numba.sim.intercept import intercepted
 from attn_numba.sim.report import SECTOR_BYTES, Counters
 
 _SIMULATED_LENGTH = 128  # the most, with one head
+_SIMULATED_ELEMENTS = 128 * 128  # of q, so that a wide head has fewer rows
 
 
 class _Launch(NamedTuple):
@@ -36,7 +37,7 @@ class _Launch(NamedTuple):
 def estimate(subjects: Sequence[Subject], point: Point, card: Card, why: str, command: str) -> Profile:
     """Nothing runs on a GPU. `why` is the reason for going without its counters."""
     _, _, length, dim = point.shape
-    small = point._replace(shape=(1, 1, min(length, _SIMULATED_LENGTH), dim))
+    small = point._replace(shape=(1, 1, min(length, _SIMULATED_LENGTH, max(1, _SIMULATED_ELEMENTS // dim)), dim))
     machine = card.describe(command) | {"simulated_shape": list(small.shape)}
     versions = []
     for subject in subjects:

@@ -70,8 +70,9 @@ def _measure_group(
 def _kernels(launches: list[Launch], local_bytes: list[int]) -> list[Kernel]:
     names = short_names([launch.kernel for launch in launches])
     kernels = [Kernel(name, from_metrics(launch.metrics)) for name, launch in zip(names, launches, strict=True)]
-    for kernel, size in zip(kernels, local_bytes, strict=False):  # not known of launches that a file makes itself
-        kernel.figures["local_bytes"] = size
+    if len(local_bytes) == len(kernels):  # it is not known of launches that a Python file makes itself
+        for kernel, size in zip(kernels, local_bytes, strict=True):
+            kernel.figures["local_bytes"] = size
     return kernels
 
 

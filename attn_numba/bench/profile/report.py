@@ -105,7 +105,7 @@ def to_json(profile: Profile) -> str:
 def _source(profile: Profile) -> str:
     gpu = profile.machine["gpu"]
     if profile.no_counters:
-        return f"{profile.point}, compiled for an {gpu} and not measured: {_printable(profile.no_counters)}."
+        return f"{profile.point}, compiled for the {gpu} and not measured: {_printable(profile.no_counters)}."
     if profile.recorded:
         return f"{profile.point}, recorded on an {gpu}, not measured on this machine."
     return f"{profile.point}, measured on this machine's {gpu}."
