@@ -78,11 +78,14 @@ class _Session:
         with suppress(Exception):
             for case in (case for case in self.cases[self.trial.cases_passed + 1 :] if case.mistakes):
                 self._announce(case)
-                for later in runner.rerun(case).faults:
+                again = runner.rerun(case)
+                for later in again.faults if np.isfinite(again.out).any() else []:  # all NaN fits too many mistakes
                     if later.kind != "wrong-result":
                         return finding
                     if known := next((one for one in case.mistakes if one.name == later.mistake), None):
-                        return diagnosis.named(finding, known.name, known.message)
+                        return diagnosis.named(
+                            finding, known.name, f"{known.message} (A later case gives it away: {case.title}.)"
+                        )
         return finding
 
     def _announce(self, case: Case) -> None:

@@ -60,7 +60,8 @@ def test_every_solution_is_in_the_catalogue_and_says_how_it_is_checked():
     assert files == {CHECKOUT / exercise.solution for exercise in EXERCISES.values()}
     for name, exercise in EXERCISES.items():
         starter = starter_text(CHECKOUT, exercise)
-        assert f"attn check {name}\n" in starter and " TODO: " in starter and "SOLUTION" not in starter
+        assert f"attn check {name}\n" in starter and "SOLUTION" not in starter
+        assert (" TODO: " in starter) == (exercise.kind != "bug-hunt")
         assert starter.isascii(), "so that saving it in another encoding does not count as a start"
 
 

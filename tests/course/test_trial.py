@@ -7,7 +7,7 @@ import pytest
 
 from attn_numba.course import EXERCISES
 from attn_numba.sim import limits
-from tests.course.workshops import before_launch, line_of, solution
+from tests.course.workshops import before_launch, line_of, seen, solution
 
 ADD = EXERCISES["scaled_add"]
 SUM = "out[i] = scale * x[i] + y[i]\n"
@@ -77,6 +77,14 @@ def test_a_wrong_result_shows_the_first_wrong_element(simulate):
     assert "out[126] is nan, and should be " in finding.message and "out[126:128] still holds" in finding.message
     assert "2 of 128" in finding.message
     assert finding.case == "length 128, scale 2.0"
+
+
+def test_a_blank_output_is_not_taken_for_an_overflow(simulate):
+    text = solution(
+        "row_softmax",
+        ("def row_softmax(scores, out):", "def row_softmax(scores, real):\n    out = cuda.device_array_like(real)"),
+    )
+    assert seen(simulate(EXERCISES["row_softmax"], text)) == "output-never-written"
 
 
 def test_float64_is_advice_given_once(simulate):
