@@ -61,3 +61,17 @@ def test_without_nvcc_auto_stays_with_numba(monkeypatch):
 def test_a_refusal_says_why_and_what_would_work(version, capability, changes, error, message):
     with pytest.raises(error, match=message):
         ladder.choose(version, replace(PROBLEM, **changes), card(*capability))
+
+
+def test_a_python_file_may_say_what_it_takes(tmp_path):
+    (path := tmp_path / "mine.py").write_text("def attention(*args): ...\nDTYPES = ['float32']\nDIMS = [512, 64]")
+    rung = ladder.from_file(path)
+    assert rung.obstacle(replace(PROBLEM, dtype="float32", dim=512), card(7, 5)) is None
+    assert "mine.py takes float32" in str(rung.obstacle(PROBLEM, card(7, 5)))
+
+
+@pytest.mark.parametrize(("name", "message"), [("empty.py", "must define attention"), ("empty.txt", "neither a .py")])
+def test_a_file_that_is_no_kernel_is_refused(tmp_path, name, message):
+    (tmp_path / name).touch()
+    with pytest.raises(ValueError, match=message):
+        ladder.from_file(tmp_path / name)

@@ -35,7 +35,7 @@ def to_csv(run: Run) -> str:
     writer.writerow(_CSV_COLUMNS)
     for row in run.rows:
         flat = run.flattened(row) | dict(zip(("batch", "heads", "length", "dim"), row.point.shape, strict=True))
-        flat |= {"doubts": "; ".join(flat["doubts"]), "gpu": run.machine["gpu"], "recorded": run.recorded}
+        flat |= {"doubts": "; ".join(run.doubts(row)), "gpu": run.machine["gpu"], "recorded": run.recorded}
         writer.writerow(cell(flat[column]) for column in _CSV_COLUMNS)
     return text.getvalue()
 

@@ -104,11 +104,11 @@ def gflops(run: Run) -> Parts:
         (batch, heads, length, _), rows = point.shape, run.at(point)
         operations = point.problem.flops + 3 * batch * heads * length**2  # the softmax: subtract, exp and divide
         table = new_table(
-            f"{point}: {operations / 1e9:.2f} GFLOP", "kernel", "verified", "error", "ms", "GFLOP/s", "vs CPU"
+            f"{point}: {operations / 1e9:.2f} GFLOP", "kernel", "verified", "error", "ms", "GFLOP/s", "× the CPU"
         )
         for row in rows:
             verified = {"ok": "yes", "wrong": "NO"}.get(row.status, "–")
-            speedup = formatted(run.ratio(row.kernel, CPU_REFERENCE, point), "{:,.1f}×")
+            speedup = figure(run.ratio(row.kernel, CPU_REFERENCE, point))
             rate = figure(operations / row.ms / 1e6 if row.ms else None)
             table.add_row(Text(row.kernel), verified, formatted(row.error, "{:.1e}"), figure(row.ms), rate, speedup)
         yield table

@@ -192,7 +192,7 @@ class Run:
                 Row(point=Point(tuple(row["shape"]), row["causal"], row["dtype"]), **_known(Row, row))
                 for row in stored["rows"]
             ]
-            run = cls(**_known(cls, stored) | {"rows": rows})
+            run = replace(cls(**_known(cls, stored)), rows=rows)
             # Whatever is missing or of the wrong type shows here, and not half-way through a table.
             _ = (
                 run.source,

@@ -4,6 +4,8 @@ A block owns one query row, and a thread one column of its output, as in v0. But
 they copy a tile of keys into shared memory once, and each supplies one term of every dot product. The softmax is
 online: it keeps a running maximum, and corrects its running sums whenever that maximum rises.
 
+A tile serves only one query row so far, and saves no loads by itself: that comes in v2, where eight rows share it.
+
 What limits it is the cooperation. Adding up one dot product takes log2(dim) + 2 barriers.
 """
 

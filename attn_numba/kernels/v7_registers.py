@@ -46,9 +46,9 @@ class Tiling(NamedTuple):
 
 # For each dim, the choices and their relative speeds. More keys a tile than these would spill registers.
 TILINGS = {
-    32: {Tiling(32, keys=128): 1.0, Tiling(32, keys=64, slabs=1): 0.83},
+    32: {Tiling(32, keys=128): 1.0, Tiling(32, keys=64, slabs=1): 0.74},
     64: {Tiling(64, keys=96): 1.0, Tiling(64, keys=64, slabs=1): 0.85},
-    128: {Tiling(128, keys=64): 1.0, Tiling(128, keys=64, slabs=1): 0.76},
+    128: {Tiling(128, keys=64): 1.0, Tiling(128, keys=64, slabs=1): 0.72},
 }
 
 

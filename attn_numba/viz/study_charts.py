@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from itertools import cycle
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ def sweep_chart(run: Run) -> Figure:
         panels, (("ms", "ms"), ("TFLOP/s", "tflops"), ("GB/s", "gbps")), strict=True
     ):
         for axes, (heading, axis, points) in zip(row_of_panels, columns, strict=True):
-            _lines(axes, run, points, axis, lambda row, field=field: getattr(row, field))  # type: ignore[misc]
+            _lines(axes, run, points, axis, attrgetter(field))
             if unit == "ms":
                 axes.set_yscale("log")
                 axes.yaxis.set_major_formatter(_PLAIN)
@@ -55,10 +56,10 @@ def memory_chart(run: Run) -> Figure:
     axes.set_xlabel("length", fontsize=9, color=style.INK)
     axes.set_ylabel("peak MiB", fontsize=9, color=style.INK)
     for length in {row.point.shape[2] for row in run.rows if row.status == "out-of-memory"}:
-        place = {"xycoords": ("data", "axes fraction"), "ha": "center", "va": "top"}
-        axes.annotate("out of\nmemory", (length, 0.99), fontsize=8, color=style.RED, **place)  # type: ignore[arg-type]
+        place: dict[str, Any] = {"xycoords": ("data", "axes fraction"), "ha": "center", "va": "top"}
+        axes.annotate("out of\nmemory", (length, 0.99), fontsize=8, color=style.RED, **place)
     _legend(figure, axes, "outside right center", 1)
-    return signed(figure, run, "Inputs and output included.")
+    return signed(figure, run, "Inputs and output included. Equal peaks overlap.")
 
 
 def roofline_chart(run: Run) -> Figure:
@@ -75,12 +76,13 @@ def roofline_chart(run: Run) -> Figure:
             label = f"{name}: {value:,.0f} TFLOP/s"
             axes.plot(x, np.minimum(value, slope * x), dashes, color=style.GREY, linewidth=1, label=label)
         words = f"memory: {run.ceilings[MEMORY_CEILING]:,.0f} GB/s"
+        corner = arithmetic[-1][0] / slope
         axes.annotate(
-            words, (left * 2.5, slope * left * 2.5), (0, 7), textcoords="offset points", ha="right", fontsize=8
+            words, (corner / 3, slope * corner / 3), (-4, 4), textcoords="offset points", ha="right", fontsize=8
         )
     for kernel, look in _looks(run):
         rows = [row for row in run.only([kernel]).rows if row.ms]
-        axes.plot([row.intensity for row in rows], [row.tflops for row in rows], **look | {"linewidth": 0.6})
+        axes.plot([row.intensity for row in rows], np.array([row.tflops for row in rows]), linewidth=0.6, **look)
     axes.set(xscale="log", yscale="log", xlim=(left, right))
     axes.xaxis.set_major_formatter(_PLAIN)
     axes.yaxis.set_major_formatter(_PLAIN)
@@ -139,11 +141,11 @@ def _lines(axes: Axes, run: Run, points: Sequence[Point], axis: int, value: Call
     axes.grid(axis="y", color=style.FAINT)
 
 
-def _legend(figure: Figure, axes: Axes, place: str, columns: int) -> None:
+def _legend(figure: Figure, axes: Axes, place: Any, columns: int) -> None:
     lines = axes.get_lines()
     legend = figure.legend(
-        lines, [line.get_label() for line in lines], loc=place, ncols=columns, frameon=False, fontsize=9
-    )  # type: ignore[call-overload]
+        lines, [str(line.get_label()) for line in lines], loc=place, ncols=columns, frameon=False, fontsize=9
+    )
     for text in legend.get_texts():
         text.set_parse_math(False)  # a file's name may hold dollar signs
 

@@ -4,13 +4,14 @@ from dataclasses import replace
 import pytest
 
 from attn_numba.bench import SUITES, Point, Row, Run, recorded
+from attn_numba.bench.mistakes import MISTAKES
 from attn_numba.bench.results import RECORDED
 from attn_numba.bench.tricks import TRICKS
 
 POINT = Point((1, 10, 1000, 25))  # 1e9 operations
 RUN = Run(
     "ladder",
-    {"gpu": "Imaginary GPU"},
+    {"gpu": "Imaginary GPU", "date": "", "driver": "", "driver_cuda": "", "versions": {}, "command": ""},
     "made up",
     [
         Row("v1", POINT, "ok", ms=8.0),
@@ -39,13 +40,48 @@ def test_a_later_format_is_refused():
         Run.from_json('{"format": 2}')
 
 
+def test_traffic_is_the_least_for_a_fused_kernel_and_counts_scores_only_for_the_unfused():
+    moved = {kernel: Row(kernel, POINT, "ok").bytes_moved for kernel in ("v6", "mine.py", "unfused", "torch-unfused")}
+    least, scores = 4 * 250_000 * 2, 4 * 10_000_000
+    assert moved == {"v6": least, "mine.py": least, "unfused": least + 4 * scores, "torch-unfused": least + 2 * scores}
+
+
+@pytest.mark.parametrize(
+    ("ms", "spread", "expected"),
+    [
+        (1.0, 0.05, []),
+        (0.05, 0.05, ["20 TFLOP/s is above this card's peak of 10"]),
+        (1.0, 0.3, ["spread over 30%"]),
+        (0.015, None, ["TFLOP/s is above", "133 GB/s is above", "mostly launch cost"]),
+    ],
+)
+def test_doubts(ms, spread, expected):
+    run = replace(RUN, machine={"peak_tflops": 10, "peak_gbps": 100, "launch_ms": 0.01})
+    doubts = run.doubts(Row("v6", POINT, "ok", ms=ms, spread=spread))
+    assert len(doubts) == len(expected)
+    assert all(part in doubt for part, doubt in zip(expected, doubts, strict=True))
+
+
+def test_the_roof_has_a_slope_and_a_top():
+    row = Row("v6", POINT, "ok")  # 500 operations a byte
+    assert replace(RUN, ceilings={"memory": 1000, "float32": 50, "wgmma": 900}).roof(row) == 500
+    assert replace(RUN, ceilings={"memory": 4000, "float32": 50, "wgmma": 900}).roof(row) == 900
+
+
 @pytest.mark.parametrize("name", SUITES)
 def test_each_recorded_run_is_the_benchmarks_own_output_for_todays_suite(name):
     run, suite = recorded(name), SUITES[name]
-    assert replace(run, recorded=False).to_json() == (RECORDED / f"{name}.json").read_text(encoding="utf-8").strip()
-    assert run.points == list(suite.points)
-    assert run.kernels == [*suite.versions, *(trick.label for trick in TRICKS if suite.tricks), *suite.peers]
+    stored = json.loads((RECORDED / f"{name}.json").read_bytes())["rows"]
+    assert all(
+        row.items() <= again.items() for row, again in zip(stored, json.loads(run.to_json())["rows"], strict=True)
+    )
+    if name == "mistakes":
+        assert {mistake.name for mistake in MISTAKES} < set(run.kernels)
+    else:
+        assert run.points == list(suite.points)
+        assert run.kernels == [*suite.versions, *(trick.label for trick in TRICKS if suite.tricks), *suite.peers]
     assert run.machine["command"].startswith(f"attn bench --suite {name}")
     assert run.machine["driver"]
     assert run.source.startswith(f"Recorded on an {run.machine['gpu']}")
+    assert not run.stopped
     assert all(row.error <= row.error_limit for row in run.rows if row.ms)

@@ -3,8 +3,7 @@
 // A block is one warp, and owns 16 query rows: the height of a WMMA fragment. The products and the online softmax
 // are in warp_rows.cuh. This file brings K and V to them, a tile at a time.
 //
-// What limits it: one warp both loads and computes, so nothing runs while it waits for memory, and it loads all of
-// K and V for just 16 rows.
+// What limits it: one warp does all of a block's loading, waits for it, and uses all of K and V for just 16 rows.
 #include "warp_rows.cuh"
 
 namespace {

@@ -1,0 +1,60 @@
+"""The manual's links lead somewhere, its examples run, and its figures are those of the recorded runs."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from attn_numba import sim
+from attn_numba.bench import recorded
+from attn_numba.kernels import ptx
+from tests.sim.python.cells import run_cell
+
+ROOT = Path(__file__).parents[1]
+
+
+def text(name):
+    return (ROOT / name).read_text(encoding="utf-8")
+
+
+def examples(name):
+    return re.findall(r"```python\n(.*?)```", text(name), re.DOTALL)
+
+
+def test_links():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\((?!https?:|#)([^)#\s]+)", re.sub(r"(?s)```.*?```|`[^`]*`", "", text(page))):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+
+def test_figures():
+    ladder, peers, edges, gflops = map(recorded, ("ladder", "peers", "edges", "gflops"))
+    v7, v8 = (
+        (peers.mean_ratio(*pair), min(peers.ratios(*pair))) for pair in (("v7", "sdpa-flash"), ("v8", "sdpa-cudnn"))
+    )
+    expected = [
+        min(filter(None, map(ladder.speedup, ladder.at(ladder.points[0])))),
+        *ladder.ratios("v6", "sdpa-efficient")[1:],
+        *v7,
+        *v8,
+        min(edges.ratios("v8", "sdpa-cudnn")),
+        *gflops.ratios("fused4x4", "numpy-cpu"),
+    ]
+    assert re.findall(r"\| ([\d.]+)× \|", text("docs/method.md")) == [f"{value:.2f}" for value in expected]
+    assert re.findall(r"(\d\.\d\d)×", text("README.md")) == [f"{value:.2f}" for value in (v8[0], v7[0], v8[1], v7[1])]
+
+
+@pytest.mark.slow
+def test_the_readmes_example():
+    assert run_cell(*examples("README.md"))["out"].shape == (1, 2, 64, 64)
+
+
+def test_the_wrappers_page():
+    product, wrapper = examples("docs/ptx.md")
+    a, b = np.split(np.random.default_rng(0).integers(-4, 5, (24, 16)).astype(np.float16), [16])
+    out = np.zeros((16, 8), np.float32)
+    assert sim.launch(run_cell(product)["product"], 1, 32, a.view(np.uint32), b.view(np.uint32), out).ok
+    np.testing.assert_array_equal(out, a @ b.T)
+    assert run_cell(wrapper)["log2"].ptx.pure
+    assert [name for name in ptx.__all__ if not name.isupper() and f"`{name}" not in text("docs/ptx.md")] == []
