@@ -157,7 +157,7 @@ def _chosen(name: str, shapes: list[str], causal: bool, versions: list[str]) -> 
     if causal and not shapes:
         raise UsageError("--causal goes with --shape: a suite says itself which of its problems are causal.")
     if shapes:
-        points = (Point(_shape(text), causal, suite.points[0].dtype) for text in shapes)
+        points = (Point(parse_shape(text), causal, suite.points[0].dtype) for text in shapes)
         suite = suite._replace(points=tuple(dict.fromkeys(points)))
     if versions:
         names = [name.strip() for text in versions for name in text.split(",")]
@@ -167,7 +167,7 @@ def _chosen(name: str, shapes: list[str], causal: bool, versions: list[str]) -> 
     return suite
 
 
-def _shape(text: str) -> tuple[int, int, int, int]:
+def parse_shape(text: str) -> tuple[int, int, int, int]:
     found = re.fullmatch(r"\s*[x×,]\s*".join([r"([1-9][0-9]{0,9})"] * 4), text.strip().lower())
     if not found:
         raise UsageError(f"--shape is {text!r}: give batch, heads, length and dim, each 1 or more, as in 1x12x4096x64.")
