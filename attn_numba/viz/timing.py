@@ -48,6 +48,8 @@ def recorded(suite: str) -> Display:
     run = bench.recorded(suite)
     if suite == "ladder":
         return _chart_and_table(run.only(points=[POINT]))
+    if suite != "peers":
+        return _chart_and_table(run)
     means = [
         f"{ours} against {_PEER_NAMES[rival]}: {run.mean_ratio(ours, rival):.2f}× as fast on average (geometric mean), "
         f"{min(ratios):.2f}× at the worst problem and {max(ratios):.2f}× at the best."
@@ -55,6 +57,42 @@ def recorded(suite: str) -> Display:
         if (ratios := run.ratios(ours, rival))
     ]
     return markup.stack(markup.heading(f"{run.source}."), *map(markup.paragraph, means), _chart_and_table(run))
+
+
+def report(run: Run) -> Display:
+    """A run's tables, as `attn bench` prints them."""
+    text = io.StringIO()
+    Console(file=text, width=110, color_system=None, force_jupyter=False).print(table.render(run))
+    return markup.preformatted(text.getvalue())
+
+
+def mistakes() -> Run:
+    """Every timing mistake beside a careful timing: made on this GPU, or else recorded."""
+    if not gpu.is_available():
+        return bench.recorded("mistakes")
+    from attn_numba.bench import studies  # only a GPU has a use for it
+
+    suite, command = bench.SUITES["mistakes"], "attn bench --suite mistakes"
+    return studies.conduct("mistakes", suite, [], command, _BUDGET_SECONDS, lambda *_: None, lambda _: None)
+
+
+def mistake(run: Run, name: str) -> Display:
+    """What one mistake claimed, against the careful timing, and any doubt that the benchmark has about the claim."""
+    claim = next((row for row in run.rows if row.kernel == name), None)
+    if claim is None or not claim.ms:
+        return markup.notice(f"This run has no claim by {name!r}: it has {', '.join(map(repr, run.kernels))}.")
+    honest = run.at(claim.point)[0]
+    assert honest.ms
+    ratio = claim.ms / honest.ms
+    if 0.5 < ratio < 2:
+        size = f"{abs(ratio - 1):.1%} {'more' if ratio > 1 else 'less'}"
+    else:
+        size = f"{_number(max(ratio, 1 / ratio))} times too {'long' if ratio > 1 else 'short'}"
+    return markup.stack(
+        markup.heading(f"{run.source}: {honest.kernel} at {claim.point}."),
+        markup.paragraph(f"With care: {_number(honest.ms)} ms. The claim: {_number(claim.ms)} ms, which is {size}."),
+        *(markup.notice(f"The benchmark would doubt it: {doubt}.") for doubt in run.doubts(claim)),
+    )
 
 
 def gains(version: str, *tricks: str) -> Display:
@@ -104,9 +142,7 @@ def _number(value: float) -> str:
 
 
 def _chart_and_table(run: Run) -> Display:
-    text = io.StringIO()
-    Console(file=text, width=110, color_system=None, force_jupyter=False).print(table.render(run))
     return markup.stack(
-        markup.image(charts.chart(run), f"A chart of the speeds in the table below. {run.source}."),
-        markup.folded("The full table, and how it was measured", markup.preformatted(text.getvalue())),
+        markup.image(charts.chart(run), f"A chart of the figures in the table below. {run.source}."),
+        markup.folded("The full table, and how it was measured", report(run)),
     )

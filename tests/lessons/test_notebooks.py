@@ -76,6 +76,8 @@ def test_a_lesson_runs(lesson, run):
     shown = run(lesson)
     assert re.findall(r"^(?:Found|Advice): (.*)", shown, re.MULTILINE) == PLANTED.get(lesson, [])
     assert "No access was recorded" not in shown and "simulator: False" not in shown
+    assert shown.count("✗ wrong") == (3 if lesson == "12_honest_benchmarks" else 0)
+    assert "NumPy's: False" not in shown and "has no claim" not in shown
     if rung := RUNG_OF.get(lesson):
         assert shown.count("✓ right") == 3
         on_gpu = gpu.is_available() and rung.runs_on(gpu.Gpu().capability)
@@ -106,8 +108,18 @@ def test_a_lesson_leads_to_its_exercises_and_the_next_lesson(lesson):
     assert [link for link in links if not (ROOT / "lessons" / link).exists()] == []
     for exercise in (exercise for exercise in EXERCISES.values() if exercise.lesson == lesson):
         assert f"../{exercise.file.as_posix()}" in links
-        assert f'course.check("{exercise.name}")' in source(lesson, "code")
+        assert f'check("{exercise.name}")' in source(lesson, "code")
     assert lesson == LESSONS[-1] or f"{LESSONS[LESSONS.index(lesson) + 1]}.ipynb" in links
+
+
+@pytest.mark.parametrize("lesson", LESSONS)
+def test_a_lesson_has_every_part(lesson):
+    opening, words = "".join(cells(lesson)[0]["source"]), source(lesson, "markdown")
+    assert re.search(r"about\s+\d+\s+minutes", opening) and opening.count("\n- ") >= 3, "no time or no goals"
+    assert "**Predict" in words and "**Try it" in words and "`hint(" in words
+    assert words.partition("## Questions")[2].count("<details>") >= 3
+    drawings = r"\b(?:diagrams|layouts|timelines)\.\w+\(|viz\.access\(|profiles\.(?:bars|stalls)\(|charts\.chart\("
+    assert len(re.findall(drawings, source(lesson, "code"))) >= 2
 
 
 @pytest.mark.parametrize("trick", TRICKS, ids=lambda trick: trick.label)

@@ -1,0 +1,78 @@
+"""Pictures of a profile. Each says whose figures it shows."""
+
+from attn_numba.bench import profile as profiling
+from attn_numba.bench.profile import FIGURES, Profile
+from attn_numba.viz import markup, style
+from attn_numba.viz.markup import Display
+from attn_numba.viz.style import Card
+
+_SCALES = {"bytes": (1e6, "MB"), "bytes/s": (1e9, "GB/s"), "Hz": (1e9, "GHz")}
+_STALLS = {
+    "global memory": (style.ORANGE, "stall_long_scoreboard", "stall_lg_throttle"),
+    "shared memory, shuffles, exp": (style.SKY, "stall_short_scoreboard", "stall_mio_throttle"),
+    "a barrier": (style.RED, "stall_barrier"),
+    "arithmetic": (style.BLUE, "stall_math_pipe_throttle", "stall_gmma", "stall_wait"),
+    "its turn": (style.PALE_ORANGE, "stall_not_selected"),
+}
+
+
+def bars(profile: Profile, *names: str) -> Card:
+    """A panel for each of these figures, with a bar for each column."""
+    if unknown := [name for name in names if name not in FIGURES]:
+        raise ValueError(f"{unknown[0]!r} is not a figure: choose from {', '.join(FIGURES)}")
+    columns = [column for column in profile.columns if any(name in column.figures for name in names)]
+    if not columns:
+        raise ValueError(f"this profile has none of the figures {', '.join(names)}")
+    card = style.figure(max(7, 1.6 + 2.2 * len(names)), 1.2 + 0.3 * len(columns))
+    panels = card.subplots(1, len(names), sharey=True, squeeze=False)[0]
+    for axes, name in zip(panels, names, strict=True):
+        style.tidy(axes)
+        figure = FIGURES[name]
+        scale, unit = _SCALES.get(figure.unit, (1, figure.unit))
+        for place, column in enumerate(columns):
+            if name in column.figures:
+                value = column.figures[name] / scale
+                drawn = axes.barh(place, value, 0.7, color=style.GREY if column.is_total else style.BLUE)
+                text = f"{value:,.0f}" if value >= 99.5 else f"{value:.2g}" if value < 10 else f"{value:.0f}"
+                axes.bar_label(drawn, [text], padding=3, fontsize=8, color=style.INK)
+        axes.set_xlim(0, 118 if unit == "%" else axes.get_xlim()[1] * 1.25)
+        heading = figure.label + " occupancy" * name.endswith("_occupancy") + (f", {unit}" if unit else "")
+        axes.set_title(heading, fontsize=9, color=style.INK)
+    panels[0].set_yticks(range(len(columns)), [column.name + ", in all" * column.is_total for column in columns])
+    panels[0].invert_yaxis()
+    style.caption(card, _source(profile))
+    return card
+
+
+def stalls(profile: Profile) -> Card:
+    """What the average warp of each kernel waits for, as shares of its time."""
+    columns = [column for column in profile.columns if column.figures.get("cycles_per_instruction")]
+    card = style.figure(9, 1.7 + 0.3 * len(columns))
+    axes = card.subplots()
+    style.tidy(axes)
+    names, ends = [column.name for column in columns], [0.0] * len(columns)
+    for reason, (colour, *parts) in _STALLS.items():
+        shares = [
+            100 * sum(figures.get(part, 0) for part in parts) / figures["cycles_per_instruction"]
+            for _, figures, _ in columns
+        ]
+        axes.barh(names, shares, 0.7, ends, color=colour, edgecolor="white", label=reason)
+        ends = [end + share for end, share in zip(ends, shares, strict=True)]
+    axes.barh(names, [max(0, 100 - end) for end in ends], 0.7, ends, color=style.FAINT, label="other, or running")
+    axes.set_xlim(0, 100)
+    axes.invert_yaxis()
+    axes.set_xlabel("% of a warp's time, by what it waits for", fontsize=9, color=style.INK)
+    card.legend(loc="outside upper center", ncols=6, frameon=False, fontsize=8.5, labelcolor=style.INK, columnspacing=1)
+    style.caption(card, _source(profile))
+    return card
+
+
+def limits(profile: Profile) -> Display:
+    """What limits each kernel, in the words of `attn profile`."""
+    found = (markup.paragraph(f"{name}: {limit.text}") for name, limit in profiling.limits(profile).items())
+    return markup.stack(markup.heading(_source(profile)), *found)
+
+
+def _source(profile: Profile) -> str:
+    where = "Recorded on an {}, not measured on this machine" if profile.recorded else "Measured on this machine's {}"
+    return f"{where.format(profile.machine['gpu'])}: {profile.point}."
