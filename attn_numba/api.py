@@ -13,6 +13,11 @@ from attn_numba.problem import Problem, four_axes, storage_type
 
 DEVICES = ("auto", "gpu", "cpu")
 
+_SIMULATED_SCORES = 2**27  # about a minute of the rung that is quickest to simulate
+_SIZE_THAT_WORKS = (
+    "Without a GPU, every rung can do (1, 2, 128, 64), and version='v7' does (1, 4, 1024, 64) in seconds."
+)
+
 _MAX_REPLAYS = 1024
 _replays: dict[Hashable, gpu.Replay] = {}
 
@@ -84,6 +89,14 @@ def _on_host_arrays(
     problem = Problem.of(q, k, v, scale, causal)
     device = choose_device(device_name)
     rung = ladder.choose(version, problem, device)
+    if (
+        device.name == "cpu"
+        and (scores := problem.batch * problem.heads * problem.n_q * problem.n_k) > _SIMULATED_SCORES
+    ):
+        raise ValueError(
+            f"q {q.shape} and k {k.shape} make {scores:,} scores, which is too big to simulate: the limit is "
+            f"{_SIMULATED_SCORES:,}. {_SIZE_THAT_WORKS}"
+        )
 
     def stored(array: np.ndarray) -> np.ndarray:
         native = np.asarray(array, array.dtype.newbyteorder("="))
@@ -91,7 +104,12 @@ def _on_host_arrays(
 
     inputs = [device.to_device(stored(array)) for array in (q, k, v)]
     out = device.empty(inputs[0].shape, inputs[0].dtype)
-    rung.run(device, inputs[0], inputs[1], inputs[2], out, problem.scale, problem.causal)
+    try:
+        rung.run(device, inputs[0], inputs[1], inputs[2], out, problem.scale, problem.causal)
+    except ValueError as error:
+        if device.name == "cpu":  # the simulator's own refusal speaks of blocks and loops
+            error.add_note(_SIZE_THAT_WORKS)
+        raise
     return device.to_host(out).reshape(q.shape).view(q.dtype.newbyteorder("="))
 
 

@@ -129,11 +129,12 @@ VERSIONS = (
 """What `version` may name: the rungs, the baseline's fused counterpart, and v8 held to one of its two schedules."""
 
 _FASTEST_FIRST = ("v8", "v7", "v6", "fused4x4")
+_QUICKEST_TO_SIMULATE = ("v7", "v8", "fused4x4")  # v8's few long-lived blocks cannot be simulated side by side
 
 
 def fastest(problem: Problem, device: Device) -> Rung | None:
     """The fastest rung that can run the problem here."""
-    candidates = (VERSIONS[name] for name in _FASTEST_FIRST)
+    candidates = (VERSIONS[name] for name in (_FASTEST_FIRST if device.name == "gpu" else _QUICKEST_TO_SIMULATE))
     return next((rung for rung in candidates if rung.obstacle(problem, device) is None), None)
 
 

@@ -43,6 +43,12 @@ def test_wrong_arguments_are_named(changes, error, message):
         attention(**dict.fromkeys("qkv", np.zeros((4, 8), np.float16)) | changes)
 
 
+def test_a_problem_too_big_to_simulate_is_refused_with_a_size_that_works():
+    big = np.broadcast_to(np.float16(0), (4, 16, 4096, 64))
+    with pytest.raises(ValueError, match=r"1,073,741,824 scores, which is too big to simulate.*\(1, 2, 128, 64\)"):
+        attention(big, big, big, device="cpu")
+
+
 def test_asking_for_a_gpu_that_is_not_there(monkeypatch):
     monkeypatch.setattr(gpu.driver, "why_unavailable", lambda: "no NVIDIA driver was found")
     with pytest.raises(UnavailableError, match=r"no NVIDIA driver was found.*'cpu'"):
