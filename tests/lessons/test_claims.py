@@ -5,6 +5,7 @@ from functools import cache
 import pytest
 
 from attn_numba import bench
+from attn_numba.bench import Point, profile
 from attn_numba.kernels import wmma
 from attn_numba.sim.device import Simulator
 from attn_numba.viz import rungs, timing
@@ -115,3 +116,56 @@ def test_padding_is_v7s_best_trick():
     run = bench.recorded("tricks")
     gains = {name: run.mean_ratio("v7", name) for name in run.kernels if name.startswith("v7 without")}
     assert max(gains, key=gains.get) == "v7 without padded rows"
+
+
+def test_lesson_11_on_fusing():
+    fusion = profile.recorded("fusion")
+    unfused, fused = fusion["unfused"], fusion["fused4x4"]
+    assert fusion.point.shape == (1, 1, 8192, 32) and "H200" in fusion.machine["gpu"]
+    assert 1 < unfused["ms"] / fused["ms"] < unfused["dram_bytes"] / fused["dram_bytes"] / 20
+    assert [limit.kind for limit in profile.limits(fusion).values()] == ["issue", "issue", "l1", "latency"]
+    dram = {step: fusion[f"unfused {step}"]["dram_throughput"] for step in ("scores", "softmax", "output")}
+    assert max(dram.values()) == dram["softmax"] < 50
+    assert unfused["float32_fmas"] == pytest.approx(fused["float32_fmas"], rel=0.2)
+    assert unfused["instructions"] > 2 * fused["instructions"]
+    assert fused["blocks"] == 128 and fused["waves"] < 1
+    assert fused["achieved_occupancy"] < 0.8 * fused["theoretical_occupancy"]
+
+
+def test_lesson_11_on_the_ladder():
+    climb = profile.recorded("full-size")
+    names = [column.name for column in climb.columns]
+    assert names == [f"v{number}" for number in range(2, 9)]
+    assert [limit.kind for limit in profile.limits(climb).values()][:5] == ["issue", "l1", "l1", "l1", "l1"]
+    assert all(climb[name]["dram_throughput"] < 10 for name in names)
+    assert sorted(names, key=lambda name: climb[name]["tensor_pipe"]) == names
+    assert max(names, key=lambda name: climb[name]["achieved_occupancy"]) == "v2"
+
+
+def test_lesson_11_on_memory_and_the_roofline():
+    memory = bench.recorded("memory")
+    *fitting, last = memory.only(["unfused"]).rows
+    assert last.status == "out-of-memory" and fitting[-1].peak_bytes > 3.9 * fitting[-2].peak_bytes
+    assert all(row.status == "ok" for row in memory.only(["fused4x4"]).rows)
+    roofline = bench.recorded("roofline")
+    assert len(roofline.points) == 3
+    assert all(row.intensity == row.point.shape[2] / 2 for row in roofline.only(["v8"]).rows)
+
+
+def test_lesson_12_on_the_mistakes():
+    run = bench.recorded("mistakes")
+    size = {claim.kernel: claim.ms / run.at(point)[0].ms for point in run.points for claim in run.at(point)[1:]}
+    assert size["not waiting"] < 0.1 and size["timing the first call"] > 10 and size["the host's clock"] > 2
+    assert 0.5 < size["a warm cache"] < 1 < size["without a pause"] < 2
+    assert size["zeros, without a pause"] < size["without a pause"]
+
+
+def test_lesson_12_on_the_claims():
+    sweep, climb = bench.recorded("sweep"), profile.recorded("full-size")
+    assert len(sweep.points) == 18 and any(map(sweep.doubts, sweep.rows))
+    whole, causal = bench.recorded("hopper").only(["sdpa-cudnn"]).rows
+    assert whole.tflops < 989 < whole.point.problem.flops / causal.ms / 1e9 < 1.2 * 1075
+    assert climb.point == Point((1, 12, 4096, 64)) and climb.machine["gpu"] == sweep.machine["gpu"]
+    assert 4 * 12 * 4096**2 * 2 / climb["v8"]["ms"] / 1e6 > sweep.machine["peak_gbps"]
+    assert climb["v8"]["dram_bytes"] < 4 * 12 * 4096 * 64 * 2
+    assert climb["v6"]["dram_throughput"] < 5 and climb["v6"]["l1_throughput"] < climb["v5"]["l1_throughput"]

@@ -55,3 +55,25 @@ def test_a_gain_is_the_time_without_over_the_time_with():
     assert "+20.0%" in shown and RUN.source in shown
     with pytest.raises(ValueError, match="'luck'"):
         timing.gains("v7", "skill")
+
+
+@pytest.mark.parametrize(
+    ("ms", "size"),
+    [(0.01, "100 times too short"), (0.9, "10.0% less"), (1.25, "25.0% more"), (4, "4.00 times too long")],
+)
+def test_a_mistake_is_sized_against_the_careful_timing(ms, size):
+    rows = [Row("v8", timing.POINT, "ok", ms=1.0), Row("haste", timing.POINT, "ok", ms=ms)]
+    run = Run("mistakes", MACHINE | {"peak_tflops": 1000}, "", rows)
+    shown = repr(timing.mistake(run, "haste"))
+    assert size in shown and run.source in shown
+    assert ("above this card's peak" in shown) == (ms == 0.01)
+    assert "has no claim by 'sloth'" in repr(timing.mistake(run, "sloth"))
+
+
+def test_a_gpu_makes_the_mistakes_itself(monkeypatch):
+    from attn_numba.bench import studies
+
+    assert timing.mistakes() is RUN
+    pretend_card(monkeypatch, "T4")
+    monkeypatch.setattr(studies, "_mistakes", lambda command, budget, progress: command)
+    assert timing.mistakes() == "attn bench --suite mistakes"
