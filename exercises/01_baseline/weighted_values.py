@@ -5,8 +5,8 @@ matrix product
 
     out[row, column] = the sum over j of weights[row, j] * v[j, column]
 
-with a thread for each element. Its author tested it on a square matrix of equal weights. That hides both bugs, which
-is why the checker's inputs are random, and have a different size on each axis.
+with a thread for each element. Its author tested it with square matrices and equal weights. That hides both bugs,
+which is why the checker's inputs are random, and have a different size on each axis.
 
 About 2 lines to change. Check it with: attn check weighted_values
 """

@@ -6,7 +6,8 @@ are float32, of one length. Query i sees the keys from 0 up to and including i, 
     score(i, j) = scale * q[i] * k[j]
     out[i] = the average of the v[j] that it sees, weighted by the softmax of their scores
 
-Scores may be huge, or all very negative. Each of the three bugs has been shipped in real attention kernels.
+Scores may be huge, or all very negative. In a kernel, minus infinity is `float32(-math.inf)`. Each of the three bugs
+has been shipped in real attention kernels.
 
 About 3 lines to change. Check it with: attn check causal_average
 """

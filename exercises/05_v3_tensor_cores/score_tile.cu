@@ -13,10 +13,11 @@
 //     wmma::mma_sync(sum, a, b, sum);                            // sum += a * b
 //     wmma::store_matrix_sync(first_element, sum, stride, wmma::mem_row_major);
 //
-// A lane's own part of a fragment is fragment.x[0] to fragment.x[fragment.num_elements - 1].
+// A lane's own part of a fragment is fragment.x[0] to fragment.x[fragment.num_elements - 1]. If each lane scales its
+// own part, the whole fragment is scaled.
 //
 // The product needs K transposed, but nothing has to move: the rows of K are the columns of its transpose, which is
-// what a col_major fragment expects to find.
+// what a col_major fragment expects to find. So give that load the pointer and the stride of k as it lies in memory.
 //
 // About 9 lines. Check it with: attn check score_tile
 

@@ -9,8 +9,9 @@
 //     1. all 128 threads share the work of copying those rows of v into v_tile;
 //     2. each warp multiplies its own rows of p, read straight from global memory, by the tile.
 //
-// __syncthreads() is C++ for cuda.syncthreads(). In the last block some warps may have no rows. Decide which steps
-// they skip, and which they must not.
+// __shared__ is C++ for cuda.shared.array. v_tile has one axis, like v, and begins on a multiple of 32 bytes, as a
+// fragment's load demands. In the last block some warps may have no rows. Decide which steps they skip, and which they
+// must not.
 //
 // About 14 lines. Check it with: attn check shared_values
 

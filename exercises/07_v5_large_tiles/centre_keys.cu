@@ -12,7 +12,7 @@
 //
 // They arrive as one buffer, and every `extern __shared__` array starts at its first byte. Carve two arrays out of it
 // yourself, the tile and the means, so that they do not overlap. Read k from global memory only once, and add in
-// float: __half2float(h) converts.
+// float: __half2float(h) converts. A race that no barrier mends is a sign that the two arrays overlap.
 //
 // About 17 lines. Check it with: attn check centre_keys
 

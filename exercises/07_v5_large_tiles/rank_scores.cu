@@ -5,7 +5,7 @@
 //
 // A value's place is the number of scores that beat its own. The one block keeps both arrays in shared memory:
 //
-//     <<<1, 64, n * sizeof(float) + n * sizeof(half)>>>
+//     <<<1, 64, n * sizeof(float) + n * sizeof(half)>>>   // blocks, threads, and bytes of dynamic shared memory
 //
 // About 2 lines to change. Check it with: attn check rank_scores
 

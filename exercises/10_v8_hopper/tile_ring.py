@@ -6,7 +6,8 @@ The task is tile_sum's again. `points` and `out` are (n,) and `x` is (m,), all f
 
 This time the block never stops as a whole. One warp, the producer, copies tiles of x into a ring of 3 stages, and two
 warps, the consumers, follow it round with a point for each thread. Tile t goes into stage `t % STAGES`. Each stage has
-two mbarriers: `full` counts the producer's 32 arrivals, and `empty` the consumers' 64.
+two mbarriers: `full` counts the producer's 32 arrivals, and `empty` (the lesson's `free`) the consumers' 64. The
+instructions take a barrier's address, which is `barrier(full, stage)` and not `full[stage]`.
 
     ptx.mbarrier_arrive(barrier)         # "I have done my part": it never waits
     ptx.mbarrier_wait(barrier, parity)   # wait for the end of an even (0) or an odd (1) phase

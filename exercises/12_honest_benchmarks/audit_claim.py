@@ -4,7 +4,7 @@ Someone reports that unmasked attention of `shape`, (batch, heads, length, dim),
 TFLOP/s, on a card whose peak is `peak_tflops`. Return the first of these words that applies:
 
     "inconsistent"    the rate that follows from the shape and the time is more than 5% away from the one reported
-    "impossible"      that rate is above the card's peak
+    "impossible"      the rate that follows from them is above the card's peak
     "plausible"       neither, which is not to say that it is true
 
 This is plain Python, with no kernel.

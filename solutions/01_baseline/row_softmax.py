@@ -8,7 +8,8 @@ to 1:
 One thread takes one row. Scores may be in the hundreds, where float32's exp gives infinity, or all far below zero,
 where it gives 0. Subtracting one number from a whole row leaves its softmax as it was: choose that number well.
 
-Write `float32(0)` to start a sum. A bare `0.0` is a float64, and makes everything it touches one too.
+Use loops in place of NumPy's `.max()` and `.sum()`. `max(a, b)` and `math.exp(x)` work on single numbers. Write
+`float32(0)` to start a sum: a bare `0.0` is a float64, and makes everything it touches one too.
 
 About 8 lines. Check it with: attn check row_softmax
 """

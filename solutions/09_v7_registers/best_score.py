@@ -12,9 +12,12 @@ From there on everything is made of 8 x 8 blocks, of which lane `l` holds two ne
     blocks = ptx.ldmatrix(address)    # four blocks; lane l gives the address of row l % 8 of block l // 8
     mma(scores, a, (left, right))     # scores += 16 queries times 8 keys
 
-`a` is the query tile's upper left, lower left, upper right and lower right blocks. `left` and `right` are the two
-blocks that hold 8 keys. `scores[0]` and `scores[1]` are this lane's pair of the upper 8 queries, and `scores[2]` and
-`scores[3]` its pair of the lower 8. So four lanes share a row, and have to agree on its maximum in the end.
+`a` is the query tile's upper left, lower left, upper right and lower right blocks. `left` is columns 0 to 7 of eight
+keys, and `right` is columns 8 to 15 of the same eight. They lie as in k, a key to a row: `mma` does the transposing.
+
+In the result, a row is a query and a column is a key. `scores[0]` and `scores[1]` are this lane's pair of the upper 8
+queries, and `scores[2]` and `scores[3]` its pair of the lower 8. So four lanes share a row, and have to agree on its
+maximum in the end.
 
 Keys past the end are loaded as zeros, and a score of zero can beat every real one.
 

@@ -2,8 +2,8 @@
 
 `x` and `out` are float32 matrices of one shape, (rows, 64). This file should write each row of x backwards into `out`.
 
-One warp, the producer, puts a row into `box`. Two warps, the consumers, take an element each, and then the box is free
-for the next row. It is a ring of one stage, so each row is one phase of both mbarriers.
+The last warp, the producer, puts a row into `box`. The first two, the consumers, take an element for each thread, and
+then the box is free for the next row. It is a ring of one stage, so each row is one phase of both mbarriers.
 
     ptx.mbarrier_init(barrier, n)        # a phase is n arrivals
     ptx.mbarrier_arrive(barrier)         # "I have done my part": it never waits

@@ -117,7 +117,8 @@ def fair_timer(rng: Generator) -> Iterator[Case]:
     time_limit=30,
     hints=[
         "You have written every part: warp_dot finds a score, and online_average turns scores into an output. Start "
-        "with a warp for each query, on a grid of (length, heads, batch) blocks, and no shared memory.",
+        "with a warp for each query, and no shared memory. On a grid of (length, heads, batch) blocks, "
+        "`cuda.blockIdx.x`, `.y` and `.z` are the row, the head and the batch.",
         "Lane l owns columns l, l + 32 and so on, so it needs up to 4 totals, in a `cuda.local.array`. Loop over "
         "`row + 1 if causal else length` keys. Convert with `float32(...)` whatever you load, and `scale` too.",
         "For each key: sum the lane's products, add across the warp by shuffles, scale, find new_max, shrink and "

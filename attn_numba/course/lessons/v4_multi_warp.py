@@ -64,7 +64,7 @@ def resident_warps(rng: Generator) -> Iterator[Case]:
     ],
 )
 def nearest_value(rng: Generator) -> Iterator[Case]:
-    why = "Keep four warps in a block, so that 128 points share each copy of x."
+    why = "A block's four warps should share one copy of x, with each value loaded by just one thread."
     for n, m in [(128, 128), (128, 256), (1, 1), (127, 129), (129, 127), (256, 200)]:
         yield kernel_case(
             f"{n} in points, {m} in x",
@@ -83,8 +83,9 @@ def nearest_value(rng: Generator) -> Iterator[Case]:
         "The outline is tile_sum's: for each tile, copy, barrier, use, barrier. Using it is value_tile's loop.",
         "The 32 rows of v lie end to end, from `v + start * DIM`, so the copy is one flat loop that steps by THREADS. "
         "Only the products go under `if (has_rows)`.",
-        "For key = 0 and 16: load p_part from `p + first_row * n_k + start + key` with stride n_k, and v_part from "
-        "`v_tile + key * DIM` with stride DIM; then `wmma::mma_sync(sum, p_part, v_part, sum)`.",
+        "Copy `v_tile[i] = v[start * DIM + i]`. Then, for key = 0 and 16: load p_part from "
+        "`p + first_row * n_k + start + key` with stride n_k, and v_part from `v_tile + key * DIM` with stride DIM; "
+        "and call `wmma::mma_sync(sum, p_part, v_part, sum)`.",
     ],
 )
 def shared_values(rng: Generator) -> Iterator[Case]:

@@ -18,7 +18,7 @@ lesson = Lesson("09_v7_registers")
     hints=[
         "Look at the lesson's picture of lanes. How many rows does one lane have a part of, and who has the rest?",
         "Keep two sums, one for each of the lane's rows, and go through all the accumulators before any shuffle. The "
-        "lanes of a quad are 1 and 2 apart.",
+        "lanes of a quad differ only in the lowest two bits of their numbers.",
         "`upper` gathers registers 0 and 1, and `lower` 2 and 3. Add `cuda.shfl_xor_sync` of each at distances 1 and "
         "2. Then lanes with `lane % 4 == 0` write `out[lane // 4]` and `out[lane // 4 + 8]`.",
     ],

@@ -17,7 +17,7 @@ lesson = Lesson("10_v8_hopper")
     lines=2,
     host=True,
     hints=[
-        "Write out tiles 0 to 7 for three stages: which stage does each use, and for which time?",
+        "Write out tiles 0 to 7 for three stages: which stage does each use, and on which lap of the ring?",
         "On lap n, the consumers need phase n of `full` to have ended, and the producer phase n - 1 of `free`.",
         "With `lap, stage = divmod(tile, stages)`, the parities are `(lap - 1) % 2` and `lap % 2`.",
     ],
