@@ -122,6 +122,11 @@ def test_a_lesson_has_every_part(lesson):
     assert len(re.findall(drawings, source(lesson, "code"))) >= 2
 
 
+@pytest.mark.parametrize("lesson", LESSONS)
+def test_no_line_break_turns_words_into_a_list(lesson):
+    assert re.findall(r"^[^-\s\d].*\n(?:[-+*>]|\d+[.)]) .*", source(lesson, "markdown"), re.MULTILINE) == []
+
+
 @pytest.mark.parametrize("trick", TRICKS, ids=lambda trick: trick.label)
 def test_every_trick_has_its_gain_in_its_lesson(trick):
     assert f'"{trick.name}"' in source(ladder.RUNGS[trick.version].lesson, "code")
