@@ -11,7 +11,7 @@ from attn_numba.device import Device, Dims
 from attn_numba.ladder import Rung
 from attn_numba.problem import Problem
 from attn_numba.sim.device import KernelFault, Simulator
-from attn_numba.viz import code, cpp, markup, measures
+from attn_numba.viz import code, cpp, markup, measures, recorded_counts
 from attn_numba.viz.markup import Display
 
 LENGTH, DIM = 128, 64  # of the problem that the lessons count costs on
@@ -77,10 +77,18 @@ def compare(
         for name, report in reports.items()
         for finding in report.findings
     )
-    totals = {name: report.counters for name, report in reports.items() if report.finished}
+    kept = {
+        rung.name: counters
+        for rung in rungs
+        if _why_not_simulated(rung) and rung is ladder.RUNGS.get(rung.name) and not causal
+        if (counters := recorded_counts.find(rung.name, length, dim))
+    }
+    totals = {name: kept.get(name, one.counters) for name, one in reports.items() if one.finished or name in kept}
     columns = measures.chosen(show, list(totals.values()))
     rows = [("", *totals), *((name, *map(measure.text, totals.values())) for name, measure in columns.items())]
     about = f"Counted by the simulator, for one head of length {length} and dim {dim}{', causal' if causal else ''}."
+    if kept:
+        about += f" The counts of {' and '.join(kept)} are recorded ones."
     return markup.stack(*map(markup.notice, faults), *([markup.table(rows), markup.aside(about)] if totals else []))
 
 

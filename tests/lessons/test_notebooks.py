@@ -90,7 +90,7 @@ def test_a_lesson_runs(lesson, run):
 def test_a_cpp_lesson_reads_through_with_no_compiler(lesson, run):
     shown = run(lesson, first=NO_COMPILER)
     assert "The C++ cells are skipped" in shown and "Recorded on" in shown
-    assert "✓ right" not in shown
+    assert "are recorded ones" in shown and "✓ right" not in shown
 
 
 def test_the_notebooks_are_the_courses_lessons():

@@ -2,7 +2,7 @@ import pytest
 
 from attn_numba import viz
 from attn_numba.sim.device import Simulator
-from attn_numba.viz import rungs
+from attn_numba.viz import cpp, recorded_counts, rungs
 
 
 def test_the_check_tells_right_from_wrong():
@@ -33,3 +33,21 @@ def test_a_comparison_names_a_fault_and_counts_only_what_finished():
     shown = repr(rungs.compare("v1", broken, length=4, show=["barriers"]))
     assert "partial[999]" in shown and shown.startswith("broken: ") and shown.count("broken") == 1
     assert f"barriers  {4 * 2 * (4 * 8 + 2)}" in shown
+
+
+def test_with_no_compiler_only_an_unedited_rung_gets_recorded_counts(monkeypatch):
+    monkeypatch.setattr(cpp, "why_unavailable", lambda: "no compiler")
+    shown = repr(rungs.compare("v3", "v4", show=["tensor ops"]))
+    assert "tensor ops  512  512" in shown and "v3 and v4 are recorded" in shown and "no compiler" in shown
+    disguised = rungs.edited("v5", "WARPS = 8", "WARPS = 16", name="v5")
+    for other in (rungs.compare(disguised), rungs.compare("v5", causal=True), rungs.compare("v5", length=100)):
+        assert repr(other) == "no compiler"
+
+
+@pytest.mark.slow
+@pytest.mark.nvcc
+@pytest.mark.parametrize("version", recorded_counts.LENGTHS)
+def test_the_recorded_counts_are_todays(version):
+    kept, now = recorded_counts.find(version, 128, 64), rungs.simulate(version).counters
+    for name in ("global_load_sectors", "global_load_efficiency", "bank_conflicts", "tensor_core_ops", "barriers"):
+        assert getattr(kept, name) == getattr(now, name), "run python -m attn_numba.viz.recorded_counts"
