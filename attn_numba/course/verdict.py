@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 Span = tuple[str, str]  # text, and its style
 Line = list[Span]
 
-_WIDTH = 100
+_WIDTH = 88
 _MARKS = {"passed": ("✓", "green"), "failed": ("✗", "red"), "skipped": ("–", "yellow")}
 _DEVICES = {"cpu": "simulator", "gpu": "GPU"}
 _CSS = {
