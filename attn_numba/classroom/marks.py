@@ -1,0 +1,61 @@
+"""What grading gives: a mark for each student and exercise, and the gradebook that holds them."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, Self
+
+from attn_numba.classroom.course_file import Course
+from attn_numba.classroom.intake import Intake, Student
+from attn_numba.course.finding import Finding
+
+Status = Literal["passed", "over-budget", "failed", "not-started", "missing", "ungraded"]
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Of a right answer on a real GPU. It earns no points."""
+
+    gpu: str  # its name
+    case: str  # what was run
+    ms: float | None  # None if it could not be timed
+    problem: str = ""  # why not
+
+
+@dataclass(frozen=True)
+class Mark:
+    status: Status
+    points: float | None  # None when "ungraded": a fault of the grader or its machine, which is never a zero
+    findings: tuple[Finding, ...] = ()  # their paths are file names, without folders
+    output: str = ""  # what the file printed
+    isolation: str = ""  # "bubblewrap" or "process"; empty if nothing was run
+    timing: Timing | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        findings = tuple(map(Finding.from_json, fields["findings"]))
+        timing = fields["timing"] and Timing(**fields["timing"])
+        return cls(**fields | {"findings": findings, "timing": timing})
+
+
+@dataclass(frozen=True)
+class Row:
+    student: Student
+    marks: dict[str, Mark]  # for every exercise of the course, in its order
+
+    @property
+    def total(self) -> float | None:
+        """None while any mark is ungraded."""
+        points = [mark.points for mark in self.marks.values() if mark.points is not None]
+        return round(sum(points), 6) if len(points) == len(self.marks) else None
+
+
+@dataclass(frozen=True)
+class Gradebook:
+    course: Course
+    intake: Intake
+    rows: Iterable[Row]  # in the intake's order. Each pass reads them from disk, so that memory stays flat.
+    isolation: str  # a sentence on what was in force
+    leaderboard: list[tuple[Student, Timing]] = field(default_factory=list)  # the capstone's times, best first
