@@ -1,0 +1,1 @@
+"""A class, from the hand-out to the gradebook."""

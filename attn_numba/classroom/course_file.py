@@ -1,0 +1,176 @@
+"""The course file: which lessons and exercises a class gets, what they are worth, and the seed of the marking."""
+
+import difflib
+import re
+import tomllib
+import traceback
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from attn_numba.course.lessons import LESSONS
+from attn_numba.course.own import OwnCases, own_exercises
+from attn_numba.course.task import Case, Exercise
+from attn_numba.device import UnavailableError
+from attn_numba.toolchain import CompileError, read_source
+
+FORMAT = 1
+OVER_BUDGET = 0.5
+MOST_POINTS = 1_000_000
+_KEYS = ("format", "title", "seed", "lessons", "own", "over_budget", "exercises")
+_BUILT_IN = {exercise.name: exercise for lesson in LESSONS for exercise in lesson.exercises}
+
+
+class CourseError(UnavailableError):
+    """The message names the file, and each key that is wrong in it."""
+
+
+@dataclass(frozen=True)
+class Item:
+    exercise: Exercise
+    points: float = 1
+    over_budget: float = OVER_BUDGET  # the share of the points for an answer that is right, but over its budget
+
+    @property
+    def own(self) -> bool:
+        return isinstance(self.exercise.cases, OwnCases)
+
+
+@dataclass(frozen=True)
+class Course:
+    """It can be pickled, and then needs none of its files for grading."""
+
+    title: str
+    seed: int
+    lessons: tuple[str, ...]
+    items: dict[str, Item]  # by the exercise's name, in the order of the course
+    folder: Path | None = None  # the course file's, which holds the solutions/ and lessons/ of the instructor's own
+
+    @property
+    def total(self) -> float:
+        return sum(item.points for item in self.items.values())
+
+
+def default() -> Course:
+    """Every exercise, a point each. The seed is not the one that `attn check` uses, but it is no secret."""
+    items = {name: Item(exercise) for name, exercise in _BUILT_IN.items()}
+    return Course("attn-numba", 1, tuple(lesson.name for lesson in LESSONS), items)
+
+
+def load(path: Path) -> Course:
+    try:
+        table = tomllib.loads(read_source(path))
+    except CompileError as error:
+        raise CourseError(str(error)) from None
+    except tomllib.TOMLDecodeError as error:
+        raise CourseError(f"{path} is not TOML: {error}") from None
+    if type(table.get("format")) is int and table["format"] > FORMAT:
+        raise CourseError(f"{path}: format: {table['format']} is that of a newer attn-numba. Upgrade.")
+    reader = _Reader(path.resolve().parent)
+    course = reader.course(table)
+    if reader.mistakes:
+        raise CourseError("\n  ".join([f"{path} cannot be used:", *reader.mistakes]))
+    return course
+
+
+class _Reader:
+    """Reads on after a mistake, so that one run names them all."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.mistakes: list[str] = []
+
+    def course(self, table: dict[str, Any]) -> Course:
+        self.only_known("", table, _KEYS, "key")
+        title, seed = table.get("title", "attn-numba"), table.get("seed")
+        if type(table.get("format")) is not int or table["format"] != FORMAT:
+            self.expected("format", f"{FORMAT}", table.get("format"))
+        if not isinstance(title, str) or not title.strip():
+            self.expected("title", "text in quotes", title)
+        if type(seed) is not int or not 0 < seed < 2**63:  # 0 draws the inputs that students see
+            self.expected("seed", "a whole number above 0, of up to 18 digits", seed)
+            seed = 0
+        share = self.number("over_budget", table.get("over_budget", OVER_BUDGET), 1)
+
+        known = dict(_BUILT_IN)
+        for filename in self.names("own", table.get("own", [])):
+            known |= {exercise.name: exercise for exercise in self.own(filename, known)}
+        own_lessons = [one.lesson for name, one in known.items() if name not in _BUILT_IN]
+        all_lessons = sorted({one.lesson for one in known.values()})
+        lessons = self.names("lessons", table.get("lessons", all_lessons))
+        self.only_known("lessons: ", lessons, all_lessons, "lesson")
+
+        offered = {name: 1 for name, one in known.items() if one.lesson in lessons or name not in _BUILT_IN}
+        chosen = table.get("exercises", offered)
+        if not isinstance(chosen, dict):
+            self.expected("exercises", "a table, with lines such as `scaled_add = 2` under [exercises]", chosen)
+            chosen = {}
+        elif not chosen and not self.mistakes:
+            self.mistakes.append(f"{'exercises' if 'exercises' in table else 'lessons'}: it chooses no exercise")
+        self.only_known("exercises.", chosen, known, "exercise")
+        in_order = sorted((one for name, one in known.items() if name in chosen), key=lambda one: one.lesson)
+        for one in in_order:
+            if one.name not in offered:
+                self.mistakes.append(f"exercises.{one.name}: its lesson, {one.lesson}, is not among `lessons`")
+        items = {one.name: self.item(one, chosen[one.name], share) for one in in_order}
+        lessons += [lesson for lesson in own_lessons if any(one.lesson == lesson for one in in_order)]
+        return Course(str(title), seed, tuple(sorted(set(lessons))), items, self.folder)
+
+    def item(self, exercise: Exercise, value: Any, share: float) -> Item:
+        key = f"exercises.{exercise.name}"
+        if not isinstance(value, dict):
+            return Item(exercise, self.number(key, value, MOST_POINTS), share)
+        self.only_known(f"{key}.", value, ("points", "over_budget"), "key")
+        points = self.number(f"{key}.points", value.get("points", 1), MOST_POINTS)
+        return Item(exercise, points, self.number(f"{key}.over_budget", value.get("over_budget", share), 1))
+
+    def own(self, filename: str, known: Collection[str]) -> Iterator[Exercise]:
+        try:
+            exercises = own_exercises(Path(filename).name, read_source(self.folder / filename))
+            cases = {one.name: list(one.cases(np.random.default_rng(0))) for one in exercises}
+        except Exception as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            lines = [f", line {frame.lineno}" for frame in frames if frame.filename == Path(filename).name]
+            self.mistakes.append(f"own: {filename}{''.join(lines[-1:])}: {type(error).__name__}: {error}")
+            return
+        if not exercises:
+            self.mistakes.append(f"own: {filename} declares no exercise with `@lesson.exercise`")
+        for one in exercises:
+            if one.name in known or one.name in ("student", "total"):
+                self.mistakes.append(f"own: {filename}: the name {one.name} is taken")
+            elif not re.fullmatch(r"\w[\w-]*", one.lesson):
+                self.mistakes.append(f"own: {filename}: a lesson is named like 13_extra, not {one.lesson!r}")
+            elif not cases[one.name] or not all(isinstance(case, Case) for case in cases[one.name]):
+                self.mistakes.append(f"own: {filename}: {one.name} must yield cases, from kernel_case or host_case")
+            elif not one.hints:
+                self.mistakes.append(f"own: {filename}: {one.name} needs at least one hint")
+            else:
+                yield one
+
+    def number(self, key: str, value: Any, most: int) -> float:
+        if type(value) in (int, float) and 0 <= value <= most:
+            return value
+        self.expected(key, f"a number from 0 to {most}", value)
+        return 0
+
+    def names(self, key: str, value: Any) -> list[str]:
+        if isinstance(value, list) and all(isinstance(name, str) for name in value):
+            return list(dict.fromkeys(value))
+        self.expected(key, "a list of names in quotes", value)
+        return []
+
+    def only_known(self, prefix: str, names: Collection[str], known: Collection[str], what: str) -> None:
+        for name in names:
+            if name in known:
+                continue
+            close = difflib.get_close_matches(name, known, n=1) or [one for one in known if name in one][:1]
+            advice = f" Did you mean {close[0]}?" if close else ""
+            if prefix == "exercises." and name in _KEYS:
+                advice = " Move this line above [exercises]."
+            self.mistakes.append(f"{prefix}{name}: there is no such {what}.{advice}")
+
+    def expected(self, key: str, wanted: str, value: Any) -> None:
+        self.mistakes.append(f"{key}: must be {wanted}, " + ("and is missing" if value is None else f"not {value!r}"))
