@@ -35,17 +35,18 @@ class Layout:
     kept: list[Path] = field(default_factory=list)
 
 
-def lay_out(root: Path, starters: dict[Path, str]) -> Layout:
+def lay_out(root: Path, starters: dict[Path, str], only_starters: bool = False) -> Layout:
     """Put into `root` those files of the workshop that it lacks. Nothing that is there is changed.
 
     The `starters` are given as text, since in a checkout the files of those names hold somebody's answers.
     """
-    source, layout = materials(), Layout()
-    for name in sorted({*_files_in(source), *starters}):
+    copied = {} if only_starters else {name: materials() / name for name in _files_in(materials())}
+    layout = Layout()
+    for name in sorted({*copied, *starters}):
         if os.path.lexists(root / name):
             layout.kept.append(name)
         else:
-            write_whole(root / name, starters[name].encode() if name in starters else (source / name).read_bytes())
+            write_whole(root / name, starters[name].encode() if name in starters else copied[name].read_bytes())
             layout.added.append(name)
     return layout
 

@@ -111,12 +111,14 @@ def _check_kernel(file: Path, device: str, time_limit: float | None) -> Iterator
 def _check_exercises(
     names: list[str], everything: bool, solutions: bool, device: str, time_limit: float | None
 ) -> Iterator[Result]:
-    from attn_numba.course import catalogue, progress
+    from attn_numba.course import catalogue, progress, selection
     from attn_numba.course.checker import Checker
 
     exercises, root = exercises_named(names), find_root()
+    if solutions and selection.read(root) and not (root / "solutions").is_dir():
+        raise UsageError("--solutions: a class's bundle comes without them.")
     if not names and (everything or solutions):
-        exercises = list(catalogue.EXERCISES.values())
+        exercises = list(catalogue.exercises_in(root).values())
     elif not names and (unsolved := progress.next_exercise(root)):
         exercises = [unsolved]
     return Checker(device, root, time_limit).check_exercises(exercises, solutions)
@@ -124,10 +126,10 @@ def _check_exercises(
 
 def _sum_up(results: list[Result], own_exercises: bool) -> None:
     from attn_numba.cli.verdicts import suggest_command
-    from attn_numba.course import EXERCISES, progress
+    from attn_numba.course import catalogue, progress
 
     if own_exercises and len(results) == 1:
-        suggest_command(results[0], EXERCISES[results[0].name])
+        suggest_command(results[0], catalogue.find(results[0].name))
     if len(results) > 1:
         counts = Counter(result.status for result in results)
         print(", ".join(f"{counts[status]} {status}" for status in ("passed", "failed", "skipped") if counts[status]))

@@ -21,7 +21,7 @@ def list_exercises(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")] = False,
 ) -> None:
     """Show the exercises and your progress."""
-    from attn_numba.course import EXERCISES, progress
+    from attn_numba.course import catalogue, progress
 
     try:
         root = find_root()
@@ -40,7 +40,7 @@ def list_exercises(
             "summary": one.summary,
             "state": states[name],
         }
-        for name, one in EXERCISES.items()
+        for name, one in catalogue.exercises_in(root).items()
     ]
     if as_json:
         print(json.dumps({"format": 1, "exercises": rows}))

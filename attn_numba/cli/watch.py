@@ -6,7 +6,7 @@ from pathlib import Path
 from rich.console import Console
 
 from attn_numba.cli.verdicts import shown, suggest_command
-from attn_numba.course import EXERCISES, progress
+from attn_numba.course import catalogue, progress
 from attn_numba.course.checker import Checker
 from attn_numba.course.saves import saves_in
 from attn_numba.course.task import Exercise
@@ -17,7 +17,7 @@ def watch_exercises(checker: Checker, first: Exercise | None) -> None:
     root = checker.root
     assert root
     saves = saves_in(root / "exercises")
-    by_file = {root / exercise.file: exercise for exercise in EXERCISES.values()}
+    by_file = {root / exercise.file: exercise for exercise in catalogue.exercises_in(root).values()}
     current = first or progress.next_exercise(root)
     while current:
         (result,) = shown(checker.check_exercises([current]))

@@ -4,14 +4,14 @@ import os
 from itertools import count
 from pathlib import Path
 
-from attn_numba.course.starters import starter_text
+from attn_numba.course.starters import handed_out
 from attn_numba.course.task import Exercise
-from attn_numba.workshop import materials, write_whole
+from attn_numba.workshop import write_whole
 
 
 def reset(root: Path, exercise: Exercise) -> Path | None:
     """Put the starter back. Returns the copy of the old file, unless there was nothing to keep."""
-    file, starter = root / exercise.file, starter_text(materials(), exercise).encode()
+    file, starter = root / exercise.file, handed_out(root, exercise).encode()
     old = file.read_bytes() if file.exists() else starter
     backup = _keep(root / ".attn" / "backups", file, old) if old != starter else None
     write_whole(file, starter)

@@ -12,7 +12,7 @@ from typing import Any
 from attn_numba.course import cells, progress
 from attn_numba.course.attention_task import ATTENTION
 from attn_numba.course.finding import UNCHECKED_KINDS, Finding, Site, Trial
-from attn_numba.course.fingerprint import fingerprint_of, starter_fingerprints
+from attn_numba.course.fingerprint import fingerprint_of, starters_in
 from attn_numba.course.process import Job, run_job
 from attn_numba.course.result import Result
 from attn_numba.course.task import Exercise, Task
@@ -60,7 +60,7 @@ class Checker:
         assert self.root
         file = self.root / exercise.file
         fingerprint = fingerprint_of(file)  # taken first, so that an edit saved during the check is not credited
-        if fingerprint == starter_fingerprints()[exercise.name]:
+        if fingerprint == starters_in(self.root)[exercise.name]:
             return self._untouched(exercise, file)
         result = self.check_file(exercise, file)
         if fingerprint and result.status != "skipped":

@@ -4,6 +4,7 @@ import hashlib
 import json
 from pathlib import Path
 
+from attn_numba.course import selection
 from attn_numba.toolchain import CompileError, read_source
 
 STARTERS_FILE = Path(__file__).with_name("starters.json")
@@ -25,3 +26,9 @@ def fingerprint_of(path: Path) -> str | None:
 def starter_fingerprints(file: Path = STARTERS_FILE) -> dict[str, str]:
     """By exercise. They ship in the package because a learner's workshop may not hold the solutions."""
     return json.loads(file.read_bytes())["starters"]
+
+
+def starters_in(root: Path) -> dict[str, str]:
+    """The fingerprints of the starters that this workshop began with."""
+    chosen = selection.read(root)
+    return {name: fingerprint(text) for name, text in chosen.starters.items()} if chosen else starter_fingerprints()

@@ -8,8 +8,8 @@ from typing import Any, Literal
 from filelock import FileLock
 
 from attn_numba import toolchain
-from attn_numba.course.catalogue import EXERCISES
-from attn_numba.course.fingerprint import fingerprint_of, starter_fingerprints
+from attn_numba.course.catalogue import exercises_in
+from attn_numba.course.fingerprint import fingerprint_of, starters_in
 from attn_numba.course.task import Exercise
 from attn_numba.device import UnavailableError
 
@@ -21,7 +21,7 @@ Records = dict[str, dict[str, Any]]
 
 def states(root: Path) -> dict[str, State]:
     """Where the learner stands with each exercise. `changed` has been edited since it passed."""
-    records, starters = read(root), starter_fingerprints()
+    records, starters = read(root), starters_in(root)
 
     def state(exercise: Exercise) -> State:
         if not (root / exercise.file).exists():
@@ -33,7 +33,7 @@ def states(root: Path) -> dict[str, State]:
             return "started"
         return "passed" if now == last.get("fingerprint") else "changed"
 
-    return {name: state(exercise) for name, exercise in EXERCISES.items()}
+    return {name: state(exercise) for name, exercise in exercises_in(root).items()}
 
 
 def next_exercise(root: Path, after: Exercise | None = None) -> Exercise | None:
@@ -41,9 +41,10 @@ def next_exercise(root: Path, after: Exercise | None = None) -> Exercise | None:
 
     Those in C++ hold nobody up who has no compiler, as on macOS.
     """
-    names, now = list(EXERCISES), states(root)
+    exercises, now = exercises_in(root), states(root)
+    names = list(exercises)
     start = names.index(after.name) + 1 if after else 0
-    unsolved = (EXERCISES[name] for name in names[start:] + names[:start] if now[name] != "passed")
+    unsolved = (exercises[name] for name in names[start:] + names[:start] if now[name] != "passed")
     return next((exercise for exercise in unsolved if exercise.suffix != ".cu" or toolchain.can_compile()), None)
 
 
@@ -56,7 +57,7 @@ def closing_words(root: Path) -> str:
 
 def next_lesson(root: Path) -> str:
     """The lesson of the first unsolved exercise, or the last lesson when all are solved."""
-    return (next_exercise(root) or list(EXERCISES.values())[-1]).lesson
+    return (next_exercise(root) or list(exercises_in(root).values())[-1]).lesson
 
 
 def read(root: Path) -> Records:

@@ -9,11 +9,12 @@ import json
 import re
 from pathlib import Path
 
+from attn_numba.course import selection
 from attn_numba.course.catalogue import EXERCISES
 from attn_numba.course.fingerprint import STARTERS_FILE, fingerprint, fingerprint_of, starter_fingerprints
 from attn_numba.course.task import Exercise
 from attn_numba.toolchain import read_source
-from attn_numba.workshop import find_root
+from attn_numba.workshop import find_root, materials
 
 _MARK = re.compile(
     r"(?P<indent> *)(?P<comment>#|//) (?P<word>(?:BEGIN|END) (?:SOLUTION|FIX)|STARTER)(?:: (?P<text>.+))?"
@@ -48,6 +49,12 @@ def starter_text(root: Path, exercise: Exercise) -> str:
         return blank_out(read_source(root / exercise.solution))
     except ValueError as error:
         raise ValueError(f"{exercise.solution}, {error}") from None
+
+
+def handed_out(root: Path, exercise: Exercise) -> str:
+    """The starter that this workshop began with. A class's bundle has no solution to make it from."""
+    chosen = selection.read(root)
+    return chosen.starters[exercise.name] if chosen else starter_text(materials(), exercise)
 
 
 def regenerate(root: Path, fingerprints_file: Path = STARTERS_FILE) -> list[Exercise]:

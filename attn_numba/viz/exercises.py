@@ -56,7 +56,7 @@ def check(
     checker, exercise = Checker(device, pictures=True), None
     if callable(what):
         result = checker.check_function(ATTENTION, what)
-    elif Path(what).suffix.lower() in (".py", ".cu") and Path(what).stem not in catalogue.EXERCISES:
+    elif Path(what).suffix.lower() in (".py", ".cu") and Path(what).stem not in catalogue.exercises_here():
         if not Path(what).is_file():
             raise FileNotFoundError(f"There is no file {what}.")
         result = checker.check_kernel(Path(what).absolute())

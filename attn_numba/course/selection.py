@@ -1,0 +1,35 @@
+"""A class's workshop has a selection of the exercises. ROOT/bundle.json lists them, in place of solutions/."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from attn_numba.device import UnavailableError
+
+FORMAT = 1
+FILE = "bundle.json"
+
+
+@dataclass(frozen=True)
+class Selection:
+    starters: dict[str, str]  # the text of each exercise as handed out, in the order of the course
+    own: dict[str, str]  # the source of each file that declares exercises of the instructor's own
+
+    def to_json(self) -> str:
+        return json.dumps({"format": FORMAT, **asdict(self)}, indent=1) + "\n"
+
+
+def read(root: Path | None) -> Selection | None:
+    """None where the workshop is the whole course."""
+    if root is None or not (root / FILE).is_file():
+        return None
+    try:
+        content = json.loads((root / FILE).read_bytes())
+    except ValueError:
+        content = None
+    match content:
+        case {"format": int(version)} if version > FORMAT:
+            raise UnavailableError(f"{root / FILE} was written by a newer attn-numba. Upgrade.")
+        case {"format": 1, "starters": dict(starters), "own": dict(own)} if starters:
+            return Selection(starters, own)
+    raise UnavailableError(f"{root / FILE} is damaged. Copy it again from the bundle that you were given.")
