@@ -9,6 +9,7 @@ from attn_numba.device import UnavailableError
 
 PARTS = ("lessons", "exercises", "solutions")
 _COPIED = ("lessons", "solutions")
+BUNDLE_FILE = "bundle.json"  # in a workshop made by `attn bundle`
 PACKAGE = Path(__file__).resolve().parent
 
 
@@ -19,7 +20,7 @@ def find_root(start: Path | None = None) -> Path:
     if start is None and os.environ.get("ATTN_WORKSHOP"):
         folders.append(Path(os.environ["ATTN_WORKSHOP"]).resolve())
     for folder in folders:
-        if (folder / "exercises").is_dir() and any((folder / part).is_dir() for part in _COPIED):
+        if (folder / "exercises").is_dir() and any((folder / part).exists() for part in (*_COPIED, BUNDLE_FILE)):
             return folder
     raise UnavailableError(
         f"{here} is not inside a workshop (a folder with lessons/ and exercises/). "

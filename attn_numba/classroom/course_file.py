@@ -53,6 +53,12 @@ class Course:
     def total(self) -> float:
         return sum(item.points for item in self.items.values())
 
+    @property
+    def own_sources(self) -> dict[str, str]:
+        """The text of each file that declares one of its own exercises."""
+        every = (item.exercise.cases for item in self.items.values())
+        return {cases.filename: cases.source for cases in every if isinstance(cases, OwnCases)}
+
 
 def default() -> Course:
     """Every exercise, a point each. The seed is not the one that `attn check` uses, but it is no secret."""
@@ -129,11 +135,11 @@ class _Reader:
 
     def own(self, filename: str, known: Collection[str]) -> Iterator[Exercise]:
         try:
-            exercises = own_exercises(Path(filename).name, read_source(self.folder / filename))
+            exercises = own_exercises(filename, read_source(self.folder / filename))
             cases = {one.name: list(one.cases(np.random.default_rng(0))) for one in exercises}
         except Exception as error:
             frames = traceback.extract_tb(error.__traceback__)
-            lines = [f", line {frame.lineno}" for frame in frames if frame.filename == Path(filename).name]
+            lines = [f", line {frame.lineno}" for frame in frames if frame.filename == filename]
             self.mistakes.append(f"own: {filename}{''.join(lines[-1:])}: {type(error).__name__}: {error}")
             return
         if not exercises:

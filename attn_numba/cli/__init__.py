@@ -16,12 +16,14 @@ from attn_numba.cli.bench import bench
 from attn_numba.cli.check import check
 from attn_numba.cli.doctor import doctor
 from attn_numba.cli.errors import explained
+from attn_numba.cli.handout import bundle, gradescope
 from attn_numba.cli.hint import hint
 from attn_numba.cli.init import init
 from attn_numba.cli.lab import PASS_OPTIONS_ON, lab
 from attn_numba.cli.list import list_exercises
 from attn_numba.cli.profile import profile
 from attn_numba.cli.reset import reset
+from attn_numba.cli.submit import submit
 
 app = typer.Typer(
     help="Learn GPU kernels by making attention fast.",
@@ -36,8 +38,11 @@ app.command("list")(list_exercises)
 app.command()(check)
 app.command()(hint)
 app.command()(reset)
+app.command()(submit)
 app.command()(bench)
 app.command()(profile)
+app.command()(bundle)
+app.command()(gradescope)
 
 
 def _show_version(wanted: bool) -> None:

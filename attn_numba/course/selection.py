@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from attn_numba.device import UnavailableError
+from attn_numba.workshop import BUNDLE_FILE
 
 FORMAT = 1
-FILE = "bundle.json"
 
 
 @dataclass(frozen=True)
@@ -21,15 +21,15 @@ class Selection:
 
 def read(root: Path | None) -> Selection | None:
     """None where the workshop is the whole course."""
-    if root is None or not (root / FILE).is_file():
+    if root is None or not (root / BUNDLE_FILE).is_file():
         return None
     try:
-        content = json.loads((root / FILE).read_bytes())
+        content = json.loads((root / BUNDLE_FILE).read_bytes())
     except ValueError:
         content = None
     match content:
         case {"format": int(version)} if version > FORMAT:
-            raise UnavailableError(f"{root / FILE} was written by a newer attn-numba. Upgrade.")
+            raise UnavailableError(f"{root / BUNDLE_FILE} was written by a newer attn-numba. Upgrade.")
         case {"format": 1, "starters": dict(starters), "own": dict(own)} if starters:
             return Selection(starters, own)
-    raise UnavailableError(f"{root / FILE} is damaged. Copy it again from the bundle that you were given.")
+    raise UnavailableError(f"{root / BUNDLE_FILE} is damaged. Copy it again from the bundle that you were given.")

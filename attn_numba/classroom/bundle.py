@@ -1,0 +1,100 @@
+"""What students get: a workshop with the course's lessons and starters, and the package that runs it."""
+
+import io
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from attn_numba.classroom import notebooks
+from attn_numba.classroom.course_file import Course, CourseError
+from attn_numba.course import selection
+from attn_numba.course.checker import Checker
+from attn_numba.course.fingerprint import fingerprint, fingerprint_of
+from attn_numba.course.starters import starter_text
+from attn_numba.course.task import Exercise
+from attn_numba.device import UnavailableError
+from attn_numba.workshop import BUNDLE_FILE, PACKAGE, materials, write_whole
+
+Files = dict[str, bytes]  # by their paths in a zip
+
+_README = """\
+# {title}
+
+You need Python 3.11 or later, and the network for the first start. A GPU is optional.
+
+```
+python start.py                       # install into .venv, and open JupyterLab at your next lesson
+python start.py list                  # your exercises, and how far you have come
+python start.py check                 # check the next one; `hint` gives a hint
+python start.py submit "Your Name"    # pack your work into a zip, to hand in
+python start.py doctor                # when something does not work
+```
+
+In a terminal in JupyterLab, type `attn` in place of `python start.py`.
+More: [setting up](docs/setup.md), [the checker](docs/checker.md), [Colab and JupyterHub](docs/hosted.md).
+"""
+
+
+def bundle_files(course: Course, name: str, first_cell: bool = False) -> Files:
+    """`name` is that of the folder which they unpack into."""
+    files = package_files() | dict(_originals("start.py", "docs", ".devcontainer"))
+    files["README.md"] = _README.format(title=" ".join(course.title.split())).encode()
+    starters = {}
+    for item in course.items.values():
+        exercise = item.exercise
+        starters[exercise.name] = _own_starter(course, exercise) if item.own else starter_text(materials(), exercise)
+        files[str(exercise.file)] = starters[exercise.name].encode()
+    files[BUNDLE_FILE] = selection.Selection(starters, course.own_sources).to_json().encode()
+
+    paths = [f"lessons/{lesson}.ipynb" for lesson in course.lessons]
+    folders = filter(None, (materials(), course.folder))  # the instructor's notebook takes the place of ours
+    lessons = {path: folder / path for folder in folders for path in paths if (folder / path).is_file()}
+    for path, source in lessons.items():
+        opening = notebooks.first_cell(name) if first_cell else None
+        files[path] = notebooks.for_students(source, course.items, {*files, *lessons}, opening)
+    return files
+
+
+def package_files() -> Files:
+    """All that `pip install` needs. It takes a clone, since an installed package has no pyproject.toml."""
+    if not (PACKAGE.parent / "start.py").is_file():
+        raise UnavailableError("This copies the package's source, so run it from a clone: python start.py ...")
+    return dict(_originals(PACKAGE.name, "pyproject.toml", "README.md", "LICENSE"))
+
+
+def write_zip(target: Path, files: Files) -> None:
+    """A file that starts with `#!` is marked as a program. The same files always give the same bytes."""
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w") as archive:
+        for path, content in sorted(files.items()):
+            entry = zipfile.ZipInfo(path)
+            entry.create_system = 3  # Unix, or the permissions would be ignored
+            entry.external_attr = (0o100755 if content.startswith(b"#!") else 0o100644) << 16
+            archive.writestr(entry, content, zipfile.ZIP_DEFLATED)
+    write_whole(target, stream.getvalue())
+
+
+def _originals(*names: str) -> Iterator[tuple[str, bytes]]:
+    for top in (PACKAGE.parent / name for name in names):
+        for path in (top, *top.rglob("*")):
+            hidden = any(part.startswith(".") or part == "__pycache__" for part in path.relative_to(top).parts)
+            if path.is_file() and not hidden:
+                yield path.relative_to(PACKAGE.parent).as_posix(), path.read_bytes()
+
+
+def _own_starter(course: Course, exercise: Exercise) -> str:
+    """Made from the instructor's solution, which first has to pass on the inputs that will be marked."""
+    assert course.folder
+    solution = course.folder / exercise.solution
+    if not solution.is_file():
+        raise CourseError(f"own: the starter of {exercise.name} is made from {solution}, which is missing.")
+    try:
+        starter = starter_text(course.folder, exercise)
+    except ValueError as error:
+        raise CourseError(f"own: {error}") from None
+    if fingerprint(starter) == fingerprint_of(solution):
+        raise CourseError(f"own: {solution} has no `BEGIN SOLUTION: what to do`, so students would get the answer.")
+    result = Checker("cpu", course.folder, seed=course.seed).check_solution(exercise)
+    if not result.passed:
+        raise CourseError(f"own: the solution of {exercise.name} does not pass.\n\n{result!r}")
+    return starter

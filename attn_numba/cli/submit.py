@@ -1,0 +1,29 @@
+"""`attn submit`"""
+
+import getpass
+from typing import Annotated
+
+import typer
+
+from attn_numba.cli.errors import UsageError
+from attn_numba.workshop import find_root
+
+
+def submit(
+    name: Annotated[str | None, typer.Argument(help="Yours, which names the zip. By default, your login.")] = None,
+) -> None:
+    """Pack your exercises into a zip to hand in, and say which are still unsolved."""
+    from attn_numba.classroom import submission
+
+    root = find_root()
+    try:
+        archive = submission.pack(root, getpass.getuser() if name is None else name)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    unsolved = submission.unsolved(root)
+    print(f"Still unsolved ({len(unsolved)}):" if unsolved else "Every exercise is solved.")
+    for exercise, reason in unsolved.items():
+        print(f"  {exercise}: {reason}")
+    for path in submission.left_behind(root):
+        print(f"Not packed, since no exercise has that file: {path}")
+    print(f"Nothing has been sent. Hand in this file: {archive}")
