@@ -1,0 +1,81 @@
+"""What the names of files say: their encoding, whose they are, and which version."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from typing import NamedTuple
+
+# Code pages that Windows writes zips in, and the scripts that a right guess gives.
+_CODE_PAGES = {
+    "cp866": ("CYRILLIC",),
+    "euc_kr": ("HANGUL SYLLABLE",),
+    "gb2312": ("CJK",),
+    "cp932": ("CJK", "HIRAGANA", "KATAKANA", "IDEOGRAPHIC"),
+    "gbk": ("CJK",),
+}
+_MIXED_WORD = re.compile(r"[A-Za-z][^\x00-\x7f]|[^\x00-\x7f][A-Za-z]")
+_MOODLE = re.compile(r"(.*)_(\d+)_assignsubmission_[a-z]+(?:_(.*))?", re.DOTALL)
+_CANVAS_ANONYMOUS = re.compile(r"(LATE_)?anon_([0-9A-Za-z]+)_(\d{1,20})_(.+)", re.DOTALL)
+_CANVAS_IDS = re.compile(r"(?=_(\d+)_([1-9]\d{0,19})_(.+))", re.DOTALL)
+_CANVAS_PAGE = re.compile(r"(.*)_(\d+)_((?:text|link)\.html)", re.DOTALL)
+_LATE = re.compile(r"(.*?)(_LATE|_late)?", re.DOTALL)
+_VERSION = re.compile(r"(.+?)(?:-(\d{1,9})| ?\((\d{1,9})\))")
+
+
+class Label(NamedTuple):
+    """What an LMS, or the name of a folder, says about the work under it."""
+
+    name: str
+    lms_id: str = ""
+    late: bool = False
+    upload: int = 0  # Canvas numbers its uploads in order
+    file: str = ""  # the name that the student gave it
+
+
+def encoding_of(names: Iterable[bytes]) -> str:
+    """The likeliest encoding of names that state none."""
+    together = b"/".join(names)
+    for encoding in ("utf-8", *_CODE_PAGES):
+        try:
+            text = together.decode(encoding)
+        except UnicodeDecodeError:
+            continue
+        letters = (unicodedata.name(letter, "") for letter in set(text) if not letter.isascii())
+        if encoding == "utf-8" or (
+            all(letter.startswith(_CODE_PAGES[encoding]) for letter in letters) and not _MIXED_WORD.search(text)
+        ):
+            return encoding
+    return "cp850"
+
+
+def lms_label(text: str) -> Label | None:
+    if match := _MOODLE.fullmatch(text):
+        return Label(match[1], match[2], file=match[3] or "")
+    if match := _CANVAS_ANONYMOUS.fullmatch(text):
+        return Label("anon", match[2], bool(match[1]), int(match[3]), match[4])
+    if pairs := list(_CANVAS_IDS.finditer(text)):
+        # The student's name may end in a number, and the file's may start with one. The ids are the long pair.
+        adjoining = [pair for pair in pairs if re.fullmatch(r"[\d_]*", text[pairs[0].start() : pair.start()])]
+        ids = max(adjoining, key=lambda pair: min(len(pair[1]), len(pair[2])))
+        return plain_label(text[: ids.start()])._replace(lms_id=ids[1], upload=int(ids[2]), file=ids[3])
+    if match := _CANVAS_PAGE.fullmatch(text):
+        return plain_label(match[1])._replace(lms_id=match[2], file=match[3])
+    return None
+
+
+def plain_label(text: str) -> Label:
+    match = _LATE.fullmatch(text)
+    assert match
+    return Label(match[1], late=bool(match[2]))
+
+
+def versioned(stem: str) -> tuple[str, int]:
+    """Takes off what Canvas (`-2`) or a browser (` (2)`) adds to a name that it has seen before."""
+    match = _VERSION.fullmatch(stem)
+    return (versioned(match[1])[0], int(match[2] or match[3])) if match else (stem, 0)
+
+
+def slug(text: str) -> str:
+    """Letters and digits of any script, short enough for a file's name."""
+    words = "".join(letter if unicodedata.category(letter)[0] in "LMN" else " " for letter in text).split()
+    return "-".join(words).encode()[:120].decode(errors="ignore") or "student"

@@ -1,0 +1,87 @@
+"""Works out whose each file is."""
+
+import hashlib
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from attn_numba.classroom.intake import names
+from attn_numba.classroom.intake.names import Label
+from attn_numba.classroom.intake.placing import Upload, is_archive, is_workshop_part
+from attn_numba.classroom.intake.sources import Entry
+from attn_numba.course.task import Exercise
+
+
+@dataclass
+class Pile:
+    """All that one student handed in."""
+
+    name: str = ""
+    lms_id: str = ""
+    late: bool = False
+    uploads: list[Upload] = field(default_factory=list)
+
+
+def sort_out(entries: list[Entry], title: str, exercises: Sequence[Exercise]) -> tuple[dict[str, Pile], list[Entry]]:
+    """The piles by their students' keys, and the files that are nobody's. `title` names a lone student."""
+    entries = _unwrapped(entries, exercises)
+    tops = {entry.parts[0] for entry in entries if _is_bundle(entry)}
+    alone = all(is_workshop_part(top, exercises) or top in ("lessons", "solutions") for top in tops) or (
+        {"exercises", "lessons"} <= tops
+    )
+    if alone and any(is_workshop_part(entry.parts[0], exercises) for entry in entries):
+        return {names.slug(title): Pile(title, uploads=[Upload(entry) for entry in entries])}, []
+
+    piles: dict[str, Pile] = defaultdict(Pile)
+    strays = []
+    for entry in entries:
+        top, *rest = entry.parts
+        if label := names.lms_label(top):
+            identity = f"{label.name.casefold()}/{label.lms_id}"
+        elif _is_bundle(entry):
+            identity, label = top, _bundle_label(entry)
+        else:
+            strays.append(entry)
+            continue
+        pile = piles[identity]
+        pile.name, pile.lms_id, pile.late = label.name or label.lms_id, label.lms_id, pile.late or label.late
+        pile.uploads.append(Upload(replace(entry, parts=(label.file, *rest)), label.upload))
+    return _keyed(piles), strays
+
+
+def _is_bundle(entry: Entry) -> bool:
+    """Whether the first part of its path could be all of one student's work."""
+    return entry.parts[0] != ".." and (len(entry.parts) > 1 or is_archive(entry.parts[0]))
+
+
+def _bundle_label(entry: Entry) -> Label:
+    top = entry.parts[0]
+    if len(entry.parts) > 1:
+        return names.plain_label(top)
+    return names.plain_label(top.rpartition(".")[0].removesuffix(".tar"))._replace(file=top)
+
+
+def _unwrapped(entries: list[Entry], exercises: Sequence[Exercise]) -> list[Entry]:
+    """Steps into a lone folder that holds the class rather than one student's work."""
+    tops = {entry.parts[0] for entry in entries if _is_bundle(entry) or names.lms_label(entry.parts[0])}
+    if len(tops) != 1 or names.lms_label(top := tops.pop()) or is_workshop_part(top, exercises):
+        return entries
+    inside = [replace(one, parts=one.parts[1:]) for one in entries if one.parts[0] == top and any(one.parts[1:])]
+    if any(is_workshop_part(entry.parts[0], exercises) for entry in inside):
+        return entries
+    inside = _unwrapped(inside, exercises)
+    several = len({entry.parts[0] for entry in inside if _is_bundle(entry)}) > 1
+    if several or any(names.lms_label(entry.parts[0]) for entry in inside):
+        return inside + [entry for entry in entries if entry.parts[0] != top]
+    return entries
+
+
+def _keyed(piles: dict[str, Pile]) -> dict[str, Pile]:
+    plain = {identity: names.slug(f"{pile.name[:25]} {pile.lms_id}") for identity, pile in piles.items()}
+    uses = Counter(key.casefold() for key in plain.values())
+    return {
+        key if uses[key.casefold()] == 1 else f"{key}_{hashlib.sha256(identity.encode()).hexdigest()[:8]}": piles[
+            identity
+        ]
+        for identity, key in plain.items()
+    }

@@ -1,0 +1,143 @@
+"""Works out which of a student's files answers which exercise."""
+
+import difflib
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
+
+from attn_numba.classroom.intake import names, sources
+from attn_numba.classroom.intake.sources import Entry, Refused
+from attn_numba.course.catalogue import EXERCISES
+from attn_numba.course.task import Exercise
+
+_ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".tgz", ".gz", ".bz2", ".xz")
+_NOT_WORK = ("", "submission.json")
+
+
+class Upload(NamedTuple):
+    entry: Entry
+    number: int = 0  # a later upload has a higher one, where the LMS tells
+
+
+@dataclass
+class Placed:
+    files: dict[str, Path] = field(default_factory=dict)
+    held: list[str] = field(default_factory=list)
+    left: list[tuple[str, str]] = field(default_factory=list)  # a path, and why it is not graded
+
+
+def is_archive(name: str) -> bool:
+    return name.lower().endswith(_ARCHIVES)
+
+
+def is_workshop_part(name: str, exercises: Sequence[Exercise]) -> bool:
+    """Whether a file or folder of this name lies inside one student's work."""
+    folders = {"exercises", *(exercise.lesson.lower() for exercise in exercises)}
+    return name.lower() in folders or _tidied(name) in {_file_name(exercise) for exercise in exercises}
+
+
+def place(uploads: list[Upload], exercises: Sequence[Exercise], folder: Path) -> Placed:
+    """Copies the latest answer to each exercise into `folder`."""
+    placed = Placed()
+    by_file_name = {_file_name(exercise): exercise for exercise in exercises}
+    answers: dict[str, list[Upload]] = defaultdict(list)
+    doubted: set[str] = set()
+    with ExitStack() as stack:
+        files, latest_refused = _opened(uploads, stack, placed)
+        has_exercises = any(_is_under(upload.entry, "exercises") for upload in files)
+        for upload in files:
+            entry, name = upload.entry, _tidied(upload.entry.parts[-1])
+            if has_exercises and _is_under(entry, "solutions") and not _is_under(entry, "exercises"):
+                placed.left.append((entry.path, "it is in the workshop's solutions/, not in exercises/"))
+            elif name in by_file_name:
+                answers[by_file_name[name].name].append(upload)
+            elif meant := _resembled(name, by_file_name):
+                doubted.add(meant.name)
+                placed.left.append((entry.path, f"no exercise has this name; it may be {meant.name}{meant.suffix}"))
+            else:
+                placed.left.append((entry.path, "no exercise of this course has this name"))
+
+        for exercise in exercises:
+            versions = sorted(answers[exercise.name], key=_recency, reverse=True)
+            if versions and versions[0].number >= latest_refused:
+                _take([version.entry for version in versions], exercise, folder, placed)
+            elif latest_refused >= 0 or exercise.name in doubted:
+                placed.held.append(exercise.name)
+                placed.left += [(version.entry.path, "a later upload was refused") for version in versions]
+    return placed
+
+
+def _opened(uploads: list[Upload], stack: ExitStack, placed: Placed) -> tuple[list[Upload], int]:
+    """Replaces zips with their files. Also gives the number of the latest upload that was refused, or -1."""
+    files, latest_refused = [], -1
+    for entry, number in uploads:
+        try:
+            if entry.unsafe:
+                raise Refused(f"it {entry.unsafe}")
+            with ExitStack() as copies:
+                inside = sources.unpacked(entry, copies, sources.Allowance()) if entry.is_zip else [entry]
+                labels = (names.lms_label(one.parts[len(entry.parts)]) for one in inside if one is not entry)
+                if len({label.lms_id for label in labels if label}) > 1:
+                    raise Refused("it holds a whole class, so grade it on its own")
+                stack.push(copies.pop_all())
+        except Refused as refusal:
+            placed.left.append((entry.path, f"refused: {refusal}"))
+            latest_refused = max(latest_refused, number)
+            continue
+        for one in inside:
+            if is_archive(one.parts[-1]):
+                placed.left.append((one.path, "refused: zips are the only archives that are opened"))
+                latest_refused = max(latest_refused, number)
+            elif one.parts[-1] not in _NOT_WORK:
+                files.append(Upload(one, number))
+    return files, latest_refused
+
+
+def _take(versions: list[Entry], exercise: Exercise, folder: Path, placed: Placed) -> None:
+    latest, *earlier = versions
+    try:
+        source = _read(latest)
+    except Refused as refusal:
+        placed.held.append(exercise.name)
+        placed.left.append((latest.path, f"refused: {refusal}"))
+    else:
+        folder.mkdir(parents=True, exist_ok=True)
+        placed.files[exercise.name] = folder / (exercise.name + exercise.suffix)
+        placed.files[exercise.name].write_bytes(source)
+    placed.left += [(entry.path, f"superseded by {latest.path}") for entry in earlier]
+
+
+def _read(entry: Entry) -> bytes:
+    return b"".join(entry.chunks(sources.MAX_SOURCE_BYTES))
+
+
+def _recency(upload: Upload) -> tuple[Any, ...]:
+    entry = upload.entry
+    *containers, own = (names.versioned(PurePosixPath(part).stem)[1] for part in entry.parts)
+    return upload.number, max(containers, default=0), own, entry.modified, -len(entry.parts), entry.path
+
+
+def _is_under(entry: Entry, folder: str) -> bool:
+    return folder in map(str.lower, entry.parts[:-1])
+
+
+def _file_name(exercise: Exercise) -> str:
+    return _tidied(exercise.name + exercise.suffix)
+
+
+def _tidied(name: str) -> str:
+    """`Tile-Sum (2).PY` is `tile_sum.py`."""
+    path = PurePosixPath(name.strip().casefold())
+    return re.sub(r"[ -]", "_", names.versioned(path.stem)[0].strip()) + path.suffix
+
+
+def _resembled(name: str, by_file_name: dict[str, Exercise]) -> Exercise | None:
+    if name in map(_file_name, EXERCISES.values()) or PurePosixPath(name).suffix not in ("", ".py", ".cu", ".txt"):
+        return None
+    within = [file for file in by_file_name if PurePosixPath(file).stem in name]
+    close = sorted(within, key=len, reverse=True) or difflib.get_close_matches(name, by_file_name, n=1, cutoff=0.85)
+    return by_file_name[close[0]] if close else None
