@@ -1,0 +1,98 @@
+"""What the reports share: wording, and a page that needs no other file and runs no script."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from html import escape
+from pathlib import Path
+from typing import TextIO
+
+from attn_numba.classroom.intake import Intake, Unplaced
+from attn_numba.classroom.marks import Status
+from attn_numba.viz import style
+
+STATUSES: dict[Status, tuple[str, str]] = {  # in words, and as a colour
+    "passed": ("passed", style.BLUE),
+    "over-budget": ("right, but over budget", style.SKY),
+    "failed": ("failed", style.RED),
+    "not-started": ("not started", style.GREY),
+    "missing": ("not handed in", style.FAINT),
+    "ungraded": ("not graded", style.ORANGE),
+}
+GENERATOR = '<meta name="generator" content="attn grade">'
+
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_HEAD = f"""<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+{GENERATOR}
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<style>
+body {{ font: 15px/1.5 system-ui, sans-serif; color: {style.INK}; background: white; max-width: 58em;
+       margin: 2em auto; padding: 0 1em; overflow-wrap: break-word }}
+h1 {{ margin-bottom: 0 }}
+h2 {{ margin-top: 1.6em; font-size: 1.2em }}
+a {{ color: {style.BLUE} }}
+img {{ max-width: 100% }}
+table {{ border-collapse: collapse; margin: 0.8em 0 }}
+th, td {{ text-align: left; vertical-align: top; padding: 0.25em 1.6em 0.25em 0; border-bottom: 1px solid {style.FAINT} }}
+pre {{ font-size: 13px; background: #f7f7f7; padding: 0.8em 1em }}
+.key {{ display: inline-block; width: 0.7em; height: 0.7em; margin-right: 0.5em }}
+</style>
+"""
+
+
+class Html(str):
+    """Markup. Any other string is text, and is escaped on its way into a page."""
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def number(points: float) -> str:
+    return f"{points:.6f}".rstrip("0").rstrip(".")
+
+
+def tag(name: str, *content: str, **attributes: str) -> Html:
+    inside = "".join(part if isinstance(part, Html) else escape(printable(part)) for part in content)
+    settings = "".join(f' {key}="{escape(value)}"' for key, value in attributes.items())
+    return Html(f"<{name}{settings}>{inside}</{name}>")
+
+
+def notice(*content: str) -> Html:
+    return tag("p", *content, style=f"border-left: 4px solid {style.ORANGE}; padding: 0.3em 0.7em")
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Html:
+    body = (tag("tr", *(tag("td", cell) for cell in row), "\n") for row in rows)
+    return tag("table", tag("tr", *(tag("th", heading) for heading in headings)), *body)
+
+
+def badge(status: Status) -> Html:
+    words, colour = STATUSES[status]
+    return tag("span", Html(f'<span class="key" style="background: {colour}"></span>'), words)
+
+
+def unplaced_by_student(intake: Intake) -> dict[str, list[Unplaced]]:
+    files = defaultdict(list)
+    for file in intake.unplaced:
+        files[file.student].append(file)
+    return files
+
+
+@contextmanager
+def replacing(path: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
+    """A run that is killed leaves the old file, never half of the new one."""
+    draft = path.with_name(f".{path.name}.part")
+    with draft.open("w", encoding=encoding, newline="") as file:
+        yield file
+    draft.replace(path)
+
+
+def save(path: Path, title: str, parts: Iterable[Html]) -> None:
+    with replacing(path) as file:
+        file.write(f"{_HEAD}{tag('title', title)}\n")
+        file.writelines(f"{part}\n" for part in parts)
