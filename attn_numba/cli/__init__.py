@@ -16,6 +16,7 @@ from attn_numba.cli.bench import bench
 from attn_numba.cli.check import check
 from attn_numba.cli.doctor import doctor
 from attn_numba.cli.errors import explained
+from attn_numba.cli.grade import grade
 from attn_numba.cli.handout import bundle, gradescope
 from attn_numba.cli.hint import hint
 from attn_numba.cli.init import init
@@ -41,6 +42,7 @@ app.command()(reset)
 app.command()(submit)
 app.command()(bench)
 app.command()(profile)
+app.command()(grade)
 app.command()(bundle)
 app.command()(gradescope)
 

@@ -48,7 +48,7 @@ class Checker:
     def check_exercises(self, exercises: Sequence[Exercise], solutions: bool = False) -> Iterator[Result]:
         """Results in order, each as soon as it is known. Leaving early, as Ctrl-C does, ends the rest."""
         check = self.check_solution if solutions else self.check_exercise
-        with ThreadPoolExecutor(min(_MOST_AT_ONCE, _usable_cores())) as pool:
+        with ThreadPoolExecutor(min(_MOST_AT_ONCE, usable_cores())) as pool:
             try:
                 yield from pool.map(check, exercises)
             except BaseException:
@@ -200,5 +200,5 @@ def _line_text(file: str, line: int) -> str:
         return linecache.getline(file, line).strip()[:200]  # IPython keeps its cells there
 
 
-def _usable_cores() -> int:
+def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -81,7 +81,7 @@ def run_job(job: Job, cancel: threading.Event | None = None) -> Trial:
         finally:
             worker.end()
         if trial is None:
-            line = _innermost_line(stack_file.read_text(errors="replace"), job.file)
+            line = innermost_line(stack_file.read_text(errors="replace"), job.file)
             trial = Trial(
                 [_unfinished(job, worker.step, worker.exit_status, line)], cases_passed=worker.step.cases_passed
             )
@@ -192,7 +192,7 @@ def _unfinished(job: Job, step: Step, exit_status: int | None, line: int | None)
     return Finding(kind, str(job.file), line, message, case=step.case)
 
 
-def _innermost_line(stack_dump: str, file: Path) -> int | None:
+def innermost_line(stack_dump: str, file: Path) -> int | None:
     """Read a dump from `faulthandler`, which writes paths in ASCII and the innermost call first."""
     name = str(file).encode("ascii", "backslashreplace").decode()
     match = re.search(rf'File "{re.escape(name)}", line (\d+)', stack_dump)

@@ -1,0 +1,120 @@
+"""From one student's files to their marks."""
+
+import hashlib
+import pickle
+import socket
+import sys
+import threading
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from filelock import FileLock
+
+from attn_numba.classroom.course_file import Course, Item
+from attn_numba.classroom.marks import Mark, Status, Timing
+from attn_numba.classroom.sandbox.request import Limits, Request
+from attn_numba.classroom.sandbox.session import SandboxError, Session, as_trial, why_unfinished
+from attn_numba.classroom.sandbox.walls import Walls
+from attn_numba.course.finding import UNCHECKED_KINDS, Finding, Site
+from attn_numba.course.fingerprint import fingerprint, starter_fingerprints
+from attn_numba.device import UnavailableError
+from attn_numba.toolchain import CompileError, read_source
+from attn_numba.toolchain.cache import cache_dir
+
+MISSING = Mark("missing", 0)
+
+
+@dataclass(frozen=True)
+class Marker:
+    course: Course
+    hidden: tuple[Path, ...] = ()  # folders that no submission may see, besides the course's own
+    limits: Limits = field(default_factory=Limits)
+
+    def __post_init__(self) -> None:
+        if sys.platform == "win32":
+            raise UnavailableError("Grading needs Linux or macOS, to put limits on a process. On Windows, use WSL.")
+
+    def marks(self, files: Mapping[str, Path], cancel: threading.Event) -> Iterator[tuple[str, Mark]]:
+        """From the simulator, each as soon as it is known."""
+        with Session(self._walls(gpu=False), cancel) as session:
+            for name, file in files.items():
+                item = self.course.items[name]
+                mark = self._mark(session, item, file)
+                yield name, replace(mark, points=points(item, mark.status))
+
+    def time(self, name: str, file: Path, cancel: threading.Event) -> Timing:
+        """On the GPU, which it waits to have to itself: the lock holds across threads and across graders."""
+        try:
+            request = replace(self._request(self.course.items[name], file), gpu=True)
+            cache_dir().mkdir(parents=True, exist_ok=True)
+            lock = FileLock(cache_dir() / f"gpu-{socket.gethostname()}.lock")
+            with lock, Session(self._walls(gpu=True), cancel) as session:
+                reply = session.run(request)
+        except (SandboxError, CompileError, OSError, NotImplementedError) as error:
+            return Timing("", "", None, str(error))
+        if reply.result:
+            return Timing(**reply.result)
+        return Timing("", "", None, f"{why_unfinished(request, reply).message}\n{reply.output[-1000:]}".strip())
+
+    def _mark(self, session: Session, item: Item, file: Path) -> Mark:
+        try:
+            request = self._request(item, file)
+            if fingerprint(request.source) == starter_fingerprints().get(item.exercise.name):
+                return Mark("not-started", 0)
+            trial = as_trial(request, session.run(request))
+        except (SandboxError, CompileError) as error:
+            return ungraded(item, str(error))
+        findings = tuple(_with_code(finding, request) for finding in trial.findings)
+        return Mark(_status(findings), None, findings, trial.output, session.walls.name)
+
+    def _request(self, item: Item, file: Path) -> Request:
+        """A file can find the seed of its own cases, so that one must not give away the course's."""
+        exercise = item.exercise
+        seed = int.from_bytes(hashlib.sha256(f"{self.course.seed} {exercise.name}".encode()).digest()[:16])
+        return Request(pickle.dumps(exercise), exercise.file.name, read_source(file), seed, self.limits)
+
+    def _walls(self, gpu: bool) -> Walls:
+        return Walls((*self.hidden, *filter(None, [self.course.folder])), gpu)
+
+
+def grade_files(course: Course, files: Mapping[str, Path]) -> dict[str, Mark]:
+    """One student's marks, for every exercise of the course. `files` is by exercise."""
+    wanted = {name: file for name, file in files.items() if name in course.items}
+    marker = Marker(course, tuple(file.parent for file in wanted.values()))
+    return dict.fromkeys(course.items, MISSING) | dict(marker.marks(wanted, threading.Event()))
+
+
+def points(item: Item, status: Status) -> float | None:
+    if status == "ungraded":
+        return None
+    return round(item.points * {"passed": 1, "over-budget": item.over_budget}.get(status, 0), 6)
+
+
+def ungraded(item: Item, reason: str) -> Mark:
+    return Mark("ungraded", None, (Finding("checker-error", item.exercise.file.name, None, reason),))
+
+
+def _status(findings: tuple[Finding, ...]) -> Status:
+    kinds = {finding.kind for finding in findings if not _may_be_ours(finding)}
+    if kinds - {"over-budget"}:
+        return "failed"
+    return "ungraded" if any(map(_may_be_ours, findings)) else "over-budget" if kinds else "passed"
+
+
+def _may_be_ours(finding: Finding) -> bool:
+    """A C++ compiler that fails without naming a line was most likely killed, or had no room on the disk."""
+    compiler_died = finding.kind == "compile-error" and finding.file.endswith(".cu") and finding.line is None
+    return finding.kind in UNCHECKED_KINDS or compiler_died
+
+
+def _with_code(finding: Finding, request: Request) -> Finding:
+    """Quote the lines from the text that was sent. A path that comes out of the sandbox is never opened."""
+    lines = dict(enumerate(request.source.split("\n"), start=1))
+
+    def quoted(site: Site) -> Site:
+        code = lines.get(site.line, "") if site.file == request.name else ""
+        return replace(site, file=Path(site.file).name, code=code.strip()[:200])
+
+    sites = finding.sites or ([Site(finding.file, finding.line)] if finding.line else [])
+    return replace(finding, file=Path(finding.file).name, sites=tuple(map(quoted, sites)))

@@ -1,0 +1,35 @@
+"""What the grader asks of a supervisor, and what comes back."""
+
+import secrets
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Each case also has its exercise's `time_limit`, in processor time."""
+
+    memory: int = 2 << 30  # bytes, on top of what Numba takes
+    total_seconds: int = 600  # of processor time, for a whole file
+    patience: float = 8  # a step may last this many times its limit by the clock. Then it is left ungraded.
+
+
+@dataclass(frozen=True)
+class Request:
+    task: bytes  # pickled
+    name: str  # the file's
+    source: str
+    seed: int
+    limits: Limits
+    gpu: bool = False  # time it, instead of checking it
+    token: str = field(default_factory=lambda: secrets.token_hex(16))  # starts each true message, as no print can
+
+
+@dataclass
+class Reply:
+    result: dict[str, Any] | None = None  # the fields of a Trial or a Timing. If there is none, the rest say why.
+    step: list[Any] | None = None  # the fields of the last Step that was begun
+    exit_status: int | None = None  # None if it was stopped by the clock
+    seconds: float = 0  # of processor time
+    line: int | None = None  # where it was when it died
+    output: str = ""

@@ -1,0 +1,114 @@
+"""`attn grade`: from a class's submissions to its gradebook."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from attn_numba.cli.check import DeviceName
+from attn_numba.cli.errors import CANNOT_RUN, UsageError
+
+if TYPE_CHECKING:
+    from attn_numba.classroom.grading import Grader
+    from attn_numba.classroom.intake import Student
+    from attn_numba.classroom.marks import Gradebook
+
+
+def grade(
+    path: Annotated[Path, typer.Argument(help="A folder of students' folders or zips, or a Canvas or Moodle zip.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For the gradebook. Give the same one again to resume.")],
+    course: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The course file. Without one: every exercise, a point each.")
+    ] = None,
+    device: Annotated[
+        DeviceName, typer.Option(help="Marks come from the simulator. A GPU adds timings and a leaderboard.")
+    ] = DeviceName.cpu,
+    jobs: Annotated[int | None, typer.Option(min=1, help="Students at once. By default, one for each core.")] = None,
+    slurm: Annotated[bool, typer.Option("--slurm", help="Spread the work over a Slurm job array.")] = False,
+    sbatch: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="An option for sbatch. It may be repeated.")
+    ] = None,
+) -> None:
+    """Grade a class's submissions, and write grades.csv, feedback pages and a class report."""
+    from attn_numba.classroom import course_file, reports
+    from attn_numba.classroom.grading import Grader
+    from attn_numba.classroom.intake import collect
+    from attn_numba.classroom.marker import Marker
+    from attn_numba.course.checker import Checker
+
+    if not path.exists():
+        raise UsageError(f"There is no file or folder {path}.")
+    if out.resolve().is_relative_to(path.resolve()):
+        raise UsageError(f"--out must lie outside {path}, or it would be taken for a student's work.")
+    if sbatch and not slurm:
+        raise UsageError("--sbatch goes with --slurm.")
+    chosen = course_file.load(course) if course else course_file.default()
+    gpu = device == "gpu" if slurm else Checker(device.value).device == "gpu"  # a login node has none
+    hidden = (out.resolve(), path.resolve() if path.is_dir() else path.resolve().parent)
+    grader = Grader(Marker(chosen, hidden), out.resolve(), gpu)
+
+    with _scratch_in(grader.out) as scratch:
+        try:
+            intake = collect(path, chosen, scratch)
+        except ValueError as error:
+            raise UsageError(str(error)) from None
+        pending = grader.pending(intake)
+        print(f"Students: {len(intake.students)}, of whom {len(pending)} have work to grade.", flush=True)
+        done = _on_slurm(grader, pending, sbatch or []) if slurm and pending else grader.grade(pending, jobs)
+        for count, student in enumerate(done, start=1):
+            total = grader.row(student).total
+            score = "not all graded" if total is None else f"{total:g} of {chosen.total:g}"
+            print(f"[{count}/{len(pending)}] {student.key}: {score}", flush=True)
+        gradebook = grader.gradebook(intake)
+        reports.write(gradebook, out)
+        _sum_up(gradebook, out)
+
+
+@contextmanager
+def _scratch_in(out: Path) -> Iterator[Path]:
+    """Inside `out`, where a cluster's nodes can see it. The lock dies with its holder."""
+    from filelock import FileLock, Timeout
+
+    out.mkdir(parents=True, exist_ok=True)
+    scratch, lock = out / ".work", FileLock(out / ".lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise UsageError(f"Another `attn grade` is writing to {out}.") from None
+    except NotImplementedError:  # some clusters' file systems have no locks
+        pass
+    try:
+        shutil.rmtree(scratch, ignore_errors=True)  # left by a run that was killed
+        scratch.mkdir()
+        yield scratch
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+        lock.release()
+
+
+def _on_slurm(grader: Grader, students: list[Student], options: list[str]) -> Iterator[Student]:
+    from attn_numba.classroom import slurm
+
+    options = ["gpus=1", *options] if grader.gpu else options
+    try:
+        for student, result in slurm.spread(grader, students, grader.out / ".slurm", options):
+            if isinstance(result, slurm.Lost):
+                grader.give_up(student, result.reason)
+            yield student
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+
+
+def _sum_up(gradebook: Gradebook, out: Path) -> None:
+    print(gradebook.isolation)
+    print(f"Wrote {out / 'grades.csv'}, {out / 'report.html'} and {out / 'feedback'}.")
+    if gradebook.intake.unplaced:
+        print(f"Files that could not be placed: {len(gradebook.intake.unplaced)}. The report lists them.")
+    if ungraded := sum(mark.points is None for row in gradebook.rows for mark in row.marks.values()):
+        print(f"Marks left blank: {ungraded}. The report says why. Run the same command to try them again.")
+        raise typer.Exit(CANNOT_RUN)
