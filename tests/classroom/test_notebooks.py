@@ -1,0 +1,64 @@
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import nbformat
+import pytest
+
+from attn_numba.classroom import course_file, notebooks
+from attn_numba.classroom.bundle import bundle_files
+from tests.classroom.example_course import COURSE, blocks
+from tests.course.workshops import CHECKOUT
+
+
+@pytest.fixture
+def course(tmp_path):
+    (tmp_path / "lab.toml").write_text(COURSE)
+    return course_file.load(tmp_path / "lab.toml")
+
+
+def test_a_lesson_fits_the_course(course):
+    files = bundle_files(course, "gpu-lab", first_cell=True)
+    first, last = (nbformat.reads(files[f"lessons/{name}.ipynb"].decode(), 4) for name in course.lessons)
+    nbformat.validate(first)
+    assert [first.cells[0].source + "\n"] == blocks("hosted.md", "python")
+    text = "\n".join(cell.source for cell in first.cells + last.cells)
+    for kept in ('check("scaled_add")', "/scaled_add.py)", "(01_baseline.ipynb)"):
+        assert kept in text
+    for gone in ('check("outer_product")', "/outer_product.py)", "02_v0_naive.ipynb"):
+        assert gone not in text
+
+
+@pytest.mark.slow
+def test_the_pages_are_run_in_the_bundle_and_link_to_each_other(course, tmp_path):
+    (tmp_path / "lessons").mkdir()
+    for name in course.lessons:
+        code = "import attn_numba; print('in', attn_numba.__file__.count('attn-bundle-'), 'bundle')"
+        cells = [nbformat.v4.new_markdown_cell("[Next](01_baseline.ipynb)")]
+        cells += [nbformat.v4.new_code_cell(code)]
+        nbformat.write(nbformat.v4.new_notebook(cells=cells), tmp_path / "lessons" / f"{name}.ipynb")
+    pages = list(notebooks.write_pages(bundle_files(course, "lab", first_cell=True), tmp_path / "html"))
+    assert [page.name for page in pages] == ["00_start.html", "01_baseline.html"]
+    page = pages[0].read_text(encoding="utf-8")
+    assert "in 1 bundle" in page and 'href="01_baseline.html"' in page and "colab" not in page
+
+
+@pytest.mark.parametrize("on_colab", [False, True])
+def test_the_first_cell_installs_only_on_colab(on_colab, monkeypatch, capsys):
+    done = []
+
+    def run(command, **_):
+        done.append(command[2:])
+        return SimpleNamespace(stdout="Ready.", stderr="")
+
+    monkeypatch.chdir(CHECKOUT / "lessons")
+    monkeypatch.setenv("ATTN_EXTRA", "cuda12")
+    if on_colab:
+        monkeypatch.setitem(sys.modules, "google.colab", SimpleNamespace(drive=SimpleNamespace(mount=done.append)))
+    with monkeypatch.context() as patch:
+        patch.setattr(subprocess, "run", run)
+        patch.setattr("os.chdir", done.append)
+        exec(notebooks.first_cell("Ada's {lab}"), {})
+    folder, install = "/content/drive/MyDrive/Ada's {lab}/lessons", ["pip", "install", "--quiet", "..[cuda12]"]
+    assert done == ["/content/drive", folder, install] * on_colab + [["attn_numba", "doctor"]]
+    assert "Ready." in capsys.readouterr().out
