@@ -1,6 +1,5 @@
 """Spreads work over a Slurm job array."""
 
-import logging
 import math
 import os
 import re
@@ -9,7 +8,8 @@ import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,7 +20,7 @@ Batch = TypeVar("Batch")
 Outcome = TypeVar("Outcome")
 
 DEFAULTS = {"job-name": "attn-grade", "time": "60", "cpus-per-task": "1", "mem": "4G"}
-BATCHES_A_TASK = 4  # they share the cost of starting Python
+BATCHES_A_TASK = 4  # to be worth a start of Python
 MOST_TASKS = 200  # well under what clusters allow in an array
 _LONGEST_PAUSE = 15  # seconds between questions to the controller
 _PATIENCE = 300  # seconds for which the controller may not answer
@@ -29,7 +29,12 @@ _NEVER_STARTS = frozenset(
 )
 _OURS = frozenset({"array", "output", "error", "nodes", "ntasks", "ntasks-per-node", "wrap"})
 
-_log = logging.getLogger(__name__)
+
+@dataclass(frozen=True)
+class Lost:
+    """In place of an outcome, when its task died or was cancelled."""
+
+    reason: str
 
 
 def check(options: Sequence[str] = ()) -> dict[str, str]:
@@ -49,17 +54,17 @@ def check(options: Sequence[str] = ()) -> dict[str, str]:
 
 def spread(
     work: Callable[[Batch], Outcome], batches: Sequence[Batch], folder: Path, options: Sequence[str] = ()
-) -> Iterator[Outcome]:
-    """Yields `work(batch)` for each batch, as they finish. The nodes must see `folder`.
-
-    A task that dies yields nothing, and leaves its log. Stopping early cancels what is left.
-    """
+) -> Iterator[tuple[Batch, Outcome | Lost]]:
+    """Yields each batch with `work(batch)` as they finish. The nodes must see `folder`. Stopping cancels the rest."""
     parameters = check(options)
     if not batches:
         return
     folder.mkdir(parents=True, exist_ok=True)
     private = Path(tempfile.mkdtemp(dir=folder.resolve()))  # the pickles in it hold the seed
-    waiting = _submit(work, batches, private, parameters)
+    tasks = min(math.ceil(len(batches) / BATCHES_A_TASK), MOST_TASKS)
+    shares = [batches[task::tasks] for task in range(tasks)]
+    jobs = _submit(work, shares, private, parameters)
+    waiting = {job.job_id: (job, share) for job, share in zip(jobs, shares, strict=True)}
     all_finished = True
     try:
         pause = 0.5
@@ -68,9 +73,11 @@ def spread(
             pause = min(1.2 * pause, _LONGEST_PAUSE)
             queued = _queued(waiting)
             for job_id in [job_id for job_id in waiting if job_id not in queued]:
-                outcomes = _outcomes(waiting.pop(job_id))
-                all_finished &= outcomes is not None
-                yield from outcomes or []
+                job, share = waiting.pop(job_id)
+                if (outcomes := _outcomes(job)) is None:
+                    all_finished = False
+                    outcomes = [Lost(f"Slurm's task {job_id} did not finish. See {job.paths.stdout}")] * len(share)
+                yield from zip(share, outcomes, strict=True)
     finally:
         if waiting:
             subprocess.run(["scancel", *waiting], capture_output=True, check=False)
@@ -79,38 +86,34 @@ def spread(
 
 
 def _submit(
-    work: Callable[[Batch], Outcome], batches: Sequence[Batch], folder: Path, parameters: dict[str, str]
-) -> dict[str, Any]:
-    """The array's tasks, by their ids."""
+    work: Callable[[Batch], Outcome], shares: list[Sequence[Batch]], folder: Path, parameters: dict[str, str]
+) -> list[Any]:
+    """submitit's job for each share."""
     import submitit
 
     if "%" in str(folder):
         raise UnavailableError(f"Slurm reads % in a path as a pattern. Choose a folder other than {folder.parent}.")
-    tasks = min(math.ceil(len(batches) / BATCHES_A_TASK), MOST_TASKS)
     search_path = [str(Path(attn_numba.__file__).parents[1]), *filter(None, [os.environ.get("PYTHONPATH")])]
     executor = submitit.SlurmExecutor(folder, max_num_timeout=0)
     executor.update_parameters(
-        time=None,
-        job_name=None,
         wckey=None,
+        use_srun=False,  # a task is one process, and srun would inherit the settings of a job that the grader is in
         stderr_to_stdout=True,
         setup=[f"export PYTHONPATH={shlex.quote(os.pathsep.join(search_path))}"],
-        additional_parameters=parameters,
+        additional_parameters={key.replace("-", "_"): value for key, value in parameters.items()},
     )
     try:
-        with submitit.helpers.clean_env():  # or a grader that is itself a job would pass on its own allocation
-            jobs = executor.map_array(_work_through, [work] * tasks, [batches[task::tasks] for task in range(tasks)])
+        return executor.map_array(_work_through, [work] * len(shares), shares)
     except submitit.core.utils.FailedJobError as error:
         shutil.rmtree(folder)
         raise UnavailableError(f"Slurm refused the job. Change its options with --sbatch.\n{error}".strip()) from None
-    return {job.job_id: job for job in jobs}
 
 
 def _work_through(work: Callable[[Batch], Outcome], batches: Sequence[Batch]) -> list[Outcome]:
     return [work(batch) for batch in batches]
 
 
-def _queued(ours: dict[str, Any]) -> set[str]:
+def _queued(ours: Container[str]) -> set[str]:
     """Which tasks are still pending or running. submitit would ask sacct, which needs a database that some lack."""
     command = ["squeue", "--me", "--all", "--array", "--noheader", "--format=%i %r"]
     environment = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
@@ -136,5 +139,4 @@ def _outcomes(job: Any) -> list[Any] | None:
             return job.result()
         except submitit.core.utils.UncompletedJobError:
             pass
-    _log.warning("Slurm's task %s did not finish. Its log is %s", job.job_id, job.paths.stdout)
     return None

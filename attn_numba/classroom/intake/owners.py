@@ -25,7 +25,7 @@ class Pile:
 def sort_out(entries: list[Entry], title: str, exercises: Sequence[Exercise]) -> tuple[dict[str, Pile], list[Entry]]:
     """The piles by their students' keys, and the files that are nobody's. `title` names a lone student."""
     entries = _unwrapped(entries, exercises)
-    tops = {entry.parts[0] for entry in entries if _is_bundle(entry)}
+    tops = _tops(entries)
     alone = all(is_workshop_part(top, exercises) or top in ("lessons", "solutions") for top in tops) or (
         {"exercises", "lessons"} <= tops
     )
@@ -49,6 +49,11 @@ def sort_out(entries: list[Entry], title: str, exercises: Sequence[Exercise]) ->
     return _keyed(piles), strays
 
 
+def _tops(entries: list[Entry]) -> set[str]:
+    """The names at the top that could each be a student's."""
+    return {entry.parts[0] for entry in entries if _is_bundle(entry) or names.lms_label(entry.parts[0])}
+
+
 def _is_bundle(entry: Entry) -> bool:
     """Whether the first part of its path could be all of one student's work."""
     return entry.parts[0] != ".." and (len(entry.parts) > 1 or is_archive(entry.parts[0]))
@@ -63,15 +68,14 @@ def _bundle_label(entry: Entry) -> Label:
 
 def _unwrapped(entries: list[Entry], exercises: Sequence[Exercise]) -> list[Entry]:
     """Steps into a lone folder that holds the class rather than one student's work."""
-    tops = {entry.parts[0] for entry in entries if _is_bundle(entry) or names.lms_label(entry.parts[0])}
+    tops = _tops(entries)
     if len(tops) != 1 or names.lms_label(top := tops.pop()) or is_workshop_part(top, exercises):
         return entries
     inside = [replace(one, parts=one.parts[1:]) for one in entries if one.parts[0] == top and any(one.parts[1:])]
-    if any(is_workshop_part(entry.parts[0], exercises) for entry in inside):
+    if any(is_workshop_part(name, exercises) for name in _tops(inside)):
         return entries
     inside = _unwrapped(inside, exercises)
-    several = len({entry.parts[0] for entry in inside if _is_bundle(entry)}) > 1
-    if several or any(names.lms_label(entry.parts[0]) for entry in inside):
+    if len(_tops(inside)) > 1 or any(map(names.lms_label, _tops(inside))):
         return inside + [entry for entry in entries if entry.parts[0] != top]
     return entries
 

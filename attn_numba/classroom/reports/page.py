@@ -37,7 +37,8 @@ h2 {{ margin-top: 1.6em; font-size: 1.2em }}
 a {{ color: {style.BLUE} }}
 img {{ max-width: 100% }}
 table {{ border-collapse: collapse; margin: 0.8em 0 }}
-th, td {{ text-align: left; vertical-align: top; padding: 0.25em 1.6em 0.25em 0; border-bottom: 1px solid {style.FAINT} }}
+tr {{ text-align: left; vertical-align: top; border-bottom: 1px solid {style.FAINT} }}
+th, td {{ padding: 0.25em 1.6em 0.25em 0 }}
 pre {{ font-size: 13px; background: #f7f7f7; padding: 0.8em 1em }}
 .key {{ display: inline-block; width: 0.7em; height: 0.7em; margin-right: 0.5em }}
 </style>
