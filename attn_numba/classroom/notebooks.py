@@ -97,6 +97,7 @@ def _run(notebook: Any, source: Path) -> None:
     from nbclient.exceptions import CellExecutionError, DeadKernelError
 
     client = NotebookClient(notebook, kernel_name="python3", resources={"metadata": {"path": source.parent}})
+    client.extra_arguments = ["--log-level=ERROR"]
     try:
         client.execute(env=os.environ | {"PYTHONPATH": str(source.parents[1])})
     except (CellExecutionError, DeadKernelError) as error:
