@@ -1,7 +1,7 @@
 """Grading a class: students side by side, each mark stored as soon as it is made."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,7 +15,7 @@ from attn_numba.course.checker import usable_cores
 
 _ISOLATION = {
     "bubblewrap": "under bubblewrap, with no network and no view of other work, the course file or the solutions",
-    "process": "in a process with limits but WITHOUT bubblewrap, so it had the grader's own access to files and network",
+    "process": "in a process with limits but WITHOUT bubblewrap, so with the grader's access to files and network",
 }
 
 
@@ -37,7 +37,7 @@ class Grader:
     def pending(self, intake: Intake) -> list[Student]:
         return [student for student in intake.students if self._unmarked(student) or self._untimed(student)]
 
-    def grade(self, students: Sequence[Student], jobs: int | None = None) -> Iterator[Student]:
+    def grade(self, students: Sequence[Student], jobs: int | None = None) -> Generator[Student, None, None]:
         """On this machine. Yields each student when done. Leaving early, as Ctrl-C does, ends the rest."""
         cancel, pool = threading.Event(), ThreadPoolExecutor(jobs or usable_cores())
         try:

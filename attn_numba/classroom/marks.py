@@ -1,7 +1,7 @@
 """What grading gives: a mark for each student and exercise, and the gradebook that holds them."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, Self
 
 from attn_numba.classroom.course_file import Course
@@ -37,7 +37,7 @@ class Mark:
     def from_json(cls, fields: dict[str, Any]) -> Self:
         findings = tuple(map(Finding.from_json, fields["findings"]))
         timing = fields["timing"] and Timing(**fields["timing"])
-        return cls(**fields | {"findings": findings, "timing": timing})
+        return replace(cls(**fields), findings=findings, timing=timing)
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -53,17 +53,15 @@ def grade(
     grader = Grader(Marker(chosen, hidden), out.resolve(), gpu)
 
     with _scratch_in(grader.out) as scratch:
-        try:
-            intake = collect(path, chosen, scratch)
-        except ValueError as error:
-            raise UsageError(str(error)) from None
+        intake = collect(path, chosen, scratch)
         pending = grader.pending(intake)
         print(f"Students: {len(intake.students)}, of whom {len(pending)} have work to grade.", flush=True)
-        done = _on_slurm(grader, pending, sbatch or []) if slurm and pending else grader.grade(pending, jobs)
-        for count, student in enumerate(done, start=1):
-            total = grader.row(student).total
-            score = "not all graded" if total is None else f"{total:g} of {chosen.total:g}"
-            print(f"[{count}/{len(pending)}] {student.key}: {score}", flush=True)
+        done = _on_slurm(grader, pending, sbatch or []) if slurm else grader.grade(pending, jobs)
+        with closing(done):  # so that Ctrl-C ends the work before its files are removed
+            for count, student in enumerate(done, start=1):
+                total = grader.row(student).total
+                score = "not all graded" if total is None else f"{total:g} of {chosen.total:g}"
+                print(f"[{count}/{len(pending)}] {student.key}: {score}", flush=True)
         gradebook = grader.gradebook(intake)
         reports.write(gradebook, out)
         _sum_up(gradebook, out)
@@ -91,17 +89,14 @@ def _scratch_in(out: Path) -> Iterator[Path]:
         lock.release()
 
 
-def _on_slurm(grader: Grader, students: list[Student], options: list[str]) -> Iterator[Student]:
+def _on_slurm(grader: Grader, students: list[Student], options: list[str]) -> Generator[Student, None, None]:
     from attn_numba.classroom import slurm
 
     options = ["gpus=1", *options] if grader.gpu else options
-    try:
-        for student, result in slurm.spread(grader, students, grader.out / ".slurm", options):
-            if isinstance(result, slurm.Lost):
-                grader.give_up(student, result.reason)
-            yield student
-    except ValueError as error:
-        raise UsageError(str(error)) from None
+    for student, outcome in slurm.spread(grader, students, grader.out / ".slurm", options):
+        if isinstance(outcome, slurm.Lost):
+            grader.give_up(student, outcome.reason)
+        yield student
 
 
 def _sum_up(gradebook: Gradebook, out: Path) -> None:

@@ -107,6 +107,14 @@ def test_bubblewrap_hides_files_and_the_network(bubblewrap, looking_around, tmp_
     assert mark.output.split() == ["False", "False", "False", "False", "[]", "False"]
 
 
+def test_what_python_needs_stays_visible_inside_a_hidden_folder(tmp_path, monkeypatch):
+    course = tmp_path.resolve() / "course"
+    (course / "venv").mkdir(parents=True)
+    monkeypatch.setattr(walls, "_needed", lambda: {course.parent, course / "venv"})
+    command = " ".join(walls.Walls((course,))._bubblewrap(tmp_path / "scratch"))
+    assert f"--tmpfs {course} --ro-bind {course / 'venv'} " in command
+
+
 @pytest.mark.slow
 def test_without_bubblewrap_the_mark_says_so_and_a_lost_supervisor_is_no_zero(looking_around, tmp_path, monkeypatch):
     monkeypatch.setattr(walls, "why_no_bubblewrap", lambda: "bubblewrap is not installed")

@@ -8,7 +8,6 @@ import random
 import resource
 import signal
 import sys
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from attn_numba.classroom.sandbox.request import Request
+from attn_numba.course.finding import Finding
 from attn_numba.course.process import Job, Step
 
 _LARGEST_FILE = 64 << 20
@@ -47,12 +47,25 @@ def attempt(request: Request, file: Path, stack_file: Path, replies: int) -> Non
     else:
         from attn_numba.course.trial import run_trial
 
-        with suppress(FileNotFoundError):  # only Linux has this, and only Linux enforces the limit
-            in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
-            _limit(resource.RLIMIT_AS, in_use + request.limits.memory)
-        send(result=asdict(run_trial(job, begin)))
+        granted = _limit_memory(request.limits.memory)
+        trial = run_trial(job, begin)
+        if not granted and any("MemoryError" in finding.message for finding in trial.findings):
+            message = "It ran out of memory, but this machine allows a process less than the grader does."
+            trial.findings = [Finding("unavailable", str(file), None, message)]
+        send(result=asdict(trial))
 
 
-def _limit(kind: int, most: int) -> None:
-    with suppress(ValueError):  # the machine's own limit is lower
+def _limit_memory(more: int) -> bool:
+    statm = Path("/proc/self/statm")  # only Linux has this, and only Linux enforces the limit
+    if not statm.exists():
+        return False
+    return _limit(resource.RLIMIT_AS, int(statm.read_text().split()[0]) * resource.getpagesize() + more)
+
+
+def _limit(kind: int, most: int) -> bool:
+    """False if the machine's own limit is lower."""
+    try:
         resource.setrlimit(kind, (most, most))
+    except ValueError:
+        return False
+    return True

@@ -20,7 +20,8 @@ from attn_numba.course.process import PREPARATION_LIMIT, CancelledError, Step, e
 
 _START = "from attn_numba.classroom.sandbox.supervisor import main; main()"
 _LONGEST_REPLY = 4 << 20
-_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT", "SIGBUS")  # short of memory, shutting down, a disk gone
+_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT", "SIGBUS", "SIGXCPU")
+"""What a machine sends when it is short of memory, shuts down, loses a disk or has a quota of its own."""
 
 
 class SandboxError(Exception):
@@ -109,7 +110,7 @@ def why_unfinished(request: Request, reply: Reply) -> Finding:
         seconds = step.limit if status == -signal.SIGPROF else request.limits.total_seconds
         kind = "time-limit"
         message = f"It was stopped after {seconds:g} s of processor time. Look for a loop that never ends."
-    elif -status in (signal.Signals[name] for name in _FROM_OUTSIDE):
+    elif -status in [signal.Signals[name].value for name in _FROM_OUTSIDE]:
         kind, message = "checker-error", f"It was ended from outside ({signal.Signals(-status).name})."
     elif status < 0:
         kind, message = "crash", f"The process was ended by a signal: {signal.strsignal(-status)}."

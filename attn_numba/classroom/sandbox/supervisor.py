@@ -1,6 +1,6 @@
 """The process that forks and watches an attempt for each of one student's files. It never runs their code itself.
 
-It reads pickled Requests from its standard input. It writes an empty line every second while it works, and then a Reply.
+It reads pickled Requests from its standard input. It writes an empty line each second while it works, then a Reply.
 """
 
 import json

@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -51,23 +50,25 @@ class Walls:
         return kept | own | _SET_VARIABLES | ({} if self.gpu else {"CUDA_VISIBLE_DEVICES": ""})
 
     def _bubblewrap(self, scratch: Path) -> list[str]:
-        visible = set(_needed())
+        needed = _needed()
+        visible = {path for path in needed if needed.isdisjoint(path.parents)}
         covers = {
             root / folder.relative_to(root.resolve())
             for folder in (one.resolve() for one in (*_SOLUTIONS, *self.hidden))
             for root in visible
             if folder.is_dir() and root.resolve() in folder.parents
         }
+        visible |= {path for path in needed if not covers.isdisjoint(path.parents)}  # such as a course's own venv
         command: list[str | Path] = ["bwrap", "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
         command += ["--as-pid-1", "--proc", "/proc", "--dev", "/dev"]  # nothing inside can signal process 1
         for path in sorted(visible | covers):  # a folder comes before whatever lies in it
             command += ["--tmpfs", path] if path in covers else ["--ro-bind", path, path]
         if self.gpu:
             command += ["--ro-bind-try", "/sys", "/sys"]
-            for device in [*Path("/dev").glob("nvidia*"), "/dev/dxg"]:
+            for device in [*Path("/dev").glob("nvidia*"), Path("/dev/dxg")]:
                 command += ["--dev-bind-try", device, device]
         command += ["--bind", scratch, scratch, "--chdir", scratch]
-        for path in (*sorted(covers), "/dev", "/"):  # these are held in memory, so nothing may fill them
+        for path in (*sorted(covers), Path("/dev"), Path("/")):  # these are held in memory, so nothing may fill them
             command += ["--remount-ro", path]
         return list(map(str, command))
 
@@ -101,11 +102,10 @@ def _package_folders() -> list[Path]:
     return [one for one in folders if one.name in ("site-packages", "dist-packages") or (one / "numba").is_dir()]
 
 
-def _needed() -> Iterator[Path]:
+def _needed() -> set[Path]:
     installs = {Path(sys.prefix), Path(sys.base_prefix), Path(sys.executable).resolve().parents[1], *toolkit_roots()}
     parts = [part for install in installs for name in _OF_AN_INSTALL for part in install.glob(name)]
     libraries = filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep))
     paths = {PACKAGE, *_package_folders(), *parts, *map(Path, (*_SYSTEM, *libraries))}
     paths = {path for path in paths if path.is_absolute() and path.exists()}
-    paths |= {path.resolve() for path in paths}
-    return (path for path in paths if paths.isdisjoint(path.parents))
+    return paths | {path.resolve() for path in paths}
