@@ -19,7 +19,7 @@ _CANVAS_ANONYMOUS = re.compile(r"(LATE_)?anon_([0-9A-Za-z]+)_(\d{1,20})_(.+)", r
 _CANVAS_IDS = re.compile(r"(?=_(\d+)_([1-9]\d{0,19})_(.+))", re.DOTALL)
 _CANVAS_PAGE = re.compile(r"(.*)_(\d+)_((?:text|link)\.html)", re.DOTALL)
 _LATE = re.compile(r"(.*?)(_LATE|_late)?", re.DOTALL)
-_VERSION = re.compile(r"(.+?)(?:-(\d{1,9})| ?\((\d{1,9})\))")
+_VERSION = re.compile(r"(.+?)(?:-(\d{1,9})| ?\((\d{1,9})\))+")
 
 
 class Label(NamedTuple):
@@ -72,7 +72,7 @@ def plain_label(text: str) -> Label:
 def versioned(stem: str) -> tuple[str, int]:
     """Takes off what Canvas (`-2`) or a browser (` (2)`) adds to a name that it has seen before."""
     match = _VERSION.fullmatch(stem)
-    return (versioned(match[1])[0], int(match[2] or match[3])) if match else (stem, 0)
+    return (match[1], max(int(number or 0) for number in match.groups()[1:])) if match else (stem, 0)
 
 
 def slug(text: str) -> str:

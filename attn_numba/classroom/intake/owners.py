@@ -33,10 +33,10 @@ def sort_out(entries: list[Entry], title: str, exercises: Sequence[Exercise]) ->
         return {names.slug(title): Pile(title, uploads=[Upload(entry) for entry in entries])}, []
 
     piles: dict[str, Pile] = defaultdict(Pile)
-    strays = []
+    strays, labels = [], _lms_labels(entries)
     for entry in entries:
         top, *rest = entry.parts
-        if label := names.lms_label(top):
+        if label := labels.get(top):
             identity = f"{label.name.casefold()}/{label.lms_id}"
         elif _is_bundle(entry):
             identity, label = top, _bundle_label(entry)
@@ -49,6 +49,15 @@ def sort_out(entries: list[Entry], title: str, exercises: Sequence[Exercise]) ->
     return _keyed(piles), strays
 
 
+def _lms_labels(entries: list[Entry]) -> dict[str, Label]:
+    """Canvas gives no two uploads one id, so lab_2025_11_ada.zip and lab_2025_11_bo.zip are not from Canvas."""
+    labels = {top: label for top in _tops(entries) if (label := names.lms_label(top))}
+    bundles = {entry.parts[0] for entry in entries if _is_bundle(entry)}
+    ids = {top: (label.lms_id, label.upload) for top, label in labels.items() if label.upload and top in bundles}
+    uses = Counter(ids.values())
+    return {top: label for top, label in labels.items() if top not in ids or uses[ids[top]] == 1}
+
+
 def _tops(entries: list[Entry]) -> set[str]:
     """The names at the top that could each be a student's."""
     return {entry.parts[0] for entry in entries if _is_bundle(entry) or names.lms_label(entry.parts[0])}
@@ -56,7 +65,7 @@ def _tops(entries: list[Entry]) -> set[str]:
 
 def _is_bundle(entry: Entry) -> bool:
     """Whether the first part of its path could be all of one student's work."""
-    return entry.parts[0] != ".." and (len(entry.parts) > 1 or is_archive(entry.parts[0]))
+    return not entry.path.startswith(("../", "/")) and (len(entry.parts) > 1 or is_archive(entry.parts[0]))
 
 
 def _bundle_label(entry: Entry) -> Label:

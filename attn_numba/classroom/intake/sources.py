@@ -22,9 +22,10 @@ MAX_SOURCE_BYTES = MIB
 MAX_UNPACKED_BYTES = 100 * MIB  # these three hold for a student's zip together with the zips inside it
 MAX_FILES = 10_000
 MAX_ZIPS = 50
+MAX_PATH = 1000  # characters
 
 _CLUTTER = frozenset({"__macosx", "__pycache__", "thumbs.db", "desktop.ini"})
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, ValueError, OSError)
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, OverflowError, ValueError, OSError)
 _ENCRYPTED, _UTF8 = 0x1, 0x800  # flags of a zip's member
 _MEMBER_SIGNATURE = b"PK\x01\x02"
 
@@ -147,7 +148,7 @@ def unpacked(entry: Entry, stack: ExitStack, allowance: Allowance) -> list[Entry
         if member.is_clutter:
             continue
         if member.unsafe:
-            raise Refused(f"{member.path} in it {member.unsafe}")
+            raise Refused(f"{member.path[:MAX_PATH]} in it {member.unsafe}")
         inner = replace(member, path=f"{entry.path}/{member.path}", parts=entry.parts + member.parts)
         found += unpacked(inner, stack, allowance) if inner.is_zip else [inner]
     return found
@@ -166,6 +167,8 @@ def _folder_itself(parts: tuple[str, ...]) -> Entry:
 def _hazard(member: zipfile.ZipInfo, path: str) -> str:
     if ".." in path.split("/") or re.match(r"/|[A-Za-z]:/", path):
         return "has a path that leads out of the zip"
+    if len(path) > MAX_PATH:
+        return f"has a path longer than the limit of {MAX_PATH:,} characters"
     if stat.S_ISLNK(member.external_attr >> 16):
         return "is a link"
     if member.flag_bits & _ENCRYPTED:

@@ -85,10 +85,10 @@ def unplaced_by_student(intake: Intake) -> dict[str, list[Unplaced]]:
 
 
 @contextmanager
-def replacing(path: Path, encoding: str = "utf-8") -> Iterator[TextIO]:
+def replacing(path: Path) -> Iterator[TextIO]:
     """A run that is killed leaves the old file, never half of the new one."""
     draft = path.with_name(f".{path.name}.part")
-    with draft.open("w", encoding=encoding, newline="") as file:
+    with draft.open("w", encoding="utf-8", newline="") as file:
         yield file
     draft.replace(path)
 

@@ -116,6 +116,27 @@ def test_names_that_would_share_a_file_get_keys_of_their_own(take_in):
     assert sorted(files["tile_sum"] for files in work(intake).values()) == ["a", "b", "c"]
 
 
+def test_a_date_in_the_names_is_not_taken_for_the_ids_of_canvas(take_in):
+    intake = take_in({f"lab_2025_11_{name}.zip": zipped({"tile_sum.py": name}) for name in ("ada", "bo")})
+    assert work(intake) == {"lab-2025-11-ada": {"tile_sum": "ada"}, "lab-2025-11-bo": {"tile_sum": "bo"}}
+
+
+def test_a_stray_path_in_the_zip_of_the_class_is_refused_alone(tmp_path):
+    (tmp_path / "class.zip").write_bytes(zipped({"../tile_sum.py": "", "/x/tile_sum.py": "", "bo/tile_sum.py": "b"}))
+    intake = collect(tmp_path / "class.zip", COURSE, tmp_path / "scratch")
+    assert work(intake) == {"bo": {"tile_sum": "b"}}
+    assert ["leads out" in file.reason for file in intake.unplaced] == [True, True]
+
+
+def test_whichever_byte_of_a_zip_is_damaged_its_answer_is_read_or_listed(tmp_path):
+    whole = zipped({"tile_sum.py": "answer"})
+    torn = {f"s{at}.zip": whole[:at] + bytes([whole[at] ^ 0xFF]) + whole[at + 1 :] for at in range(len(whole))}
+    intake = collect(lay_out(tmp_path / "class", torn), COURSE, tmp_path / "scratch")
+    listed = {file.student for file in intake.unplaced}
+    assert len(intake.students) == len(torn)
+    assert all(files == {"tile_sum": "answer"} or key in listed for key, files in work(intake).items())
+
+
 def test_a_lone_student_is_not_taken_for_a_class(take_in):
     files = {"ada/exercises/00_start/scaled_add.py": "a", "ada/exercises/03_v1_tiled/tile_sum.py": "b"}
     assert list(work(take_in(files)).values()) == [{"scaled_add": "a", "tile_sum": "b"}]
@@ -150,6 +171,7 @@ def nested(depth):
         (lambda: zipped({"tile_sum.py": "", "../good/tile_sum.py": "spoilt"}), "leads out"),
         (lambda: zipped({"..\\.hidden": ""}), "leads out"),
         (link, "is a link"),
+        (lambda: zipped({"a" + "-1" * 2000: ""}), "1,000 characters"),
         (lambda: zipped({"zeros": bytes(sources.MAX_UNPACKED_BYTES + 1)}), "limit of 100 MiB"),
         (lambda: zipped({str(number): "" for number in range(sources.MAX_FILES + 1)}), "10,000 files"),
         (lambda: nested(sources.MAX_ZIPS), "50 zips"),
