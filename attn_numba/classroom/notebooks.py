@@ -1,5 +1,6 @@
 """The lessons as a class gets them: notebooks that fit the course, and web pages to read."""
 
+import json
 import os
 import posixpath
 import re
@@ -32,7 +33,7 @@ if "google.colab" in sys.modules:
     from google.colab import drive
 
     drive.mount("/content/drive")
-    os.chdir(os.path.join("/content/drive/MyDrive", {folder!r}, "lessons"))
+    os.chdir(os.path.join("/content/drive/MyDrive", {folder}, "lessons"))
     extra = runpy.run_path("../start.py")["choose_extra"]({{}})
     run_module("pip", "install", "--quiet", f"..[{{extra}}]")
 run_module("attn_numba", "doctor")"""
@@ -40,7 +41,7 @@ run_module("attn_numba", "doctor")"""
 
 def first_cell(folder: str) -> str:
     """`folder` is the bundle's, at the top of the student's Google Drive."""
-    return _FIRST_CELL.format(folder=folder)
+    return _FIRST_CELL.format(folder=json.dumps(folder, ensure_ascii=False))
 
 
 def for_students(source: Path, exercises: Collection[str], paths: Collection[str], opening: str | None) -> bytes:
