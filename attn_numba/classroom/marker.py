@@ -78,13 +78,6 @@ class Marker:
         return Walls((*self.hidden, *filter(None, [self.course.folder])), gpu)
 
 
-def grade_files(course: Course, files: Mapping[str, Path]) -> dict[str, Mark]:
-    """One student's marks, for every exercise of the course. `files` is by exercise."""
-    wanted = {name: file for name, file in files.items() if name in course.items}
-    marker = Marker(course, tuple(file.parent for file in wanted.values()))
-    return dict.fromkeys(course.items, MISSING) | dict(marker.marks(wanted, threading.Event()))
-
-
 def points(item: Item, status: Status) -> float | None:
     if status == "ungraded":
         return None

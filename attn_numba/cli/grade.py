@@ -105,5 +105,5 @@ def _sum_up(gradebook: Gradebook, out: Path) -> None:
     if gradebook.intake.unplaced:
         print(f"Files that could not be placed: {len(gradebook.intake.unplaced)}. The report lists them.")
     if ungraded := sum(mark.points is None for row in gradebook.rows for mark in row.marks.values()):
-        print(f"Marks left blank: {ungraded}. The report says why. Run the same command to try them again.")
+        print(f"Marks left ungraded: {ungraded}. The report says why. Run the same command to try them again.")
         raise typer.Exit(CANNOT_RUN)

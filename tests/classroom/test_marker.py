@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from attn_numba.classroom.course_file import Course, Item
-from attn_numba.classroom.marker import Marker, grade_files
+from attn_numba.classroom.marker import Marker
 from attn_numba.classroom.sandbox import walls
 from attn_numba.classroom.sandbox.request import Limits
 from attn_numba.course import EXERCISES
@@ -136,12 +136,8 @@ def test_right_but_over_budget_earns_its_share(tmp_path):
         "def transpose(x, out):\n"
         "    kernel[(x.size + 127) // 128, 128](x, out)\n"
     )
-    items = {name: Item(EXERCISES[name], 4, 0.25) for name in ("scaled_add", "tile_sum", "transpose")}
+    items = {name: Item(EXERCISES[name], 4, 0.25) for name in ("tile_sum", "transpose")}
     files = {"transpose": naive, "tile_sum": tmp_path / "vanished.py"}
-    marks = grade_files(Course("Test", 7, (), items), files)
-    assert [(mark.status, mark.points) for mark in marks.values()] == [
-        ("missing", 0),
-        ("ungraded", None),
-        ("over-budget", 1),
-    ]
+    marks = dict(Marker(Course("Test", 7, (), items)).marks(files, threading.Event()))
+    assert [(mark.status, mark.points) for mark in marks.values()] == [("over-budget", 1), ("ungraded", None)]
     assert marks["transpose"].findings[0].file == "transpose.py"
