@@ -37,9 +37,7 @@ def check(
         Path | None, typer.Option(metavar="FILE", help="Check an attention kernel of your own, in a .py or .cu file.")
     ] = None,
     device: Annotated[DeviceName, typer.Option(help="With gpu, the simulator's checks run too.")] = DeviceName.auto,
-    time_limit: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="For each case. By default 15, or 30 with --kernel.")
-    ] = None,
+    time_limit: Annotated[float | None, typer.Option(metavar="SECONDS", help="For each case. By default 15.")] = None,
     watch: Annotated[
         bool, typer.Option("--watch", help="Check again on every save, and move on after a pass.")
     ] = False,

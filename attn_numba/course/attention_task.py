@@ -65,4 +65,4 @@ def _case(
     )
 
 
-ATTENTION = Task("attention", cases, time_limit=30)
+ATTENTION = Task("attention", cases)

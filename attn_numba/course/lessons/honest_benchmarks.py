@@ -114,7 +114,6 @@ def fair_timer(rng: Generator) -> Iterator[Case]:
     "capstone",
     "Your own attention kernel",
     lines=55,
-    time_limit=30,
     hints=[
         "You have written every part: warp_dot finds a score, and online_average turns scores into an output. Start "
         "with a warp for each query, and no shared memory. On a grid of (length, heads, batch) blocks, "
