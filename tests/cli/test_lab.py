@@ -5,7 +5,7 @@ from http.client import HTTPConnection
 
 import pytest
 
-from attn_numba.course import progress
+from attn_numba.course import EXERCISES, progress
 from attn_numba.course.fingerprint import fingerprint_of
 from tests.course.workshops import attn_command, make_workshop, solution, write
 
@@ -15,7 +15,8 @@ def test_jupyterlab_opens_at_the_next_lesson_behind_a_token(tmp_path):
     pytest.importorskip("jupyterlab")
     root = make_workshop(tmp_path / "Zoë's workshop")
     (root / "lessons/01_baseline.ipynb").write_text('{"cells": [], "metadata": {}, "nbformat": 4, "nbformat_minor": 5}')
-    progress.record(root, "scaled_add", "passed", fingerprint_of(write(root, "scaled_add", solution("scaled_add"))))
+    for name in (name for name, exercise in EXERCISES.items() if exercise.lesson == "00_start"):
+        progress.record(root, name, "passed", fingerprint_of(write(root, name, solution(name))))
     folders = {f"JUPYTER_{name}_DIR": str(tmp_path / name) for name in ("RUNTIME", "CONFIG", "DATA")}
 
     command = attn_command("lab", "--no-browser", "--ip", "127.0.0.1", **folders)

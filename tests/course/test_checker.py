@@ -86,7 +86,7 @@ def test_a_gpu_that_is_too_old_is_left_out_and_the_verdict_says_so(workshop, tri
     trials.update(cpu=None, gpu=None)
     result = Checker(wanted, workshop).check_solution(EXERCISES["tile_ring"])
     assert (result.status, result.device, list(result.cases_passed)) == (status, "cpu", ["cpu"])
-    assert "capability 9.0, and this one has 8.6" in repr(result)
+    assert "capability 9.0, and this one has 8.6" in " ".join(repr(result).split())
     assert list(Checker(wanted, workshop).check_solution(TILE_SUM).cases_passed) == ["cpu", "gpu"]
 
 
