@@ -2,12 +2,12 @@
 
 import csv
 import io
-import os
 import re
 from pathlib import Path
 from typing import Any
 
 from attn_numba.bench.results import Run
+from attn_numba.workshop import write_whole
 
 MAX_BYTES = 16 * 2**20
 _CSV_COLUMNS = (
@@ -71,12 +71,7 @@ WRITERS = {".json": (Run.to_json, "utf-8"), ".csv": (to_csv, "utf-8-sig"), ".md"
 def save(run: Run, path: Path) -> None:
     """The file is either as it was or whole, whenever the process ends."""
     write, encoding = WRITERS[path.suffix.lower()]
-    unfinished = path.with_name(f".{os.getpid()}.unfinished")
-    try:
-        unfinished.write_bytes(write(run).encode(encoding, errors="replace"))
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)
+    write_whole(path, write(run).encode(encoding, errors="replace"))
 
 
 def load(path: Path) -> Run:
