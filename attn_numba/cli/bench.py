@@ -5,7 +5,6 @@ from __future__ import annotations
 import ctypes
 import json
 import os
-import re
 import shlex
 import sys
 from collections.abc import Callable, Iterator
@@ -17,7 +16,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from attn_numba.cli.check import DeviceName
+from attn_numba.cli.arguments import DeviceName, parse_shape
 from attn_numba.cli.errors import UsageError
 from attn_numba.device import UnavailableError
 from attn_numba.toolchain import CompileError
@@ -28,7 +27,6 @@ if TYPE_CHECKING:
     from attn_numba.ladder import Rung
 
 _PLOT_TYPES = (".png", ".svg", ".pdf")
-_MAX_ELEMENTS = 2**35  # in each of q, k and v: 64 GiB
 
 
 class SuiteName(StrEnum):
@@ -165,16 +163,6 @@ def _chosen(name: str, shapes: list[str], causal: bool, versions: list[str]) -> 
             raise UsageError(f"--version is {unknown[0]!r}: choose from {', '.join(VERSIONS)}.")
         suite = suite._replace(versions=tuple(name for name in VERSIONS if name in names))
     return suite
-
-
-def parse_shape(text: str) -> tuple[int, int, int, int]:
-    found = re.fullmatch(r"\s*[x×,]\s*".join([r"([1-9][0-9]{0,9})"] * 4), text.strip().lower())
-    if not found:
-        raise UsageError(f"--shape is {text!r}: give batch, heads, length and dim, each 1 or more, as in 1x12x4096x64.")
-    batch, heads, length, dim = map(int, found.groups())
-    if batch * heads * length * dim > _MAX_ELEMENTS:
-        raise UsageError(f"--shape is {text}: that is more than the limit of {_MAX_ELEMENTS:,} elements.")
-    return batch, heads, length, dim
 
 
 def _recorded(name: str, suite: Suite) -> Run:

@@ -6,25 +6,18 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from attn_numba.cli.arguments import DeviceName, exercises_named
 from attn_numba.cli.errors import CANNOT_RUN, UsageError
 from attn_numba.device import UnavailableError
 from attn_numba.workshop import find_root
 
 if TYPE_CHECKING:
     from attn_numba.course.result import Result
-    from attn_numba.course.task import Exercise
-
-
-class DeviceName(StrEnum):
-    auto = "auto"
-    cpu = "cpu"
-    gpu = "gpu"
 
 
 def check(
@@ -77,15 +70,6 @@ def check(
     else:
         _sum_up(results, own_exercises=not (kernel or solutions))
     raise typer.Exit(0 if passed else 1 if any(result.status == "failed" for result in results) else CANNOT_RUN)
-
-
-def exercises_named(names: list[str]) -> list[Exercise]:
-    from attn_numba.course import catalogue
-
-    try:
-        return list(dict.fromkeys(map(catalogue.find, names)))
-    except ValueError as error:
-        raise UsageError(str(error)) from None
 
 
 def _watch(names: list[str], kernel: Path | None, device: str, time_limit: float | None) -> None:

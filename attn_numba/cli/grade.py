@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from attn_numba.cli.check import DeviceName
+from attn_numba.cli.arguments import DeviceName
 from attn_numba.cli.errors import CANNOT_RUN, UsageError
 
 if TYPE_CHECKING:

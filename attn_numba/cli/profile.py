@@ -10,8 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from attn_numba.cli.bench import parse_shape
-from attn_numba.cli.check import DeviceName
+from attn_numba.cli.arguments import DeviceName, parse_shape
 from attn_numba.cli.errors import CANNOT_RUN, UsageError
 from attn_numba.device import UnavailableError
 

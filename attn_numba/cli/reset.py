@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from attn_numba.cli.check import exercises_named
+from attn_numba.cli.arguments import exercises_named
 from attn_numba.workshop import find_root
 
 
