@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from attn_numba.device import UnavailableError
+from attn_numba.system import write_whole
 
 PARTS = ("lessons", "exercises", "solutions")
 _COPIED = ("lessons", "solutions")
@@ -66,14 +67,3 @@ def _files_in(source: Path) -> Iterator[Path]:
             name = path.relative_to(source)
             if path.is_file() and not any(piece.startswith(".") or piece == "__pycache__" for piece in name.parts):
                 yield name
-
-
-def write_whole(target: Path, content: bytes) -> None:
-    """Through a draft, or an interrupted copy would leave half a file that the next run takes for somebody's work."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{target.name}.{os.getpid()}.part")
-    try:
-        draft.write_bytes(content)
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)

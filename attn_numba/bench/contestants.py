@@ -13,6 +13,7 @@ from attn_numba.bench import tricks
 from attn_numba.bench.results import CPU_REFERENCE
 from attn_numba.bench.suites import Suite
 from attn_numba.bench.workload import Workload, to_host, torch
+from attn_numba.system import usable_cores
 
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 _SDPA_BACK_ENDS = {
@@ -100,10 +101,9 @@ class Cpu:
 
     def __init__(self) -> None:
         blas = np.show_config("dicts").get("Build Dependencies", {}).get("blas", {}).get("name", "its BLAS")
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         limits = [f"{name}={os.environ[name]}" for name in _THREAD_LIMITS if name in os.environ]
         self.description = ", ".join(
-            [f"NumPy in float32 with {blas} on {cores} CPU cores", *limits, "by the wall clock"]
+            [f"NumPy in float32 with {blas} on {usable_cores()} CPU cores", *limits, "by the wall clock"]
         )
 
     def trial(self, work: Workload) -> tuple[Any, list[gpu.Launch]]:

@@ -2,12 +2,11 @@
 
 import csv
 import io
-import re
 from pathlib import Path
-from typing import Any
 
 from attn_numba.bench.results import Run
-from attn_numba.workshop import write_whole
+from attn_numba.escaping import for_markdown, for_spreadsheet
+from attn_numba.system import write_whole
 
 MAX_BYTES = 16 * 2**20
 _CSV_COLUMNS = (
@@ -26,17 +25,14 @@ _MARKDOWN_COLUMNS = {
 
 
 def to_csv(run: Run) -> str:
-    def cell(value: Any) -> Any:
-        """A spreadsheet would run text that begins like a formula."""
-        return f"'{value}" if isinstance(value, str) and re.match(r"\s*[=+\-@]|[\t\r]", value) else value
-
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(_CSV_COLUMNS)
     for row in run.rows:
         flat = run.flattened(row) | dict(zip(("batch", "heads", "length", "dim"), row.point.shape, strict=True))
         flat |= {"doubts": "; ".join(run.doubts(row)), "gpu": run.machine["gpu"], "recorded": run.recorded}
-        writer.writerow(cell(flat[column]) for column in _CSV_COLUMNS)
+        cells = (flat[column] for column in _CSV_COLUMNS)
+        writer.writerow(for_spreadsheet(cell) if isinstance(cell, str) else cell for cell in cells)
     return text.getvalue()
 
 
@@ -48,20 +44,18 @@ def to_markdown(run: Run) -> str:
     for row, flat in zip(run.rows, flats, strict=True):
         remarks = [row.status] * (row.status != "ok") + [row.note] * bool(row.note) + flat["doubts"]
         numbers = (_number(flat[name]) for name in columns)
-        lines.append([_escaped(row.kernel), _escaped(str(row.point)), *numbers, _escaped("; ".join(remarks))])
+        lines.append(
+            [for_markdown(row.kernel), for_markdown(str(row.point)), *numbers, for_markdown("; ".join(remarks))]
+        )
     table = "\n".join(f"| {' | '.join(line)} |" for line in lines)
     ceilings = ", ".join(run.ceiling_phrases)
     after = [f"Ceilings: {ceilings}."] * bool(ceilings) + [f"Incomplete: {run.stopped}."] * bool(run.stopped)
     paragraphs = [f"{run.source}.", run.facts, run.machine["command"]]
-    return "\n\n".join([*map(_escaped, paragraphs), table, *map(_escaped, [*after, run.method])]) + "\n"
+    return "\n\n".join([*map(for_markdown, paragraphs), table, *map(for_markdown, [*after, run.method])]) + "\n"
 
 
 def _number(value: float | None) -> str:
     return "" if value is None else f"{value:,}" if isinstance(value, int) else f"{value:.4g}"
-
-
-def _escaped(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|&#~$!])", r"\\\1", " ".join(text.split()))
 
 
 # Excel takes a CSV file for UTF-8 only if it begins with a byte order mark.
@@ -69,7 +63,6 @@ WRITERS = {".json": (Run.to_json, "utf-8"), ".csv": (to_csv, "utf-8-sig"), ".md"
 
 
 def save(run: Run, path: Path) -> None:
-    """The file is either as it was or whole, whenever the process ends."""
     write, encoding = WRITERS[path.suffix.lower()]
     write_whole(path, write(run).encode(encoding, errors="replace"))
 

@@ -1,7 +1,6 @@
 """What each trick of v7 and v8 is worth: the rung as it is, against the rung with that one trick taken out."""
 
 import multiprocessing
-import os
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from attn_numba.bench.results import Point
 from attn_numba.bench.variants import Edit, variant
 from attn_numba.gpu import cubins
 from attn_numba.kernels import numba_internals, rehearsal
+from attn_numba.system import usable_cores
 
 
 class Trick(NamedTuple):
@@ -117,7 +117,7 @@ TRICKS = tuple(Trick(version, name, edits) for version, own in _OWN.items() for 
 def precompile(tricks: Sequence[Trick], points: Sequence[Point], capability: tuple[int, int]) -> None:
     """Fill the cache on all cores, since each variant takes seconds to compile."""
     jobs = [(trick, dim, capability) for trick in tricks for dim in sorted({point.shape[3] for point in points})]
-    workers = min(os.cpu_count() or 1, 16)
+    workers = min(usable_cores(), 16)
     with ProcessPoolExecutor(workers, mp_context=multiprocessing.get_context("spawn")) as pool:
         list(pool.map(_compile, jobs))
 

@@ -13,7 +13,8 @@ from attn_numba.course.fingerprint import fingerprint, fingerprint_of
 from attn_numba.course.starters import starter_text
 from attn_numba.course.task import Exercise
 from attn_numba.device import UnavailableError
-from attn_numba.workshop import BUNDLE_FILE, PACKAGE, materials, write_whole
+from attn_numba.system import write_whole
+from attn_numba.workshop import BUNDLE_FILE, PACKAGE, materials
 
 Files = dict[str, bytes]  # by their paths in a zip
 

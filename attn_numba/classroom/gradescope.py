@@ -16,7 +16,7 @@ from attn_numba.classroom.marker import MISSING, Marker
 from attn_numba.classroom.marks import Mark
 from attn_numba.classroom.sandbox.request import Limits
 from attn_numba.course.process import CancelledError
-from attn_numba.workshop import write_whole
+from attn_numba.system import write_whole
 
 DEADLINE = 540  # seconds. At 600, Gradescope ends the run and scores all of it zero.
 LIMITS = Limits(memory=320 << 20)  # what the grader and Numba leave of Gradescope's 768 MB

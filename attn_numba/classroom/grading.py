@@ -11,7 +11,7 @@ from attn_numba.classroom.marker import MISSING, Marker, ungraded
 from attn_numba.classroom.marks import Gradebook, Mark, Row
 from attn_numba.classroom.sandbox.walls import why_no_bubblewrap
 from attn_numba.classroom.store import Store
-from attn_numba.course.checker import usable_cores
+from attn_numba.system import usable_cores
 
 _ISOLATION = {
     "bubblewrap": "under bubblewrap, with no network and no view of other work, the course file or the solutions",

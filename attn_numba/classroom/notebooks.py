@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from attn_numba.classroom.course_file import CourseError
-from attn_numba.workshop import write_whole
+from attn_numba.system import write_whole
 
 _CHECK = re.compile(r'check\("(\w+)"\)')
 _LINK = re.compile(r"\[([^\[\]]+)\]\(((?:\.\./exercises/[^()\s]+)|[\w-]+\.ipynb)\)")

@@ -10,7 +10,8 @@ from attn_numba.classroom.course_file import Course
 from attn_numba.classroom.intake import Student
 from attn_numba.classroom.marker import points
 from attn_numba.classroom.marks import Mark
-from attn_numba.workshop import PACKAGE, write_whole
+from attn_numba.system import write_whole
+from attn_numba.workshop import PACKAGE
 
 FORMAT = 1
 _DECIDES_MARKS = ("course", "sim", "kernels", "toolchain", "classroom/sandbox", "classroom/marker.py", "reference.py")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from attn_numba.course.starters import handed_out
 from attn_numba.course.task import Exercise
-from attn_numba.workshop import write_whole
+from attn_numba.system import write_whole
 
 
 def reset(root: Path, exercise: Exercise) -> Path | None:

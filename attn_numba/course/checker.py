@@ -1,7 +1,6 @@
 """Checking a file: on the simulator always, then on the GPU if there is one."""
 
 import linecache
-import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +16,7 @@ from attn_numba.course.process import Job, run_job
 from attn_numba.course.result import Result
 from attn_numba.course.task import Exercise, Task
 from attn_numba.device import UnavailableError
+from attn_numba.system import usable_cores
 from attn_numba.toolchain import CompileError, read_source
 from attn_numba.toolchain.toolkits import driver_version
 
@@ -198,7 +198,3 @@ def _line_text(file: str, line: int) -> str:
         return read_source(Path(file)).split("\n")[line - 1].strip()[:200]
     except (CompileError, IndexError):
         return linecache.getline(file, line).strip()[:200]  # IPython keeps its cells there
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,7 +1,6 @@
 """Which exercises are solved: ROOT/.attn/progress.json holds each one's last verdict, on what text, and hints seen."""
 
 import json
-import os
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,6 +11,7 @@ from attn_numba.course.catalogue import exercises_in
 from attn_numba.course.fingerprint import fingerprint_of, starters_in
 from attn_numba.course.task import Exercise
 from attn_numba.device import UnavailableError
+from attn_numba.system import write_whole
 
 FORMAT = 1
 
@@ -83,12 +83,7 @@ def update(root: Path, name: str, **fields: Any) -> None:
             file.replace(file.with_suffix(".damaged"))
         records = records or {}
         records[name] = records.get(name, {}) | fields
-        draft = file.with_suffix(".new")
-        with draft.open("w", encoding="utf-8") as stream:
-            json.dump({"format": FORMAT, "exercises": records}, stream, indent=2)
-            stream.flush()
-            os.fsync(stream.fileno())
-        draft.replace(file)
+        write_whole(file, json.dumps({"format": FORMAT, "exercises": records}, indent=2).encode())
 
 
 def _file(root: Path) -> Path:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import html
-import re
 import textwrap
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from attn_numba.course.finding import PARAGRAPH, Finding
+from attn_numba.escaping import printable
 
 if TYPE_CHECKING:
     from attn_numba.course.result import Result
@@ -26,7 +26,6 @@ _CSS = {
     "bold": "font-weight: bold",
     "dim": "opacity: 0.7",
 }
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def lines(result: Result) -> list[Line]:
@@ -41,7 +40,7 @@ def lines(result: Result) -> list[Line]:
     whole = [_headline(result)]
     for paragraph in paragraphs:
         whole += [[], *([("  ", ""), *line] if line else [] for line in paragraph)]
-    return [[(_printable(text), style) for text, style in line] for line in whole]
+    return [[(printable(text), style) for text, style in line] for line in whole]
 
 
 def as_text(result: Result) -> str:
@@ -104,8 +103,3 @@ def _prose(text: str) -> Iterator[Line]:
     )
     for row in rows:
         yield [(row, "")] if row else []
-
-
-def _printable(text: str) -> str:
-    """A file's text must not move the cursor or recolour the terminal."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)

@@ -1,10 +1,10 @@
 """The three things that a .cu file can become."""
 
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from attn_numba.system import usable_cores
 from attn_numba.toolchain.cache import cached
 from attn_numba.toolchain.choice import find_compiler, require_compiler, require_nvcc
 from attn_numba.toolchain.nvcc import LIBRARY_SUFFIX, OBJECT_SUFFIX, Nvcc
@@ -45,7 +45,7 @@ def build_library(sources: Sequence[Path], capability: tuple[int, int]) -> Path:
         return cached(key, lambda: nvcc.object_file(unit, capability), OBJECT_SUFFIX)
 
     def compile_and_link() -> bytes:
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
+        with ThreadPoolExecutor(usable_cores()) as pool:
             return nvcc.link(list(pool.map(compile_object, units)), capability)
 
     key = [nvcc.identity, [unit.copies for unit in units], capability, "library"]

@@ -7,7 +7,6 @@ operating system releases it when its holder dies.
 import hashlib
 import os
 import sys
-import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,6 +14,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from attn_numba.device import UnavailableError
+from attn_numba.system import write_whole
 
 FORMAT = 1
 
@@ -47,23 +47,12 @@ def cached(key: Sequence[object], build: Callable[[], bytes], suffix: str = "") 
         lock.acquire()
     try:
         if not entry.exists():
-            _write_whole(entry, build())
+            content = build()
+            with _explaining_disk_errors():
+                write_whole(entry, content)
     finally:
         lock.release()
     return entry
-
-
-def _write_whole(entry: Path, content: bytes) -> None:
-    draft = entry.with_name(f"{uuid.uuid4().hex}.part")
-    with _explaining_disk_errors():
-        try:
-            with draft.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())  # or a power cut could leave an empty file under the final name
-            draft.replace(entry)
-        finally:
-            draft.unlink(missing_ok=True)
 
 
 @contextmanager

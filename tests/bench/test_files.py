@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from attn_numba.bench import files, recorded
 from attn_numba.bench.results import changes
+from attn_numba.escaping import for_spreadsheet
 
 RUN = recorded("hopper")
 
@@ -54,7 +55,7 @@ def test_a_file_past_the_limit_is_refused(tmp_path):
 @given(st.text('=+-@\t\r\n ,"|<>*`[]é1a', min_size=1, max_size=8))
 def test_a_kernels_name_stays_text(name):
     (row,) = csv.DictReader(io.StringIO(files.to_csv(named(name)), newline=""))
-    assert row["kernel"] in (name, f"'{name}")
+    assert row["kernel"] == for_spreadsheet(name)
     assert row["kernel"].lstrip()[:1] not in ("=", "+", "-", "@")
     assert (float(row["ms"]), row["gpu"], row["recorded"]) == (RUN.rows[0].ms, RUN.machine["gpu"], "True")
 

@@ -1,4 +1,4 @@
-import json
+import os
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -64,12 +64,12 @@ def test_checks_side_by_side_lose_no_record(workshop):
 
 
 def test_an_interrupted_write_leaves_the_old_records(workshop, monkeypatch):
-    def interrupted(content, stream, **options):
-        stream.write("{")
+    def interrupted(descriptor):
+        os.ftruncate(descriptor, 1)
         raise KeyboardInterrupt
 
     solve(workshop, "scaled_add")
-    monkeypatch.setattr(json, "dump", interrupted)
+    monkeypatch.setattr(os, "fsync", interrupted)
     with pytest.raises(KeyboardInterrupt):
         solve(workshop, "tile_sum")
     assert list(progress.read(workshop)) == ["scaled_add"]

@@ -1,7 +1,6 @@
 """A profile for a terminal or a notebook, as Markdown, and as JSON."""
 
 import json
-import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from rich import box
@@ -13,6 +12,7 @@ from rich.text import Text
 from attn_numba.bench.profile.figures import FIGURES, SECTIONS, Figure
 from attn_numba.bench.profile.results import Column, Profile
 from attn_numba.bench.profile.verdicts import limits
+from attn_numba.escaping import for_markdown, printable
 
 _Rows = list[tuple[str, list[str]]]  # a label, and a cell for each column
 _NARROWEST_CELL = 8
@@ -26,7 +26,7 @@ class _SideBySide(JupyterMixin):
     """A table whose columns carry on below if the terminal is too narrow for them, so that no figure is cut."""
 
     def __init__(self, columns: list[Column], sections: dict[str, _Rows]) -> None:
-        self._headings = [_printable(_heading(column)) for column in columns]
+        self._headings = [printable(_heading(column)) for column in columns]
         self._sections = sections
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
@@ -70,30 +70,30 @@ def render(profile: Profile) -> _Shown:
     verdicts.add_column(style="bold", overflow="fold", max_width=24)
     verdicts.add_column()
     for name, found in limits(profile).items():
-        verdicts.add_row(Text(_printable(name)), Text(found.text))
+        verdicts.add_row(Text(printable(name)), Text(found.text))
     return _Shown(
         Text(_source(profile), "bold"),
-        Text(_printable("\n".join(_method(profile))) + "\n", "dim"),
+        Text(printable("\n".join(_method(profile))) + "\n", "dim"),
         _SideBySide(profile.columns, _sections(profile.columns, SECTIONS)),
-        *(Text(_printable(note), "yellow") for note in _notes(profile)),
+        *(Text(printable(note), "yellow") for note in _notes(profile)),
         *((Text(_closing_title(profile), "bold cyan"), verdicts) if profile.columns else ()),
     )
 
 
 def markdown(profile: Profile) -> str:
     def row(*cells: str) -> str:
-        return f"| {' | '.join(map(_escaped, cells))} |"
+        return f"| {' | '.join(map(for_markdown, cells))} |"
 
     columns = profile.columns
-    lines = [f"**{_escaped(_source(profile))}**", ""]
+    lines = [f"**{for_markdown(_source(profile))}**", ""]
     for paragraph in (*_method(profile), *_notes(profile)):
-        lines += [_escaped(paragraph), ""]
+        lines += [for_markdown(paragraph), ""]
     for title, rows in _sections(columns, SECTIONS).items():
         lines += [f"## {title}", "", row("", *map(_heading, columns)), "|---|" + "--:|" * len(columns)]
         lines += [*(row(label, *cells) for label, cells in rows), ""]
     if columns:
         lines += [f"## {_closing_title(profile)}", ""]
-        lines += [f"- **{_escaped(name)}**: {_escaped(found.text)}" for name, found in limits(profile).items()]
+        lines += [f"- **{for_markdown(name)}**: {for_markdown(found.text)}" for name, found in limits(profile).items()]
     return "\n".join(lines).rstrip()
 
 
@@ -105,7 +105,7 @@ def to_json(profile: Profile) -> str:
 def _source(profile: Profile) -> str:
     gpu = profile.machine["gpu"]
     if profile.no_counters:
-        return f"{profile.point}, compiled for the {gpu} and not measured: {_printable(profile.no_counters)}."
+        return f"{profile.point}, compiled for the {gpu} and not measured: {printable(profile.no_counters)}."
     if profile.recorded:
         return f"{profile.point}, recorded on an {gpu}, not measured on this machine."
     return f"{profile.point}, measured on this machine's {gpu}."
@@ -170,12 +170,3 @@ def _cell(value: float | None, unit: str) -> str:
 def _digits(value: float) -> str:
     """Three significant figures, down to the second decimal. A whole number stays whole."""
     return f"{value:,.{0 if value == int(value) else (value < 99.95) + (value < 9.995)}f}"
-
-
-def _printable(text: str) -> str:
-    """A control character in a file's name or its error must not steer the terminal."""
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", "?", text)
-
-
-def _escaped(text: str) -> str:
-    return re.sub(r"([\\`*_\[\]<>|&#~$@])", r"\\\1", " ".join(_printable(text).split()))

@@ -1,15 +1,14 @@
 """What the reports share: wording, and a page that needs no other file and runs no script."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from html import escape
 from pathlib import Path
-from typing import TextIO
 
 from attn_numba.classroom.intake import Intake, Unplaced
 from attn_numba.classroom.marks import Status
+from attn_numba.escaping import printable
+from attn_numba.system import write_whole
 from attn_numba.viz import style
 
 STATUSES: dict[Status, tuple[str, str]] = {  # in words, and as a colour
@@ -22,7 +21,6 @@ STATUSES: dict[Status, tuple[str, str]] = {  # in words, and as a colour
 }
 GENERATOR = '<meta name="generator" content="attn grade">'
 
-_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _HEAD = f"""<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -47,10 +45,6 @@ pre {{ font-size: 13px; background: #f7f7f7; padding: 0.8em 1em }}
 
 class Html(str):
     """Markup. Any other string is text, and is escaped on its way into a page."""
-
-
-def printable(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def number(points: float) -> str:
@@ -84,16 +78,6 @@ def unplaced_by_student(intake: Intake) -> dict[str, list[Unplaced]]:
     return files
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[TextIO]:
-    """A run that is killed leaves the old file, never half of the new one."""
-    draft = path.with_name(f".{path.name}.part")
-    with draft.open("w", encoding="utf-8", newline="") as file:
-        yield file
-    draft.replace(path)
-
-
 def save(path: Path, title: str, parts: Iterable[Html]) -> None:
-    with replacing(path) as file:
-        file.write(f"{_HEAD}{tag('title', title)}\n")
-        file.writelines(f"{part}\n" for part in parts)
+    lines = [_HEAD + tag("title", title), *parts, ""]
+    write_whole(path, "\n".join(lines).encode())

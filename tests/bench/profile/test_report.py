@@ -59,8 +59,8 @@ def test_names_stay_text():
     run, name = profile.recorded("fusion"), "[red]a|<b>*c*\x1b.py"
     run = replace(run, versions=[replace(run.versions[1], name=name), Version(name + "2", "failed", "[/no]\n# x")])
     text, markdown = shown(profile.render(run)), report.markdown(run)
-    assert text.count("[red]a|<b>*c*?.py") == 3 and "[/no]" in text
-    assert markdown.count(r"\[red\]a\|\<b\>\*c\*?.py") == len(SECTIONS) + 1 and "\n# x" not in markdown
+    assert text.count(r"[red]a|<b>*c*\x1b.py") == 3 and "[/no]" in text
+    assert markdown.count(r"\[red\]a\|\<b\>\*c\*\\x1b.py") == len(SECTIONS) + 1 and "\n# x" not in markdown
 
 
 @pytest.mark.parametrize(
