@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -74,11 +75,11 @@ def test_a_checkout_gets_a_deleted_starter_back(checkout):
 
 
 def test_an_interruption_leaves_no_half_file(checkout, tmp_path, monkeypatch):
-    def interrupted(path, content):
-        path.write_text("half")
+    def interrupted(descriptor):
+        os.ftruncate(descriptor, 1)
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(Path, "write_bytes", interrupted)
+    monkeypatch.setattr(os, "fsync", interrupted)
     with pytest.raises(KeyboardInterrupt):
         lay_out(tmp_path / "new", STARTERS)
     assert contents(tmp_path / "new") == {}
