@@ -2,6 +2,7 @@
 
 import hashlib
 import pickle
+import re
 import socket
 import sys
 import threading
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from attn_numba.classroom import neighbours
 from attn_numba.classroom.course_file import Course, Item
 from attn_numba.classroom.marks import Mark, Status, Timing
 from attn_numba.classroom.sandbox.request import Limits, Request
@@ -21,8 +23,12 @@ from attn_numba.course.fingerprint import fingerprint, starter_fingerprints
 from attn_numba.device import UnavailableError
 from attn_numba.toolchain import CompileError, read_source
 from attn_numba.toolchain.cache import cache_dir
+from attn_numba.toolchain.sources import decode_source
 
 MISSING = Mark("missing", 0)
+_LACKS_A_PACKAGE = re.compile(  # which a student's machine may well have
+    r"ModuleNotFoundError: No module named '(cuda|cupy|jax|pandas|scipy|torch|tqdm|triton)[.']"
+)
 
 
 @dataclass(frozen=True)
@@ -60,7 +66,7 @@ class Marker:
     def _mark(self, session: Session, item: Item, file: Path) -> Mark:
         try:
             request = self._request(item, file)
-            if fingerprint(request.source) == starter_fingerprints().get(item.exercise.name):
+            if fingerprint(request.sources[request.name]) == starter_fingerprints().get(item.exercise.name):
                 return Mark("not-started", 0)
             trial = as_trial(request, session.run(request))
         except (SandboxError, CompileError) as error:
@@ -72,7 +78,9 @@ class Marker:
         """A file can find the seed of its own cases, so that one must not give away the course's."""
         exercise = item.exercise
         seed = int.from_bytes(hashlib.sha256(f"{self.course.seed} {exercise.name}".encode()).digest()[:16])
-        return Request(pickle.dumps(exercise), exercise.file.name, read_source(file), seed, self.limits)
+        sources = {exercise.file.name: read_source(file)}
+        sources |= {name: decode_source(content) for name, content in neighbours.on_disk(file).items()}
+        return Request(pickle.dumps(exercise), exercise.file.name, sources, seed, self.limits)
 
     def _walls(self, gpu: bool) -> Walls:
         return Walls((*self.hidden, *filter(None, [self.course.folder])), gpu)
@@ -98,16 +106,15 @@ def _status(findings: tuple[Finding, ...]) -> Status:
 def _may_be_ours(finding: Finding) -> bool:
     """A C++ compiler that fails without naming a line was most likely killed, or had no room on the disk."""
     compiler_died = finding.kind == "compile-error" and finding.file.endswith(".cu") and finding.line is None
-    return finding.kind in UNCHECKED_KINDS or compiler_died
+    return finding.kind in UNCHECKED_KINDS or compiler_died or bool(_LACKS_A_PACKAGE.match(finding.message))
 
 
 def _with_code(finding: Finding, request: Request) -> Finding:
     """Quote the lines from the text that was sent. A path that comes out of the sandbox is never opened."""
-    lines = dict(enumerate(request.source.split("\n"), start=1))
 
     def quoted(site: Site) -> Site:
-        code = lines.get(site.line, "") if site.file == request.name else ""
-        return replace(site, file=Path(site.file).name, code=code.strip()[:200])
+        lines = dict(enumerate(request.sources.get(site.file, "").split("\n"), start=1))
+        return replace(site, file=Path(site.file).name, code=lines.get(site.line, "").strip()[:200])
 
     sites = finding.sites or ([Site(finding.file, finding.line)] if finding.line else [])
     return replace(finding, file=Path(finding.file).name, sites=tuple(map(quoted, sites)))

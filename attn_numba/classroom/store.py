@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
+from attn_numba.classroom import neighbours
 from attn_numba.classroom.course_file import Course
 from attn_numba.classroom.intake import Student
 from attn_numba.classroom.marker import points
@@ -43,7 +44,9 @@ class Store:
     def _fingerprint(self, student: Student, name: str) -> str:
         item = self.course.items[name]
         task = (repr(item.exercise.cases) if item.own else name, item.exercise.time_limit, self.course.seed)
-        return hashlib.sha256(ascii((_checker_version(), task)).encode() + student.files[name].read_bytes()).hexdigest()
+        file = student.files[name]
+        work = (file.read_bytes(), neighbours.on_disk(file))
+        return hashlib.sha256(ascii((_checker_version(), task, work)).encode()).hexdigest()
 
 
 @cache

@@ -1,8 +1,9 @@
-"""Packing a student's work: a zip that holds exercises/LESSON/NAME.py or .cu, for each exercise."""
+"""Packing a student's work: a zip that holds exercises/LESSON/NAME.py or .cu, for each exercise, and its neighbours."""
 
 import re
 from pathlib import Path
 
+from attn_numba.classroom import neighbours
 from attn_numba.classroom.bundle import write_zip
 from attn_numba.course import progress
 from attn_numba.course.catalogue import exercises_in
@@ -14,8 +15,7 @@ def pack(root: Path, student: str) -> Path:
     name = re.sub(r'[\x00-\x1f<>:"/\\|?*]', "_", student).strip(". ")
     if not 0 < len(name.encode(errors="replace")) <= 200:
         raise ValueError(f"{student!r} cannot name a file. Give your name, in at most 200 bytes.")
-    files = [str(one.file) for one in exercises_in(root).values() if (root / one.file).is_file()]
-    write_zip(root / f"{name}.zip", {file: (root / file).read_bytes() for file in files})
+    write_zip(root / f"{name}.zip", {file.relative_to(root).as_posix(): file.read_bytes() for file in _work(root)})
     return root / f"{name}.zip"
 
 
@@ -35,7 +35,12 @@ def unsolved(root: Path) -> dict[str, str]:
 
 
 def left_behind(root: Path) -> list[Path]:
-    """Source files under exercises/ that are no exercise's, such as a renamed copy."""
-    packed = {root / one.file for one in exercises_in(root).values()}
+    """Source files under exercises/ that no exercise uses, such as a renamed copy."""
+    packed = _work(root)
     found = (path.relative_to(root) for path in sorted(root.glob("exercises/**/*")) if path not in packed)
     return [path for path in found if path.suffix in (".py", ".cu") and ".ipynb_checkpoints" not in path.parts]
+
+
+def _work(root: Path) -> set[Path]:
+    answers = {root / one.file for one in exercises_in(root).values() if (root / one.file).is_file()}
+    return answers | {file.with_name(name) for file in answers for name in neighbours.on_disk(file)}

@@ -46,6 +46,10 @@ def read_source(path: Path) -> str:
         raise CompileError(f"Cannot read {path}.", f"{path}: {error.strerror}") from error
     if len(raw) > MAX_SOURCE_BYTES:
         raise CompileError(f"Cannot read {path}.", f"{path}: a source file may be {MAX_SOURCE_BYTES >> 20} MiB at most")
+    return decode_source(raw)
+
+
+def decode_source(raw: bytes) -> str:
     return _decode(raw).replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -81,11 +81,12 @@ def test_an_own_exercise_is_checked_submitted_and_graded(instructor, root, tmp_p
     assert checked.returncode == 1 and "The last column is missing." in checked.stdout
 
     (root / OWN).write_text(OVER_BUDGET)
-    write(root, "scaled_add", solution("scaled_add"))
+    write(root, "scaled_add", "from helper import scaled_add")
+    (root / "exercises" / "00_start" / "helper.py").write_text(solution("scaled_add"))
     (root / "exercises" / "copy.py").touch()
     said = attn_here("submit", "Zoë 李")
     assert "(3):\n  differences: not started\n  row_softmax: not started\n  row_totals: right, but over" in said
-    assert "copy.py" in said
+    assert "copy.py" in said and "helper.py" not in said
 
     (tmp_path / "work").mkdir()
     shutil.copy(root / "Zoë 李.zip", tmp_path / "work")

@@ -72,6 +72,10 @@ def test_only_changed_work_is_graded_again(all_pass, tmp_path):
     students[1].files["tile_sum"].write_text("3")
     (out / ".marks" / "a" / "scaled_add.json").write_text('{"format": 1, "of"')
     assert regraded(course_of(*names)) == (["a/scaled_add", "b/tile_sum"], [2, 2])
+    students[1].files["tile_sum"].write_text("import helper")
+    for text in ("first", "second"):
+        (tmp_path / "b" / "helper.py").write_text(text)
+        assert regraded(course_of(*names)) == (["b/tile_sum"], [2, 2])
     assert regraded(course_of(*names, seed=8)) == (everything, [2, 2])
 
 

@@ -26,6 +26,7 @@ for descriptor in range(1, 32):
         pass
 os._exit(0)
 """
+WAIT = "import time\ntime.sleep(60)"
 MISBEHAVING = {  # the source, then the status and the kind of finding
     "endless loop": ("while True:\n    pass", "failed", "time-limit"),
     "endless printing": ("while True:\n    print('x' * 999)", "failed", "time-limit"),
@@ -33,7 +34,12 @@ MISBEHAVING = {  # the source, then the status and the kind of finding
     "sys.exit": ("import sys\nsys.exit(0)", "failed", "crash"),
     "os._exit": ("import os\nos._exit(0)", "failed", "crash"),
     "fake verdict": (FORGERY, "failed", "crash"),
-    "gets no processor time": ("import time\ntime.sleep(999)", "ungraded", "checker-error"),
+    "endless sleep": ("import time\nwhile True:\n    time.sleep(0.2)", "failed", "time-limit"),
+    "many files": (f"for n in range(12):\n    open(f'../{{n}}', 'wb').write(b'x' * 2**20)\n{WAIT}", "failed", "crash"),
+    "many processes": ("import os\nos.system('sleep 60 & ' * 9 + 'wait')", "failed", "crash"),
+    "gets no processor time": ("import os, signal\nos.kill(os.getpid(), signal.SIGSTOP)", "ungraded", "checker-error"),
+    "needs a package": ("raise ModuleNotFoundError(\"No module named 'torch'\")", "ungraded", "exception"),
+    "misspells a package": ("import numbaa", "failed", "exception"),
     "killed as by the system": ("import os\nos.kill(os.getpid(), 9)", "ungraded", "checker-error"),
     "right, after all those": (RIGHT, "passed", None),
 }
@@ -64,7 +70,8 @@ def bubblewrap():
 @pytest.fixture(scope="module")
 def misbehaved(tmp_path_factory):
     sources = {name: source for name, (source, _, _) in MISBEHAVING.items()}
-    return marks_of(sources, tmp_path_factory.mktemp("work"), 1, limits=Limits(memory=200 << 20, patience=12))
+    limits = Limits(memory=200 << 20, disk=8 << 20, processes=8, patience=12)
+    return marks_of(sources, tmp_path_factory.mktemp("work"), 1, limits=limits)
 
 
 @pytest.mark.slow
@@ -80,6 +87,8 @@ def test_each_way_to_misbehave_is_a_verdict(misbehaved, name):
 def test_the_limits_are_named_and_output_is_cut(misbehaved):
     assert misbehaved["endless loop"].findings[0].sites[0].code in ("while True:", "pass")
     assert "MemoryError" in misbehaved["memory hog"].findings[0].message
+    for name, words in {"endless sleep": "1 s of waiting", "many files": "8 MiB", "many processes": "8 proc"}.items():
+        assert words in misbehaved[name].findings[0].message
     assert misbehaved["endless printing"].output.endswith("[the rest was cut]\n")
     assert len(misbehaved["endless printing"].output) < 21_000
     assert "✓ scaled_add passed" in misbehaved["fake verdict"].output
@@ -141,3 +150,16 @@ def test_right_but_over_budget_earns_its_share(tmp_path):
     marks = dict(Marker(Course("Test", 7, (), items)).marks(files, threading.Event()))
     assert [(mark.status, mark.points) for mark in marks.values()] == [("over-budget", 1), ("ungraded", None)]
     assert marks["transpose"].findings[0].file == "transpose.py"
+
+
+@pytest.mark.nvcc
+@pytest.mark.slow
+def test_a_header_beside_an_answer_is_compiled_with_it_and_quoted(tmp_path):
+    course = Course("Test", 7, (), {"score_tile": Item(EXERCISES["score_tile"])})
+    (answer := tmp_path / "score_tile.cu").write_text('#include "my kernel.cuh"')
+    marks = []
+    for header in ((ROOT / EXERCISES["score_tile"].solution).read_text(), "int broken = ;"):
+        (tmp_path / "my kernel.cuh").write_text(header)
+        marks += [mark for _, mark in Marker(course).marks({"score_tile": answer}, threading.Event())]
+    assert [mark.status for mark in marks] == ["passed", "failed"]
+    assert marks[1].findings[0].sites[0].code == "int broken = ;"

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
+from attn_numba.classroom import neighbours
 from attn_numba.classroom.intake import names, sources
 from attn_numba.classroom.intake.sources import Entry, Refused
 from attn_numba.course.catalogue import EXERCISES
@@ -46,6 +47,7 @@ def place(uploads: list[Upload], exercises: Sequence[Exercise], folder: Path) ->
     by_file_name = {_file_name(exercise): exercise for exercise in exercises}
     answers: dict[str, list[Upload]] = defaultdict(list)
     doubted: set[str] = set()
+    used: list[str] = []  # the paths of the files that answers import or include
     with ExitStack() as stack:
         files, latest_refused = _opened(uploads, stack, placed)
         has_exercises = any(_is_under(upload.entry, "exercises") for upload in files)
@@ -64,10 +66,13 @@ def place(uploads: list[Upload], exercises: Sequence[Exercise], folder: Path) ->
         for exercise in exercises:
             versions = sorted(answers[exercise.name], key=_recency, reverse=True)
             if versions and versions[0].number >= latest_refused:
-                _take([version.entry for version in versions], exercise, folder, placed)
+                latest, *earlier = (version.entry for version in versions)
+                used += _take(latest, exercise, files, folder, placed)
+                placed.left += [(entry.path, f"superseded by {latest.path}") for entry in earlier]
             elif latest_refused >= 0 or exercise.name in doubted:
                 placed.held.append(exercise.name)
                 placed.left += [(version.entry.path, "a later upload was refused") for version in versions]
+    placed.left = [(path, reason) for path, reason in placed.left if path not in used]
     return placed
 
 
@@ -97,18 +102,32 @@ def _opened(uploads: list[Upload], stack: ExitStack, placed: Placed) -> tuple[li
     return files, latest_refused
 
 
-def _take(versions: list[Entry], exercise: Exercise, folder: Path, placed: Placed) -> None:
-    latest, *earlier = versions
+def _take(latest: Entry, exercise: Exercise, files: list[Upload], folder: Path, placed: Placed) -> list[str]:
+    """Copies an answer and its neighbours into a folder of their own. Gives the paths of those neighbours."""
+    name, used = exercise.file.name, []
+    beside = [upload for upload in files if upload.entry.parts[:-1] == latest.parts[:-1]]
+    beside_by_name = {_tidied(one.entry.parts[-1]): one.entry for one in sorted(beside, key=_recency)}
+
+    def fetch(wanted: str) -> bytes | None:
+        if not (entry := beside_by_name.get(_tidied(wanted))):
+            return None
+        used.append(entry.path)
+        if len(used) > sources.MAX_NEIGHBOURS:
+            raise Refused(f"it uses more than the limit of {sources.MAX_NEIGHBOURS} other files")
+        return _read(entry)
+
     try:
         source = _read(latest)
+        copies = {name: source} | neighbours.gather(name, source, fetch)
     except Refused as refusal:
         placed.held.append(exercise.name)
         placed.left.append((latest.path, f"refused: {refusal}"))
-    else:
-        folder.mkdir(parents=True, exist_ok=True)
-        placed.files[exercise.name] = folder / (exercise.name + exercise.suffix)
-        placed.files[exercise.name].write_bytes(source)
-    placed.left += [(entry.path, f"superseded by {latest.path}") for entry in earlier]
+        return []
+    (folder / exercise.name).mkdir(parents=True, exist_ok=True)
+    for file, content in copies.items():
+        (folder / exercise.name / file).write_bytes(content)
+    placed.files[exercise.name] = folder / exercise.name / name
+    return used
 
 
 def _read(entry: Entry) -> bytes:

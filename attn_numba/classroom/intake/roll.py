@@ -10,7 +10,7 @@ class Student:
     name: str
     lms_id: str = ""
     late: bool = False
-    files: dict[str, Path] = field(default_factory=dict)  # by exercise; each is a copy, under the exercise's file name
+    files: dict[str, Path] = field(default_factory=dict)  # by exercise; each is a copy, with its neighbours beside it
     held: tuple[str, ...] = ()  # exercises that may be in a file that could not be read or placed: no mark, not a zero
 
 

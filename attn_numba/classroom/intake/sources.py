@@ -19,6 +19,7 @@ from attn_numba.classroom.intake import names
 
 MIB = 2**20
 MAX_SOURCE_BYTES = MIB
+MAX_NEIGHBOURS = 20  # of one answer
 MAX_UNPACKED_BYTES = 100 * MIB  # these three hold for a student's zip together with the zips inside it
 MAX_FILES = 10_000
 MAX_ZIPS = 50

@@ -2,7 +2,9 @@
 
 import secrets
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
+
+Excess = Literal["sleep", "disk", "processes"]
 
 
 @dataclass(frozen=True)
@@ -11,14 +13,16 @@ class Limits:
 
     memory: int = 2 << 30  # bytes, on top of what Numba takes
     total_seconds: int = 600  # of processor time, for a whole file
+    disk: int = 256 << 20  # bytes, in all the files that it writes
+    processes: int = 64
     patience: float = 8  # a step may last this many times its limit by the clock. Then it is left ungraded.
 
 
 @dataclass(frozen=True)
 class Request:
     task: bytes  # pickled
-    name: str  # the file's
-    source: str
+    name: str  # the answer's
+    sources: dict[str, str]  # of the answer and its neighbours, by their names
     seed: int
     limits: Limits
     gpu: bool = False  # time it, instead of checking it
@@ -29,7 +33,8 @@ class Request:
 class Reply:
     result: dict[str, Any] | None = None  # the fields of a Trial or a Timing. If there is none, the rest say why.
     step: list[Any] | None = None  # the fields of the last Step that was begun
-    exit_status: int | None = None  # None if it was stopped by the clock
+    exit_status: int | None = None  # None if the supervisor stopped it
+    excess: Excess | None = None  # why it was stopped, unless by the clock
     seconds: float = 0  # of processor time
     line: int | None = None  # where it was when it died
     output: str = ""

@@ -102,6 +102,12 @@ def why_unfinished(request: Request, reply: Reply) -> Finding:
     step, status = Step(*reply.step or (PREPARATION_LIMIT, False)), reply.exit_status
     if not step.runs_file:
         kind, message = "checker-error", "The grader failed while getting ready. Try `attn doctor`."
+    elif reply.excess == "sleep":
+        kind, message = "time-limit", f"It was stopped after {step.limit:g} s of waiting, as in `time.sleep`."
+    elif reply.excess == "disk":
+        kind, message = "crash", f"It was stopped for writing more than {request.limits.disk >> 20} MiB of files."
+    elif reply.excess == "processes":
+        kind, message = "crash", f"It was stopped for running more than {request.limits.processes} processes."
     elif status is None:
         kind = "checker-error"
         message = f"It was stopped after {step.limit * request.limits.patience:g} s by the clock, with processor time "

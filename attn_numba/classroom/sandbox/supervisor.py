@@ -1,9 +1,10 @@
 """The process that forks and watches an attempt for each of one student's files. It never runs their code itself.
 
-It reads pickled Requests from its standard input. It writes an empty line each second while it works, then a Reply.
+It reads pickled Requests from its standard input. It writes an empty line at each heartbeat, then a Reply.
 """
 
 import json
+import math
 import os
 import pickle
 import select
@@ -17,11 +18,13 @@ from dataclasses import asdict
 from pathlib import Path
 
 from attn_numba import toolchain
+from attn_numba.classroom.sandbox import usage
 from attn_numba.classroom.sandbox.attempt import attempt
-from attn_numba.classroom.sandbox.request import Reply, Request
+from attn_numba.classroom.sandbox.request import Excess, Reply, Request
 from attn_numba.course.process import OUTPUT_LIMIT, PREPARATION_LIMIT, Step, end_process_tree, innermost_line
 
 _LONGEST_MESSAGE = 1 << 20
+_HEARTBEAT = 0.5  # seconds
 
 
 def main() -> None:
@@ -47,7 +50,9 @@ def _warm_up(request: Request) -> None:
 
 def _supervise(request: Request, folder: Path) -> Reply:
     file, stack_file = folder / request.name, folder / ".stack"
-    file.write_text(request.source, encoding="utf-8")
+    for name, source in request.sources.items():
+        (folder / name).write_text(source, encoding="utf-8")
+    room = usage.disk_space(Path.cwd()) + request.limits.disk  # the whole scratch folder, which is its HOME too
     (messages, messages_end), (output, output_end) = os.pipe(), os.pipe()
     if (child := os.fork()) == 0:
         try:
@@ -64,7 +69,7 @@ def _supervise(request: Request, folder: Path) -> Reply:
         finally:
             os._exit(1)
 
-    watch = _Watch(request, folder, messages, output)
+    watch = _Watch(request, folder, room, messages, output)
     try:
         watch.follow(child)
     finally:
@@ -80,27 +85,42 @@ def _supervise(request: Request, folder: Path) -> Reply:
 
 
 class _Watch:
-    def __init__(self, request: Request, folder: Path, messages: int, output: int) -> None:
+    def __init__(self, request: Request, folder: Path, room: int, messages: int, output: int) -> None:
         self.reply = Reply()
         self._request, self._folder, self._messages, self._output = request, folder, messages, output
         self._unread, self._printed = b"", b""
         self._deadline = time.monotonic() + PREPARATION_LIMIT
+        self._room, self._may_sleep = room, math.inf
 
     def follow(self, child: int) -> None:
-        """Until the child has reported, died or run out the clock."""
+        """Until the child has reported, died, gone past a limit or run out the clock."""
         heartbeat = 0.0
         while self.reply.result is None and self.reply.exit_status is None and time.monotonic() < self._deadline:
             if time.monotonic() > heartbeat:
                 print(flush=True)
-                heartbeat = time.monotonic() + 1
+                self.reply.excess = self._excess(child)
+                if self.reply.excess:
+                    break
+                heartbeat = time.monotonic() + _HEARTBEAT
             self._read(timeout=0.05)
-            ended, status, usage = os.wait4(child, os.WNOHANG)
+            ended, status, spent = os.wait4(child, os.WNOHANG)
             if ended:
                 self.reply.exit_status = os.waitstatus_to_exitcode(status)
-                self.reply.seconds = usage.ru_utime + usage.ru_stime
+                self.reply.seconds = spent.ru_utime + spent.ru_stime
         self._read(timeout=0)  # its last words
         text = self._without_folder(self._printed)[:OUTPUT_LIMIT].decode(errors="replace")
         self.reply.output = text + "\n[the rest was cut]\n" if len(self._printed) > OUTPUT_LIMIT else text
+
+    def _excess(self, child: int) -> Excess | None:
+        """Sleep is counted in heartbeats, not by the clock, so a machine that was busy or suspended adds none."""
+        activity = usage.activity(child)
+        if activity.asleep and not self._request.gpu:  # there it may be waiting for the card
+            self._may_sleep -= _HEARTBEAT
+        if activity.processes > self._request.limits.processes:
+            return "processes"
+        if usage.disk_space(Path.cwd()) > self._room:
+            return "disk"
+        return "sleep" if self._may_sleep < 0 else None
 
     def _read(self, timeout: float) -> None:
         for pipe in select.select([self._messages, self._output], [], [], timeout)[0]:
@@ -118,6 +138,7 @@ class _Watch:
         self.reply.result = message.get("result")
         if step := message.get("step"):
             self.reply.step = step
+            self._may_sleep = Step(*step).limit
             self._deadline = time.monotonic() + Step(*step).limit * self._request.limits.patience
 
     def _without_folder(self, text: bytes) -> bytes:

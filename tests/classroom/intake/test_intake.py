@@ -155,6 +155,31 @@ def test_a_misnamed_answer_is_held_rather_than_missing(take_in, name):
     assert len(intake.unplaced) == 3
 
 
+def test_what_an_answer_imports_comes_with_it_in_its_latest_version(take_in):
+    intake = take_in(
+        {
+            "ada_1_10_tile_sum.py": "import math, sums as s".encode("utf-16"),
+            "ada_1_11_sums.py": "old",
+            "ada_1_12_sums-1.py": "from tiles import load",
+            "ada_1_13_tiles.py": "import sums, tile_sum",
+            "ada_1_14_unused.py": "",
+            "bo_2_15_tile_sum.py": "import sums",
+        }
+    )
+    ada, bo = (student.files["tile_sum"].parent for student in intake.students)
+    assert sorted(path.name for path in ada.iterdir()) == ["sums.py", "tile_sum.py", "tiles.py"]
+    assert (ada / "sums.py").read_text() == "from tiles import load"
+    assert [path.name for path in bo.iterdir()] == ["tile_sum.py"]
+    assert set(reasons(intake)) == {"ada_1_11_sums.py", "ada_1_14_unused.py"}
+
+
+def test_an_answer_with_too_many_neighbours_is_held(take_in):
+    files = {f"ada/part{n}.py": f"import part{n + 1}" for n in range(sources.MAX_NEIGHBOURS + 1)}
+    intake = take_in(files | {"ada/tile_sum.py": "import part0"})
+    assert intake.students[0].held == ("tile_sum",)
+    assert "limit of 20 other files" in reasons(intake)["ada/tile_sum.py"]
+
+
 def link():
     member = zipfile.ZipInfo("scaled_add.py")
     member.external_attr = (stat.S_IFLNK | 0o777) << 16
