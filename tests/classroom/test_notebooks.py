@@ -2,13 +2,14 @@ import subprocess
 import sys
 from types import SimpleNamespace
 
-import nbformat
 import pytest
 
 from attn_numba.classroom import course_file, notebooks
 from attn_numba.classroom.bundle import bundle_files
 from tests.classroom.example_course import COURSE, blocks
 from tests.course.workshops import CHECKOUT
+
+nbformat = pytest.importorskip("nbformat")
 
 
 @pytest.fixture
