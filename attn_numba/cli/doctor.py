@@ -1,6 +1,7 @@
 """`attn doctor`"""
 
 import json
+import sys
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,7 +20,7 @@ def doctor(as_json: Annotated[bool, typer.Option("--json", help="Print one JSON 
 
     from attn_numba.doctor import diagnose, examine
 
-    with Console(stderr=True).status("Launching two small kernels"):
+    with Console(stderr=True, force_terminal=sys.stderr.isatty()).status("Launching two small kernels"):
         checks = diagnose(examine())
     passed = all(check.status != "failed" for check in checks)
     if as_json:

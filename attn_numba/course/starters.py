@@ -5,6 +5,7 @@ A `STARTER: code` comment between them becomes that code, for a starter that wou
 A bug hunt has `BEGIN FIX` and `END FIX` instead, which leave no TODO to give the place away.
 """
 
+import ast
 import json
 import re
 from pathlib import Path
@@ -46,9 +47,20 @@ def blank_out(solution: str) -> str:
 
 def starter_text(root: Path, exercise: Exercise) -> str:
     try:
-        return blank_out(read_source(root / exercise.solution))
+        starter = blank_out(read_source(root / exercise.solution))
     except ValueError as error:
         raise ValueError(f"{exercise.solution}, {error}") from None
+    if exercise.suffix == ".py" and _has_an_empty_block(starter):
+        return re.sub(r"(?m)^( +)# TODO: .*\n", r"\g<0>\1pass\n", starter)
+    return starter
+
+
+def _has_an_empty_block(python: str) -> bool:
+    try:
+        ast.parse(python)
+    except SyntaxError as error:
+        return isinstance(error, IndentationError)
+    return False
 
 
 def handed_out(root: Path, exercise: Exercise) -> str:
