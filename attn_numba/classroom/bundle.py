@@ -63,12 +63,12 @@ def package_files() -> Files:
     return dict(_originals(PACKAGE.name, "pyproject.toml", "README.md", "LICENSE"))
 
 
-def write_zip(target: Path, files: Files) -> None:
-    """A file that starts with `#!` is marked as a program. The same files always give the same bytes."""
+def write_zip(target: Path, files: Files, date: tuple[int, int, int, int, int, int] = (1980, 1, 1, 0, 0, 0)) -> None:
+    """A file that starts with `#!` is marked as a program. The same files and date always give the same bytes."""
     stream = io.BytesIO()
     with zipfile.ZipFile(stream, "w") as archive:
         for path, content in sorted(files.items()):
-            entry = zipfile.ZipInfo(path)
+            entry = zipfile.ZipInfo(path, date)
             entry.create_system = 3  # Unix, or the permissions would be ignored
             entry.external_attr = (0o100755 if content.startswith(b"#!") else 0o100644) << 16
             archive.writestr(entry, content, zipfile.ZIP_DEFLATED)

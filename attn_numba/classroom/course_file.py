@@ -11,15 +11,19 @@ from typing import Any
 
 import numpy as np
 
+from attn_numba.course.fingerprint import fingerprint, fingerprint_of, starter_fingerprints
 from attn_numba.course.lessons import LESSONS
 from attn_numba.course.own import OwnCases, own_exercises
+from attn_numba.course.starters import starter_text
 from attn_numba.course.task import Case, Exercise
 from attn_numba.device import UnavailableError
 from attn_numba.toolchain import CompileError, read_source
+from attn_numba.workshop import PACKAGE
 
 FORMAT = 1
 OVER_BUDGET = 0.5
 MOST_POINTS = 1_000_000
+_GUESSABLE = 2**40  # a submission can find a hash of the seed, against which small ones can be tried
 _KEYS = ("format", "title", "seed", "lessons", "own", "over_budget", "exercises")
 _BUILT_IN = {exercise.name: exercise for lesson in LESSONS for exercise in lesson.exercises}
 
@@ -33,6 +37,12 @@ class Item:
     exercise: Exercise
     points: float = 1
     over_budget: float = OVER_BUDGET  # the share of the points for an answer that is right, but over its budget
+    own_starter: str | None = None  # its fingerprint, if the instructor's solution is there to make it from
+
+    @property
+    def starter(self) -> str | None:
+        """The fingerprint of the file as it was handed out."""
+        return self.own_starter if self.own else starter_fingerprints().get(self.exercise.name)
 
     @property
     def own(self) -> bool:
@@ -82,6 +92,14 @@ def load(path: Path) -> Course:
     return course
 
 
+def leaks(course: Course) -> Iterator[str]:
+    """Ways in which what should stay private could get out."""
+    if course.seed < _GUESSABLE:
+        yield "The seed is short enough to be guessed. docs/classroom.md says how to draw one."
+    if course.folder and course.folder.is_relative_to(PACKAGE.parent):
+        yield "The course lies inside the clone, where git or `pip install` can pick up its seed or its solutions."
+
+
 class _Reader:
     """Reads on after a mistake, so that one run names them all."""
 
@@ -97,7 +115,7 @@ class _Reader:
         if not isinstance(title, str) or not title.strip():
             self.expected("title", "text in quotes", title)
         if type(seed) is not int or not 0 < seed < 2**63:  # 0 draws the inputs that students see
-            self.expected("seed", "a whole number above 0, of up to 18 digits", seed)
+            self.expected("seed", "a whole number above 0 and below 2^63", seed)
             seed = 0
         share = self.number("over_budget", table.get("over_budget", OVER_BUDGET), 1)
 
@@ -127,11 +145,21 @@ class _Reader:
 
     def item(self, exercise: Exercise, value: Any, share: float) -> Item:
         key = f"exercises.{exercise.name}"
-        if not isinstance(value, dict):
-            return Item(exercise, self.number(key, value, MOST_POINTS), share)
-        self.only_known(f"{key}.", value, ("points", "over_budget"), "key")
-        points = self.number(f"{key}.points", value.get("points", 1), MOST_POINTS)
-        return Item(exercise, points, self.number(f"{key}.over_budget", value.get("over_budget", share), 1))
+        if isinstance(value, dict):
+            self.only_known(f"{key}.", value, ("points", "over_budget"), "key")
+            points = self.number(f"{key}.points", value.get("points", 1), MOST_POINTS)
+            share = self.number(f"{key}.over_budget", value.get("over_budget", share), 1)
+        else:
+            points = self.number(key, value, MOST_POINTS)
+        return Item(exercise, points, share, None if exercise.name in _BUILT_IN else self.starter(exercise))
+
+    def starter(self, exercise: Exercise) -> str | None:
+        """Grading can do without the solution. It is `attn bundle` that says what is wrong with one."""
+        try:
+            starter = fingerprint(starter_text(self.folder, exercise))
+        except (CompileError, ValueError):
+            return None
+        return None if starter == fingerprint_of(self.folder / exercise.solution) else starter
 
     def own(self, filename: str, known: Collection[str]) -> Iterator[Exercise]:
         try:

@@ -29,7 +29,7 @@ cd "${{AUTOGRADER_ROOT:-/autograder}}/source"
 python=python3
 "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' || python=python3.11
 apt-get update
-DEBIAN_FRONTEND=noninteractive apt-get install --yes "$python-venv" bubblewrap
+DEBIAN_FRONTEND=noninteractive apt-get install --yes "$python-venv" bubblewrap{compiler}
 "$python" -m venv venv
 venv/bin/python -m pip install --no-cache-dir --prefer-binary "./package{extra}"
 """
@@ -54,7 +54,7 @@ def autograder_files(course: Course) -> Files:
     needs_nvcc = any(item.exercise.suffix == ".cu" for item in course.items.values())
     own = {f"own_{number}.py": source for number, source in enumerate(course.own_sources.values())}
     texts = own | {
-        "setup.sh": _SETUP.format(extra="[cuda]" if needs_nvcc else ""),
+        "setup.sh": _SETUP.format(extra="[cuda]" * needs_nvcc, compiler=" g++" * needs_nvcc),
         "run_autograder": _RUN,
         "course.toml": _course_file(course, list(own)),
     }

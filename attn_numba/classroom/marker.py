@@ -19,9 +19,8 @@ from attn_numba.classroom.sandbox.request import Limits, Request
 from attn_numba.classroom.sandbox.session import SandboxError, Session, as_trial, why_unfinished
 from attn_numba.classroom.sandbox.walls import Walls
 from attn_numba.course.finding import UNCHECKED_KINDS, Finding, Site
-from attn_numba.course.fingerprint import fingerprint, starter_fingerprints
+from attn_numba.course.fingerprint import fingerprint
 from attn_numba.device import UnavailableError
-from attn_numba.toolchain import CompileError, read_source
 from attn_numba.toolchain.cache import cache_dir
 from attn_numba.toolchain.sources import decode_source
 
@@ -57,7 +56,7 @@ class Marker:
             lock = FileLock(cache_dir() / f"gpu-{socket.gethostname()}.lock")
             with lock, Session(self._walls(gpu=True), cancel) as session:
                 reply = session.run(request)
-        except (SandboxError, CompileError, OSError, NotImplementedError) as error:
+        except (SandboxError, OSError, NotImplementedError) as error:
             return Timing("", "", None, str(error))
         if reply.result:
             return Timing(**reply.result)
@@ -66,10 +65,10 @@ class Marker:
     def _mark(self, session: Session, item: Item, file: Path) -> Mark:
         try:
             request = self._request(item, file)
-            if fingerprint(request.sources[request.name]) == starter_fingerprints().get(item.exercise.name):
+            if fingerprint(request.sources[request.name]) == item.starter:
                 return Mark("not-started", 0)
             trial = as_trial(request, session.run(request))
-        except (SandboxError, CompileError) as error:
+        except (SandboxError, OSError) as error:
             return ungraded(item, str(error))
         findings = tuple(_with_code(finding, request) for finding in trial.findings)
         return Mark(_status(findings), None, findings, trial.output, session.walls.name)
@@ -78,8 +77,8 @@ class Marker:
         """A file can find the seed of its own cases, so that one must not give away the course's."""
         exercise = item.exercise
         seed = int.from_bytes(hashlib.sha256(f"{self.course.seed} {exercise.name}".encode()).digest()[:16])
-        sources = {exercise.file.name: read_source(file)}
-        sources |= {name: decode_source(content) for name, content in neighbours.on_disk(file).items()}
+        sources = {path: decode_source(content) for path, content in neighbours.on_disk(file).items()}
+        sources[exercise.file.name] = sources.pop(file.name)
         return Request(pickle.dumps(exercise), exercise.file.name, sources, seed, self.limits)
 
     def _walls(self, gpu: bool) -> Walls:
@@ -93,7 +92,7 @@ def points(item: Item, status: Status) -> float | None:
 
 
 def ungraded(item: Item, reason: str) -> Mark:
-    return Mark("ungraded", None, (Finding("checker-error", item.exercise.file.name, None, reason),))
+    return Mark("ungraded", None, (Finding("unavailable", item.exercise.file.name, None, reason),))
 
 
 def _status(findings: tuple[Finding, ...]) -> Status:

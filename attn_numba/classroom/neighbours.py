@@ -1,38 +1,41 @@
 """The files beside an answer that it imports or includes. `attn check` finds them, so grading has to as well."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from attn_numba.toolchain.sources import decode_source
 
 _IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+(\w+)|import[ \t]+([\w \t,.]+))", re.MULTILINE)
-_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"(?:\./)?(\w[\w .-]*)"', re.MULTILINE)
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"(?:\./)?([^"/\n]+)', re.MULTILINE)
+_SOURCE = re.compile(r"([\w -]{1,60}/){0,4}[\w -]{1,60}\.(py|cu|cuh|h|hpp)")  # and safe to write on any disk
 
 
-def gather(name: str, content: bytes, fetch: Callable[[str], bytes | None]) -> dict[str, bytes]:
-    """Those of the file `name`, and theirs in turn. `fetch` gives None for a name that no file beside it has."""
-    found, unread, asked = {}, [content], {name}
+def gather(name: str, paths: Iterable[str], read: Callable[[str], bytes]) -> dict[str, bytes]:
+    """The file `name`, those of `paths` that it uses, and theirs in turn. A folder that it uses comes whole."""
+    others = {path for path in paths if _SOURCE.fullmatch(path)} - {name}
+    found, unread = {}, [name]
     while unread:
-        for wanted in _mentioned(decode_source(unread.pop()), python=name.endswith(".py")):
-            if wanted not in asked and len(wanted.encode()) < 256:  # no file has a longer name
-                asked.add(wanted)
-                if (neighbour := fetch(wanted)) is not None:
-                    found[wanted] = neighbour
-                    unread.append(neighbour)
+        path = unread.pop()
+        found[path] = read(path)
+        wanted = set(_mentioned(decode_source(found[path]), python=name.endswith(".py")))
+        used = {one for one in others if one.partition("/")[0] in wanted}
+        others -= used
+        unread += sorted(used)
     return found
 
 
-def on_disk(file: Path) -> dict[str, bytes]:
-    def fetch(name: str) -> bytes | None:
-        return file.with_name(name).read_bytes() if file.with_name(name).is_file() else None
-
-    return gather(file.name, file.read_bytes(), fetch)
+def on_disk(answer: Path) -> dict[str, bytes]:
+    """An answer with its neighbours, by their paths from its folder."""
+    paths = (path.relative_to(answer.parent).as_posix() for path in answer.parent.rglob("*") if path.is_file())
+    return gather(answer.name, paths, lambda path: (answer.parent / path).read_bytes())
 
 
 def _mentioned(source: str, python: bool) -> Iterator[str]:
+    """The names of files and folders that may lie beside the answer."""
     if not python:
         yield from _INCLUDE.findall(source)
         return
     for origin, modules in _IMPORT.findall(source):
-        yield from (f"{module}.py" for module in re.findall(r"(?:^|,)\s*(\w+)", origin or modules))
+        for module in re.findall(r"(?:^|,)\s*(\w+)", origin or modules):
+            yield from (f"{module}.py", module)

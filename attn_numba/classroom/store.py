@@ -44,8 +44,7 @@ class Store:
     def _fingerprint(self, student: Student, name: str) -> str:
         item = self.course.items[name]
         task = (repr(item.exercise.cases) if item.own else name, item.exercise.time_limit, self.course.seed)
-        file = student.files[name]
-        work = (file.read_bytes(), neighbours.on_disk(file))
+        work = (item.starter, neighbours.on_disk(student.files[name]))
         return hashlib.sha256(ascii((_checker_version(), task, work)).encode()).hexdigest()
 
 

@@ -1,6 +1,7 @@
 """Packing a student's work: a zip that holds exercises/LESSON/NAME.py or .cu, for each exercise, and its neighbours."""
 
 import re
+import time
 from pathlib import Path
 
 from attn_numba.classroom import neighbours
@@ -15,7 +16,8 @@ def pack(root: Path, student: str) -> Path:
     name = re.sub(r'[\x00-\x1f<>:"/\\|?*]', "_", student).strip(". ")
     if not 0 < len(name.encode(errors="replace")) <= 200:
         raise ValueError(f"{student!r} cannot name a file. Give your name, in at most 200 bytes.")
-    write_zip(root / f"{name}.zip", {file.relative_to(root).as_posix(): file.read_bytes() for file in _work(root)})
+    files = {file.relative_to(root).as_posix(): file.read_bytes() for file in _work(root)}
+    write_zip(root / f"{name}.zip", files, time.localtime()[:6])  # by which the later of two is known
     return root / f"{name}.zip"
 
 
@@ -42,5 +44,5 @@ def left_behind(root: Path) -> list[Path]:
 
 
 def _work(root: Path) -> set[Path]:
-    answers = {root / one.file for one in exercises_in(root).values() if (root / one.file).is_file()}
-    return answers | {file.with_name(name) for file in answers for name in neighbours.on_disk(file)}
+    answers = (root / one.file for one in exercises_in(root).values())
+    return {file.parent / path for file in answers if file.is_file() for path in neighbours.on_disk(file)}

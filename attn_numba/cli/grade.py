@@ -103,7 +103,7 @@ def _sum_up(gradebook: Gradebook, out: Path) -> None:
     print(gradebook.isolation)
     print(f"Wrote {out / 'grades.csv'}, {out / 'report.html'} and {out / 'feedback'}.")
     if gradebook.intake.unplaced:
-        print(f"Files that could not be placed: {len(gradebook.intake.unplaced)}. The report lists them.")
+        print(f"Files that were not graded: {len(gradebook.intake.unplaced)}. The report lists them.")
     if ungraded := sum(mark.points is None for row in gradebook.rows for mark in row.marks.values()):
         print(f"Marks left ungraded: {ungraded}. The report says why. Run the same command to try them again.")
         raise typer.Exit(CANNOT_RUN)

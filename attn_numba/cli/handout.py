@@ -1,9 +1,13 @@
 """`attn bundle` and `attn gradescope`: what an instructor makes from a course file."""
 
+import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from attn_numba.classroom.course_file import Course
 
 CourseFile = Annotated[Path, typer.Argument(metavar="COURSE", help="The course file, in TOML.")]
 
@@ -17,10 +21,10 @@ def bundle(
     run: Annotated[bool, typer.Option(help="Run the lessons, so that the pages have their figures.")] = True,
 ) -> None:
     """Make the students' bundle, without the solutions, and the lessons as web pages."""
-    from attn_numba.classroom import course_file, notebooks
+    from attn_numba.classroom import notebooks
     from attn_numba.classroom.bundle import bundle_files, write_zip
 
-    course, archive = course_file.load(file), out / f"{file.stem}.zip"
+    course, archive = _loaded(file), out / f"{file.stem}.zip"
     files = bundle_files(course, file.stem, first_cell)
     write_zip(archive, {f"{file.stem}/{path}": content for path, content in files.items()})
     print(f"{archive}: {len(course.items)} exercises, {course.total:g} points", flush=True)
@@ -30,13 +34,21 @@ def bundle(
 
 def gradescope(file: CourseFile, out: Annotated[Path, typer.Option(metavar="ZIP", help="The file to write.")]) -> None:
     """Make the autograder for a Gradescope assignment."""
-    from attn_numba.classroom import course_file
     from attn_numba.classroom.bundle import write_zip
     from attn_numba.classroom.gradescope import autograder_files
     from attn_numba.cli.errors import UsageError
 
     if out.suffix.lower() != ".zip":
         raise UsageError(f"--out names a zip, such as autograder.zip, not {out}.")
-    course = course_file.load(file)
+    course = _loaded(file)
     write_zip(out, autograder_files(course))
     print(f"Upload {out}, and set the autograder's points to {course.total:g}. It holds the seed: keep it private.")
+
+
+def _loaded(file: Path) -> "Course":
+    from attn_numba.classroom import course_file
+
+    course = course_file.load(file)
+    for leak in course_file.leaks(course):
+        print(f"Warning: {leak}", file=sys.stderr)
+    return course

@@ -25,5 +25,5 @@ def submit(
     for exercise, reason in unsolved.items():
         print(f"  {exercise}: {reason}")
     for path in submission.left_behind(root):
-        print(f"Not packed, since no exercise uses that file: {path}")
+        print(f"Not packed, since it is no exercise, and none beside it imports it: {path}")
     print(f"Nothing has been sent. Hand in this file: {archive}")

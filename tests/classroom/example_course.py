@@ -21,6 +21,7 @@ def write_course(folder: Path, cases=CASES, answer=ANSWER) -> Path:
     (folder / "solutions" / "13_extra").mkdir(parents=True)
     (folder / "solutions" / "13_extra" / "row_totals.py").write_text(answer)
     (folder / "extra.py").write_text(cases)
-    text = edited(COURSE, ("[exercises]\n", 'own = ["extra.py"]\n[exercises]\nrow_totals = 4\n'))
+    own = 'own = ["extra.py"]\n[exercises]\nrow_totals = { points = 4, over_budget = 0.25 }\n'
+    text = edited(COURSE, ("[exercises]\n", own))
     (folder / "gpu-lab.toml").write_text(text)
     return folder / "gpu-lab.toml"

@@ -1,5 +1,6 @@
 """From the course file to the bundle, a student's checks, the zip that they hand in, and its mark."""
 
+import ast
 import csv
 import json
 import os
@@ -7,14 +8,17 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from types import SimpleNamespace
 
 import pytest
 
 from attn_numba.classroom import course_file, submission
 from attn_numba.classroom.bundle import bundle_files
 from attn_numba.classroom.course_file import CourseError
+from attn_numba.classroom.intake import collect_one
 from attn_numba.cli.errors import UsageError
 from attn_numba.course import next_lesson, progress
+from attn_numba.course.fingerprint import fingerprint_of
 from attn_numba.device import UnavailableError
 from tests.classroom.example_course import ANSWER, MISTAKEN, OVER_BUDGET, SEED, write_course
 from tests.course.workshops import attn, attn_here, solution, write
@@ -81,8 +85,9 @@ def test_an_own_exercise_is_checked_submitted_and_graded(instructor, root, tmp_p
     assert checked.returncode == 1 and "The last column is missing." in checked.stdout
 
     (root / OWN).write_text(OVER_BUDGET)
-    write(root, "scaled_add", "from helper import scaled_add")
-    (root / "exercises" / "00_start" / "helper.py").write_text(solution("scaled_add"))
+    write(root, "scaled_add", "from mine.helper import scaled_add")
+    (root / "exercises" / "00_start" / "mine").mkdir()
+    (root / "exercises" / "00_start" / "mine" / "helper.py").write_text(solution("scaled_add"))
     (root / "exercises" / "copy.py").touch()
     said = attn_here("submit", "Zoë 李")
     assert "(3):\n  differences: not started\n  row_softmax: not started\n  row_totals: right, but over" in said
@@ -93,7 +98,30 @@ def test_an_own_exercise_is_checked_submitted_and_graded(instructor, root, tmp_p
     graded = attn(tmp_path, "grade", "work", "--course", instructor / "gpu-lab.toml", "--out", "marks")
     assert graded.returncode == 0, graded.stderr
     (row,) = csv.DictReader((tmp_path / "marks" / "grades.csv").read_text(encoding="utf-8-sig").splitlines())
-    assert (row["student"], float(row["row_totals"]), float(row["total"])) == ("Zoë 李", 2, 3)
+    assert (row["student"], float(row["row_totals"]), float(row["total"])) == ("Zoë 李", 1, 2)
+
+
+def test_an_own_starter_is_python_and_is_known_when_it_comes_back(instructor, root):
+    ast.parse((root / OWN).read_text())
+    item = course_file.load(instructor / "gpu-lab.toml").items["row_totals"]
+    assert item.starter == fingerprint_of(root / OWN)
+
+
+def test_the_later_of_two_zips_counts_whatever_their_names(instructor, root, tmp_path, monkeypatch):
+    (folder := tmp_path / "ada").mkdir()
+    for day, name in enumerate(["b", "c", "a"], start=1):
+        monkeypatch.setattr(submission, "time", SimpleNamespace(localtime=lambda day=day: (2030, 1, day, 0, 0, 0)))
+        write(root, "scaled_add", name)
+        shutil.move(submission.pack(root, name), folder)
+    (student,) = collect_one(folder, course_file.load(instructor / "gpu-lab.toml"), tmp_path / "scratch").students
+    assert student.files["scaled_add"].read_text() == "a"
+
+
+def test_a_whole_workshop_is_listed_as_one(instructor, tmp_path):
+    course = course_file.load(instructor / "gpu-lab.toml")
+    intake = collect_one(instructor / "handout" / "gpu-lab.zip", course, tmp_path)
+    assert intake.students[0].files.keys() == course.items.keys()
+    assert [(file.path, file.reason[:24]) for file in intake.unplaced] == [("gpu-lab/", "the workshop's own files")]
 
 
 def test_a_name_cannot_lead_out_of_the_workshop(root):

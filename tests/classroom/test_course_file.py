@@ -1,12 +1,13 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
-from attn_numba.classroom.course_file import CourseError, default, load
+from attn_numba.classroom.course_file import CourseError, default, leaks, load
 from attn_numba.course import EXERCISES
 from tests.classroom.example_course import CASES, COURSE, write_course
-from tests.course.workshops import edited
+from tests.course.workshops import CHECKOUT, edited
 
 
 def loaded(folder, text, encoding="utf-8"):
@@ -19,7 +20,13 @@ def test_the_manuals_example_however_it_is_saved(tmp_path, encoding):
     course = loaded(tmp_path, COURSE.replace("\n", "\r\n").replace("GPU lab", "Café"), encoding)
     assert (course.title, course.seed, course.lessons) == ("Café", 48151623, ("00_start", "01_baseline"))
     worth = [(name, item.points, item.over_budget) for name, item in course.items.items()]
-    assert worth == [("scaled_add", 1, 0.5), ("differences", 1, 0.5), ("row_softmax", 3, 0.25)]
+    assert worth == [("scaled_add", 1, 0.5), ("differences", 1, 0.5), ("row_softmax", 3, 0.5)]
+
+
+def test_a_short_seed_and_a_course_inside_the_clone_are_warned_of(tmp_path):
+    course = loaded(tmp_path, COURSE)
+    assert ["guessed" in leak for leak in leaks(course)] == [True]
+    assert ["clone" in leak for leak in leaks(replace(course, seed=2**59, folder=CHECKOUT / "mine"))] == [True]
 
 
 def test_what_is_left_out_means_everything(tmp_path):
@@ -44,9 +51,9 @@ def test_what_is_left_out_means_everything(tmp_path):
         ("scaled_add", "tile_sum", "exercises.tile_sum: its lesson, 03_v1_tiled, is not"),
         ("scaled_add", "own", "exercises.own: .*Move this line above"),
         ("scaled_add = 1", "scaled_add = nan", "exercises.scaled_add: must be a number"),
-        ("points = 3", "points = -3", "exercises.row_softmax.points: must be a number"),
-        ("points = 3", "point = 3", "exercises.row_softmax.point: there is no such key"),
-        ("0.25", "25", "exercises.row_softmax.over_budget: must be a number from 0 to 1,"),
+        ("= 3", "= { points = -3 }", "exercises.row_softmax.points: must be a number"),
+        ("= 3", "= { point = 3 }", "exercises.row_softmax.point: there is no such key"),
+        ("= 3", "= { over_budget = 25 }", "exercises.row_softmax.over_budget: must be a number from 0 to 1,"),
         ("[exercises]", 'own = ["absent.py"]\n[exercises]', "own: absent.py"),
         ("= 1\n", '= "1"\n', "(?s)format: .*exercises.scaled_add: .*exercises.differences: "),
     ],

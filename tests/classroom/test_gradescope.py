@@ -74,9 +74,9 @@ def test_it_grades_within_the_default_limits(root):
         "scaled_add": (1, 1, "passed"),
         "differences": (0, 1, "failed"),
         "row_softmax": (0, 3, "failed"),
-        "row_totals": (2, 4, "failed"),
+        "row_totals": (1, 4, "failed"),
     }
-    assert written["score"] == 3 and "attempt.py" in written["output"] and "theinputs" not in json.dumps(written)
+    assert written["score"] == 2 and "attempt.py" in written["output"] and "theinputs" not in json.dumps(written)
     assert "Store each total once." in tests["row_totals"]["output"]
 
 

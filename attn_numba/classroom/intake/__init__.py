@@ -37,11 +37,10 @@ def collect_one(path: Path, course: Course, scratch: Path) -> Intake:
 
 
 def _intake(piles: dict[str, owners.Pile], unplaced: list[Unplaced], course: Course, scratch: Path) -> Intake:
-    exercises = [item.exercise for item in course.items.values()]
     students = []
     for key in sorted(piles, key=str.casefold):
         pile = piles[key]
-        placed = placing.place(pile.uploads, exercises, scratch / key)
+        placed = placing.place(pile.uploads, list(course.items.values()), scratch / key)
         students.append(Student(key, pile.name, pile.lms_id, pile.late, placed.files, tuple(placed.held)))
         unplaced += [Unplaced(path, reason, key) for path, reason in placed.left]
     return Intake(tuple(students), tuple(sorted(unplaced)))

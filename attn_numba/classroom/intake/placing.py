@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
@@ -10,13 +10,15 @@ from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
 from attn_numba.classroom import neighbours
-from attn_numba.classroom.intake import names, sources
+from attn_numba.classroom.course_file import Item
+from attn_numba.classroom.intake import handed_out, names, sources
 from attn_numba.classroom.intake.sources import Entry, Refused
 from attn_numba.course.catalogue import EXERCISES
 from attn_numba.course.task import Exercise
 
 _ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".tgz", ".gz", ".bz2", ".xz")
 _NOT_WORK = ("", "submission.json")
+_MAY_BE_AN_ANSWER = ("", ".py", ".cu", ".txt", ".ipynb")
 
 
 class Upload(NamedTuple):
@@ -41,39 +43,60 @@ def is_workshop_part(name: str, exercises: Sequence[Exercise]) -> bool:
     return name.lower() in folders or _tidied(name) in {_file_name(exercise) for exercise in exercises}
 
 
-def place(uploads: list[Upload], exercises: Sequence[Exercise], folder: Path) -> Placed:
+def place(uploads: list[Upload], items: Sequence[Item], folder: Path) -> Placed:
     """Copies the latest answer to each exercise into `folder`."""
     placed = Placed()
-    by_file_name = {_file_name(exercise): exercise for exercise in exercises}
-    answers: dict[str, list[Upload]] = defaultdict(list)
-    doubted: set[str] = set()
-    used: list[str] = []  # the paths of the files that answers import or include
+    used: set[str] = set()  # the paths of the answers, and of the files that they import or include
     with ExitStack() as stack:
         files, latest_refused = _opened(uploads, stack, placed)
-        has_exercises = any(_is_under(upload.entry, "exercises") for upload in files)
-        for upload in files:
-            entry, name = upload.entry, _tidied(upload.entry.parts[-1])
-            if has_exercises and _is_under(entry, "solutions") and not _is_under(entry, "exercises"):
-                placed.left.append((entry.path, "it is in the workshop's solutions/, not in exercises/"))
-            elif name in by_file_name:
-                answers[by_file_name[name].name].append(upload)
-            elif meant := _resembled(name, by_file_name):
-                doubted.add(meant.name)
-                placed.left.append((entry.path, f"no exercise has this name; it may be {meant.name}{meant.suffix}"))
-            else:
-                placed.left.append((entry.path, "no exercise of this course has this name"))
-
-        for exercise in exercises:
-            versions = sorted(answers[exercise.name], key=_recency, reverse=True)
+        files = _without_workshops(files, placed)
+        answers, doubted = _by_exercise(files, [item.exercise for item in items], placed)
+        for item in items:
+            name = item.exercise.name
+            versions = sorted(answers[name], key=_recency, reverse=True)
+            starters = {entry.path for entry, _ in versions if handed_out.is_starter(entry, item)}
+            edited = [version for version in versions if version.entry.path not in starters]
+            if edited or name in doubted:  # a starter must not stand in the way of work
+                placed.left += [(path, "it is the untouched starter") for path in starters]
+                versions = edited
             if versions and versions[0].number >= latest_refused:
                 latest, *earlier = (version.entry for version in versions)
-                used += _take(latest, exercise, files, folder, placed)
+                used.update(_take(latest, item.exercise, files, folder, placed))
                 placed.left += [(entry.path, f"superseded by {latest.path}") for entry in earlier]
-            elif latest_refused >= 0 or exercise.name in doubted:
-                placed.held.append(exercise.name)
+            elif latest_refused >= 0 or name in doubted:
+                placed.held.append(name)
                 placed.left += [(version.entry.path, "a later upload was refused") for version in versions]
     placed.left = [(path, reason) for path, reason in placed.left if path not in used]
     return placed
+
+
+def _without_workshops(files: list[Upload], placed: Placed) -> list[Upload]:
+    """A workshop's hundreds of files are listed as one."""
+    roots = handed_out.workshop_files([upload.entry for upload in files])
+    counts = Counter(roots.values())
+    placed.left += [(root or ".", f"the workshop's own files, {count} in all") for root, count in counts.items()]
+    return [upload for upload in files if upload.entry.path not in roots]
+
+
+def _by_exercise(
+    files: list[Upload], exercises: Sequence[Exercise], placed: Placed
+) -> tuple[dict[str, list[Upload]], set[str]]:
+    """The files named for each exercise, and the exercises that a misnamed file may answer."""
+    by_file_name = {_file_name(exercise): exercise for exercise in exercises}
+    answers, doubted = defaultdict(list), set()
+    has_exercises = any(_is_under(upload.entry, "exercises") for upload in files)
+    for upload in files:
+        entry, name = upload.entry, _tidied(upload.entry.parts[-1])
+        if has_exercises and _is_under(entry, "solutions") and not _is_under(entry, "exercises"):
+            placed.left.append((entry.path, "it is in the workshop's solutions/, not in exercises/"))
+        elif name in by_file_name:
+            answers[by_file_name[name].name].append(upload)
+        elif meant := _resembled(name, by_file_name):
+            doubted.add(meant.name)
+            placed.left.append((entry.path, f"no exercise has this name; it may be {meant.name}{meant.suffix}"))
+        else:
+            placed.left.append((entry.path, "no exercise of this course has this name, and no answer uses this file"))
+    return answers, doubted
 
 
 def _opened(uploads: list[Upload], stack: ExitStack, placed: Placed) -> tuple[list[Upload], int]:
@@ -103,35 +126,37 @@ def _opened(uploads: list[Upload], stack: ExitStack, placed: Placed) -> tuple[li
 
 
 def _take(latest: Entry, exercise: Exercise, files: list[Upload], folder: Path, placed: Placed) -> list[str]:
-    """Copies an answer and its neighbours into a folder of their own. Gives the paths of those neighbours."""
+    """Copies an answer and its neighbours into a folder of their own. Gives the paths of all that it copied."""
     name, used = exercise.file.name, []
-    beside = [upload for upload in files if upload.entry.parts[:-1] == latest.parts[:-1]]
-    beside_by_name = {_tidied(one.entry.parts[-1]): one.entry for one in sorted(beside, key=_recency)}
+    beside = _beside(latest, files) | {name: latest}
 
-    def fetch(wanted: str) -> bytes | None:
-        if not (entry := beside_by_name.get(_tidied(wanted))):
-            return None
-        used.append(entry.path)
-        if len(used) > sources.MAX_NEIGHBOURS:
+    def read(path: str) -> bytes:
+        used.append(beside[path].path)
+        if len(used) > 1 + sources.MAX_NEIGHBOURS:
             raise Refused(f"it uses more than the limit of {sources.MAX_NEIGHBOURS} other files")
-        return _read(entry)
+        return beside[path].source()
 
     try:
-        source = _read(latest)
-        copies = {name: source} | neighbours.gather(name, source, fetch)
+        copies = neighbours.gather(name, beside, read)
     except Refused as refusal:
         placed.held.append(exercise.name)
         placed.left.append((latest.path, f"refused: {refusal}"))
         return []
-    (folder / exercise.name).mkdir(parents=True, exist_ok=True)
-    for file, content in copies.items():
-        (folder / exercise.name / file).write_bytes(content)
+    for path, content in copies.items():
+        (folder / exercise.name / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / exercise.name / path).write_bytes(content)
     placed.files[exercise.name] = folder / exercise.name / name
     return used
 
 
-def _read(entry: Entry) -> bytes:
-    return b"".join(entry.chunks(sources.MAX_SOURCE_BYTES))
+def _beside(answer: Entry, files: list[Upload]) -> dict[str, Entry]:
+    """The latest of each file, by its path from the answer's folder: as it is, and without a version's number."""
+    depth, found = len(answer.parts) - 1, {}
+    for entry, _ in sorted((one for one in files if one.entry.parts[:depth] == answer.parts[:depth]), key=_recency):
+        if entry.parts[depth:]:
+            path = PurePosixPath(*entry.parts[depth:])
+            found[str(path)] = found[str(path.parent / (names.versioned(path.stem)[0] + path.suffix))] = entry
+    return found
 
 
 def _recency(upload: Upload) -> tuple[Any, ...]:
@@ -155,7 +180,7 @@ def _tidied(name: str) -> str:
 
 
 def _resembled(name: str, by_file_name: dict[str, Exercise]) -> Exercise | None:
-    if name in map(_file_name, EXERCISES.values()) or PurePosixPath(name).suffix not in ("", ".py", ".cu", ".txt"):
+    if name in map(_file_name, EXERCISES.values()) or PurePosixPath(name).suffix not in _MAY_BE_AN_ANSWER:
         return None
     within = [file for file in by_file_name if PurePosixPath(file).stem in name]
     close = sorted(within, key=len, reverse=True) or difflib.get_close_matches(name, by_file_name, n=1, cutoff=0.85)

@@ -54,6 +54,9 @@ class Entry:
     def is_clutter(self) -> bool:
         return any(map(_is_clutter, self.parts)) and ".." not in self.parts
 
+    def source(self) -> bytes:
+        return b"".join(self.chunks(MAX_SOURCE_BYTES))
+
     def chunks(self, limit: int) -> Iterator[bytes]:
         if self.unsafe:
             raise Refused(f"it {self.unsafe}")

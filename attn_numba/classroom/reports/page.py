@@ -36,7 +36,7 @@ a {{ color: {style.BLUE} }}
 img {{ max-width: 100% }}
 table {{ border-collapse: collapse; margin: 0.8em 0 }}
 tr {{ text-align: left; vertical-align: top; border-bottom: 1px solid {style.FAINT} }}
-th, td {{ padding: 0.25em 1.6em 0.25em 0 }}
+th, td {{ padding: 0.25em 1.6em 0.25em 0; max-width: 22em }}
 pre {{ font-size: 13px; background: #f7f7f7; padding: 0.8em 1em }}
 .key {{ display: inline-block; width: 0.7em; height: 0.7em; margin-right: 0.5em }}
 </style>

@@ -22,7 +22,7 @@ class Limits:
 class Request:
     task: bytes  # pickled
     name: str  # the answer's
-    sources: dict[str, str]  # of the answer and its neighbours, by their names
+    sources: dict[str, str]  # of the answer and its neighbours, by their paths
     seed: int
     limits: Limits
     gpu: bool = False  # time it, instead of checking it

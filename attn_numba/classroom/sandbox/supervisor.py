@@ -51,6 +51,7 @@ def _warm_up(request: Request) -> None:
 def _supervise(request: Request, folder: Path) -> Reply:
     file, stack_file = folder / request.name, folder / ".stack"
     for name, source in request.sources.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(source, encoding="utf-8")
     room = usage.disk_space(Path.cwd()) + request.limits.disk  # the whole scratch folder, which is its HOME too
     (messages, messages_end), (output, output_end) = os.pipe(), os.pipe()

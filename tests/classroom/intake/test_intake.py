@@ -12,7 +12,9 @@ from hypothesis import strategies as st
 
 from attn_numba.classroom import course_file
 from attn_numba.classroom.intake import collect, collect_one, names, sources
+from attn_numba.course.starters import starter_text
 from attn_numba.device import UnavailableError
+from attn_numba.workshop import materials
 
 EVERYTHING = course_file.default()
 COURSE = replace(EVERYTHING, items={name: EVERYTHING.items[name] for name in ("scaled_add", "tile_sum")})
@@ -148,7 +150,7 @@ def test_the_zip_of_one_student_can_be_graded_by_itself(tmp_path):
     assert work(collect_one(folder, COURSE, tmp_path / "b")) == {"student": {"scaled_add": "a"}}
 
 
-@pytest.mark.parametrize("name", ["tile_sum_final.py", "tile_sum.py.txt", "tilesum.py"])
+@pytest.mark.parametrize("name", ["tile_sum_final.py", "tile_sum.py.txt", "tile_sum.ipynb", "tilesum.py"])
 def test_a_misnamed_answer_is_held_rather_than_missing(take_in, name):
     intake = take_in({f"ada/{name}": "", "ada/notes.pdf": "", "bo/block_max.py": ""})
     assert [student.held for student in intake.students] == [("tile_sum",), ()]
@@ -178,6 +180,21 @@ def test_an_answer_with_too_many_neighbours_is_held(take_in):
     intake = take_in(files | {"ada/tile_sum.py": "import part0"})
     assert intake.students[0].held == ("tile_sum",)
     assert "limit of 20 other files" in reasons(intake)["ada/tile_sum.py"]
+
+
+def test_a_starter_never_stands_in_the_way_of_work(take_in):
+    starter = starter_text(materials(), COURSE.items["tile_sum"].exercise)
+    files = {f"{name}/tile_sum (2).py": starter for name in ("edited", "renamed", "untouched")}
+    intake = take_in(files | {"edited/tile_sum.py": "work", "renamed/tile_sum_final.py": "work"})
+    assert work(intake) == {"edited": {"tile_sum": "work"}, "renamed": {}, "untouched": {"tile_sum": starter}}
+    assert [student.held for student in intake.students] == [(), ("tile_sum",), ()]
+
+
+def test_names_that_no_disk_could_hold_are_left_out_of_an_imported_folder(tmp_path):
+    odd = ["lib/a.py/b.py", f"lib/{'x' * 300}.py", "lib.py/c.py"]
+    files = dict.fromkeys([*odd, "lib/a.py", "lib.py"], "") | {"tile_sum.py": "import lib.a"}
+    intake = collect(lay_out(tmp_path / "class", {"ada.zip": zipped(files)}), COURSE, tmp_path / "scratch")
+    assert set(reasons(intake)) == {f"ada.zip/{path}" for path in odd}
 
 
 def link():
