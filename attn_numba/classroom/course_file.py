@@ -25,6 +25,7 @@ OVER_BUDGET = 0.5
 MOST_POINTS = 1_000_000
 _GUESSABLE = 2**40  # a submission can find a hash of the seed, against which small ones can be tried
 _KEYS = ("format", "title", "seed", "lessons", "own", "over_budget", "exercises")
+_COLUMNS = ("student", "lms_id", "total", "late", "notes", "feedback")  # of grades.csv, beside the exercises
 _BUILT_IN = {exercise.name: exercise for lesson in LESSONS for exercise in lesson.exercises}
 
 
@@ -173,7 +174,7 @@ class _Reader:
         if not exercises:
             self.mistakes.append(f"own: {filename} declares no exercise with `@lesson.exercise`")
         for one in exercises:
-            if one.name in known or one.name in ("student", "total"):
+            if one.name in known or one.name in _COLUMNS:
                 self.mistakes.append(f"own: {filename}: the name {one.name} is taken")
             elif not re.fullmatch(r"\w[\w-]*", one.lesson):
                 self.mistakes.append(f"own: {filename}: a lesson is named like 13_extra, not {one.lesson!r}")

@@ -68,6 +68,7 @@ def test_a_mistake_is_named_with_its_key(tmp_path, old, new, message):
     [
         ("normal(rng, rows", "normal(rgn, rows", "own: extra.py, line 11: NameError"),
         ("def row_totals", "def tile_sum", "the name tile_sum is taken"),
+        ("def row_totals", "def notes", "the name notes is taken"),
         ("13_extra", "../extra", "a lesson is named like"),
         ("yield ", "yield 1, ", "must yield cases"),
     ],

@@ -17,7 +17,6 @@ from attn_numba.course.catalogue import EXERCISES
 from attn_numba.course.task import Exercise
 
 _ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".tgz", ".gz", ".bz2", ".xz")
-_NOT_WORK = ("", "submission.json")
 _MAY_BE_AN_ANSWER = ("", ".py", ".cu", ".txt", ".ipynb")
 
 
@@ -120,7 +119,7 @@ def _opened(uploads: list[Upload], stack: ExitStack, placed: Placed) -> tuple[li
             if is_archive(one.parts[-1]):
                 placed.left.append((one.path, "refused: zips are the only archives that are opened"))
                 latest_refused = max(latest_refused, number)
-            elif one.parts[-1] not in _NOT_WORK:
+            elif one.parts[-1]:  # not a folder itself
                 files.append(Upload(one, number))
     return files, latest_refused
 
