@@ -6,12 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from attn_numba.classroom import notebooks
-from attn_numba.classroom.course_file import Course, CourseError
+from attn_numba.classroom.course_file import Course, CourseError, Item
 from attn_numba.course import selection
 from attn_numba.course.checker import Checker
-from attn_numba.course.fingerprint import fingerprint, fingerprint_of
 from attn_numba.course.starters import starter_text
-from attn_numba.course.task import Exercise
 from attn_numba.device import UnavailableError
 from attn_numba.system import write_whole
 from attn_numba.workshop import BUNDLE_FILE, PACKAGE, materials
@@ -43,7 +41,7 @@ def bundle_files(course: Course, name: str, first_cell: bool = False) -> Files:
     starters = {}
     for item in course.items.values():
         exercise = item.exercise
-        starters[exercise.name] = _own_starter(course, exercise) if item.own else starter_text(materials(), exercise)
+        starters[exercise.name] = _own_starter(course, item) if item.own else starter_text(materials(), exercise)
         files[str(exercise.file)] = starters[exercise.name].encode()
     files[BUNDLE_FILE] = selection.Selection(starters, course.own_sources).to_json().encode()
 
@@ -83,9 +81,10 @@ def _originals(*names: str) -> Iterator[tuple[str, bytes]]:
                 yield path.relative_to(PACKAGE.parent).as_posix(), path.read_bytes()
 
 
-def _own_starter(course: Course, exercise: Exercise) -> str:
+def _own_starter(course: Course, item: Item) -> str:
     """Made from the instructor's solution, which first has to pass on the inputs that will be marked."""
     assert course.folder
+    exercise = item.exercise
     solution = course.folder / exercise.solution
     if not solution.is_file():
         raise CourseError(f"own: the starter of {exercise.name} is made from {solution}, which is missing.")
@@ -93,7 +92,7 @@ def _own_starter(course: Course, exercise: Exercise) -> str:
         starter = starter_text(course.folder, exercise)
     except ValueError as error:
         raise CourseError(f"own: {error}") from None
-    if fingerprint(starter) == fingerprint_of(solution):
+    if item.own_starter is None:  # it would be the solution itself
         raise CourseError(f"own: {solution} has no `BEGIN SOLUTION: what to do`, so students would get the answer.")
     result = Checker("cpu", course.folder, seed=course.seed).check_solution(exercise)
     if not result.passed:

@@ -6,6 +6,7 @@ import tomllib
 import traceback
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +41,7 @@ class Item:
     over_budget: float = OVER_BUDGET  # the share of the points for an answer that is right, but over its budget
     own_starter: str | None = None  # its fingerprint, if the instructor's solution is there to make it from
 
-    @property
+    @cached_property
     def starter(self) -> str | None:
         """The fingerprint of the file as it was handed out."""
         return self.own_starter if self.own else starter_fingerprints().get(self.exercise.name)
