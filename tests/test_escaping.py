@@ -16,6 +16,13 @@ def test_an_ordinary_name_is_left_alone(escape):
     assert escape(name) == name
 
 
+@pytest.mark.parametrize(
+    ("text", "cell"), [("=1+1", "'=1+1"), ("\t@a", "'@a"), ("a;-b", "a;'-b"), ("two\r\nlines", "two lines")]
+)
+def test_what_a_cell_becomes(text, cell):
+    assert for_spreadsheet(text) == cell
+
+
 @settings(derandomize=True, deadline=None)
 @given(TEXT)
 def test_only_tabs_and_line_ends_stay_unprintable(text):
