@@ -1,6 +1,6 @@
 """Attention kernels from naive to fast, and a CPU simulator that runs and checks them.
 
-`attention` and `sim` are the public interface. Every other module is private and may change.
+docs/interface.md lists the public names. All others are private and may change.
 """
 
 from importlib import import_module

@@ -1,4 +1,4 @@
-"""Pictures of a simulated launch, for notebooks. The modules beside them are the lessons' plumbing."""
+"""Pictures of a simulated launch, for notebooks. The modules beside them keep a lesson's cells short."""
 
 from attn_numba.viz.diagnosis import findings
 from attn_numba.viz.lanes import access
