@@ -6,7 +6,6 @@ operating system releases it when its holder dies.
 
 import hashlib
 import os
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,13 +22,11 @@ def cache_dir() -> Path:
     """Where this user's built files go. It is always safe to delete."""
     if chosen := os.environ.get("ATTN_CACHE_DIR"):
         return Path(chosen).expanduser().absolute()
-    if sys.platform == "win32":
-        base = os.environ.get("LOCALAPPDATA") or Path.home() / "AppData" / "Local"
-    elif sys.platform == "darwin":
-        base = Path.home() / "Library" / "Caches"
-    else:
-        base = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(base, "attn-numba").absolute()
+    try:
+        from platformdirs import user_cache_path
+    except ImportError:  # a bare checkout on a stock GPU image, which is Linux
+        return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "attn-numba").absolute()
+    return user_cache_path("attn-numba", appauthor=False, opinion=False).absolute()
 
 
 def cached(key: Sequence[object], build: Callable[[], bytes], suffix: str = "") -> Path:

@@ -5,6 +5,7 @@ UTF-8 copies under plain names, each starting with a `#line` that names the orig
 """
 
 import codecs
+import json
 import os
 import re
 from dataclasses import dataclass
@@ -16,13 +17,6 @@ from attn_numba.device import INCLUDE_DIR
 MAX_SOURCE_BYTES = 4 * 2**20
 
 _INCLUDE = re.compile(r'^([ \t]*#[ \t]*include[ \t]*)(?:"([^"\n]+)"|<([^>\n]+)>)', re.MULTILINE)
-_BYTE_ORDER_MARKS = {  # UTF-32's begin as UTF-16's do, so they come first
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
 
 
 class CompileError(Exception):
@@ -50,19 +44,11 @@ def read_source(path: Path) -> str:
 
 
 def decode_source(raw: bytes) -> str:
-    return _decode(raw).replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _decode(raw: bytes) -> str:
-    for mark, encoding in _BYTE_ORDER_MARKS.items():
-        if raw.startswith(mark):
-            return raw.decode(encoding, errors="replace")
-    if 0 in raw[:2]:  # UTF-16 without a mark: code starts with an ASCII character, half of which is zero
-        return raw.decode("utf-16-be" if raw[0] == 0 else "utf-16-le", errors="replace")
     try:
-        return raw.decode("utf-8")
-    except UnicodeDecodeError:
-        return raw.decode("latin-1")
+        text = raw.decode(json.detect_encoding(raw))  # tells UTF-8, -16 and -32 apart, with or without a mark
+    except UnicodeDecodeError:  # an old code page. Latin-1 leaves the code whole, whatever it makes of a comment.
+        text = raw.removeprefix(codecs.BOM_UTF8).decode("latin-1")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from html import escape
 from pathlib import Path
 from typing import NamedTuple
 
-from pygments.lexers import get_lexer_by_name  # type: ignore[import-untyped]
-from pygments.token import Token  # type: ignore[import-untyped]
+from pygments.lexers import get_lexer_by_name
+from pygments.token import Token
 
 from attn_numba import toolchain
 from attn_numba.viz.markup import MONOSPACE, PLAIN_PRE, RULE, Display

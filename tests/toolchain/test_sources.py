@@ -1,8 +1,10 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from attn_numba.device import INCLUDE_DIR
 from attn_numba.toolchain import CompileError, read_source
-from attn_numba.toolchain.sources import MAX_SOURCE_BYTES, gather
+from attn_numba.toolchain.sources import MAX_SOURCE_BYTES, decode_source, gather
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
@@ -11,6 +13,21 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding, newline)
     text = "// Zoë\n\tint x;\n"
     (tmp_path / "a.cu").write_bytes(text.replace("\n", newline).encode(encoding))
     assert read_source(tmp_path / "a.cu") == text
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(
+    st.text(st.characters(categories=["L", "N", "P", "S", "Zs"]), max_size=30) | st.text("éß±§©µ¿ a", max_size=9),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "latin-1"]),
+)
+def test_any_comment_comes_back(comment, encoding):
+    raw = f"x = 1  # {comment} é\n".encode(encoding, errors="ignore")
+    assert decode_source(raw) == raw.decode(encoding)
+
+
+@pytest.mark.parametrize("raw", ["x = 1  # 王伟\r\n".encode("gbk"), b"\xef\xbb\xbfx = 1  # \xe9\n"])
+def test_a_comment_that_cannot_be_read_leaves_the_code_whole(raw):
+    assert decode_source(raw).startswith("x = 1  # ")
 
 
 def test_a_missing_or_huge_file_is_refused(tmp_path):

@@ -1,19 +1,15 @@
 """What the names of files say: their encoding, whose they are, and which version."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple
 
-# Code pages that Windows writes zips in, and the scripts that a right guess gives.
-_CODE_PAGES = {
-    "cp866": ("CYRILLIC",),
-    "euc_kr": ("HANGUL SYLLABLE",),
-    "gb2312": ("CJK",),
-    "cp932": ("CJK", "HIRAGANA", "KATAKANA", "IDEOGRAPHIC"),
-    "gbk": ("CJK",),
-}
-_MIXED_WORD = re.compile(r"[A-Za-z][^\x00-\x7f]|[^\x00-\x7f][A-Za-z]")
+from charset_normalizer import CharsetMatch, from_bytes
+
+_CODE_PAGES = ["utf_8", "cp866", "euc_kr", "gbk", "cp932", "cp850"]  # those that zips are written in
+_UNLIKELY = {("euc_kr", "CJK"), ("cp932", "Halfwidth")}  # scripts that a code page has, and people's names do not
 _MOODLE = re.compile(r"(.*)_(\d+)_assignsubmission_[a-z]+(?:_(.*))?", re.DOTALL)
 _CANVAS_ANONYMOUS = re.compile(r"(LATE_)?anon_([0-9A-Za-z]+)_(\d{1,20})_(.+)", re.DOTALL)
 _CANVAS_IDS = re.compile(r"(?=_(\d+)_([1-9]\d{0,19})_(.+))", re.DOTALL)
@@ -34,18 +30,14 @@ class Label(NamedTuple):
 
 def encoding_of(names: Iterable[bytes]) -> str:
     """The likeliest encoding of names that state none."""
-    together = b"/".join(names)
-    for encoding in ("utf-8", *_CODE_PAGES):
-        try:
-            text = together.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-        letters = (unicodedata.name(letter, "") for letter in set(text) if not letter.isascii())
-        if encoding == "utf-8" or (
-            all(letter.startswith(_CODE_PAGES[encoding]) for letter in letters) and not _MIXED_WORD.search(text)
-        ):
-            return encoding
-    return "cp850"
+    accented = dict.fromkeys(part for name in names for part in name.split(b"/") if not part.isascii())
+    sample = b" ".join([*accented] * 20)  # the library cannot judge a text as short as one name
+    matches = from_bytes(sample, cp_isolation=_CODE_PAGES, threshold=math.inf)
+    return min(matches, key=_oddness).encoding
+
+
+def _oddness(match: CharsetMatch) -> tuple[bool, bool]:
+    return match.encoding != "utf_8", any((match.encoding, name.split()[0]) in _UNLIKELY for name in match.alphabets)
 
 
 def lms_label(text: str) -> Label | None:
