@@ -115,7 +115,7 @@ def _on_host_arrays(
 
 def _on_gpu_arrays(
     library: gpu.foreign.Library, q: Any, k: Any, v: Any, causal: bool, scale: float | None, version: str
-) -> tuple[Any, list[gpu.Launch]]:
+) -> tuple[Any, list[gpu.PreparedLaunch]]:
     problem = Problem.of(q, k, v, scale, causal)
     with gpu.foreign.working_on(library, q, k, v) as device:
         rung = ladder.choose(version, problem, device, library.cast)
@@ -123,7 +123,9 @@ def _on_gpu_arrays(
         return out, run_recorded(rung, device, map(library.view, (q, k, v, out)), problem)
 
 
-def run_recorded(rung: ladder.Rung, device: gpu.Gpu, views: Iterable[View], problem: Problem) -> list[gpu.Launch]:
+def run_recorded(
+    rung: ladder.Rung, device: gpu.Gpu, views: Iterable[View], problem: Problem
+) -> list[gpu.PreparedLaunch]:
     """Run a rung on q, k, v and out, and return the launches that it took."""
     q, k, v, out = (view.as_argument(role) for role, view in enumerate(views))
     device.launches = []

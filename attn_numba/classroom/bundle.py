@@ -7,9 +7,9 @@ from pathlib import Path
 
 from attn_numba.classroom import notebooks
 from attn_numba.classroom.course_file import Course, CourseError, Item
-from attn_numba.course import selection
 from attn_numba.course.checker import Checker
-from attn_numba.course.starters import starter_text
+from attn_numba.course.workspace import selection
+from attn_numba.course.workspace.starters import starter_text
 from attn_numba.device import UnavailableError
 from attn_numba.system import write_whole
 from attn_numba.workshop import BUNDLE_FILE, PACKAGE, materials

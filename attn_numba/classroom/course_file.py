@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from attn_numba.course.fingerprint import fingerprint, fingerprint_of, starter_fingerprints
-from attn_numba.course.lessons import LESSONS
-from attn_numba.course.own import OwnCases, own_exercises
-from attn_numba.course.starters import starter_text
+from attn_numba.course.exercises import LESSONS
 from attn_numba.course.task import Case, Exercise
+from attn_numba.course.workspace.fingerprint import fingerprint, fingerprint_of, starter_fingerprints
+from attn_numba.course.workspace.own import OwnCases, own_exercises
+from attn_numba.course.workspace.starters import starter_text
 from attn_numba.device import UnavailableError
 from attn_numba.toolchain import CompileError, read_source
 from attn_numba.workshop import PACKAGE

@@ -15,7 +15,7 @@ from attn_numba.classroom.course_file import Course, Item
 from attn_numba.classroom.marker import MISSING, Marker
 from attn_numba.classroom.marks import Mark
 from attn_numba.classroom.sandbox.request import Limits
-from attn_numba.course.process import CancelledError
+from attn_numba.course.harness.process import CancelledError
 from attn_numba.system import write_whole
 
 DEADLINE = 540  # seconds. At 600, Gradescope ends the run and scores all of it zero.

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from attn_numba.classroom.intake import Intake, Student
 from attn_numba.classroom.marker import MISSING, Marker, ungraded
-from attn_numba.classroom.marks import Gradebook, Mark, Row
-from attn_numba.classroom.sandbox.walls import why_no_bubblewrap
+from attn_numba.classroom.marks import Gradebook, Mark, StudentRow
+from attn_numba.classroom.sandbox.isolation import why_no_bubblewrap
 from attn_numba.classroom.store import Store
 from attn_numba.system import usable_cores
 
@@ -64,8 +64,8 @@ class Grader:
                     times.append((row.student, mark.timing))
         return Gradebook(course, intake, rows, _describe(isolations), sorted(times, key=lambda one: one[1].ms or 0))
 
-    def row(self, student: Student) -> Row:
-        return Row(student, {name: self._mark(student, name) for name in self.marker.course.items})
+    def row(self, student: Student) -> StudentRow:
+        return StudentRow(student, {name: self._mark(student, name) for name in self.marker.course.items})
 
     def _mark(self, student: Student, name: str) -> Mark:
         item = self.marker.course.items[name]
@@ -98,7 +98,7 @@ class _Rows:
     grader: Grader
     students: Sequence[Student]
 
-    def __iter__(self) -> Iterator[Row]:
+    def __iter__(self) -> Iterator[StudentRow]:
         return map(self.grader.row, self.students)
 
 

@@ -15,11 +15,11 @@ from filelock import FileLock
 from attn_numba.classroom import neighbours
 from attn_numba.classroom.course_file import Course, Item
 from attn_numba.classroom.marks import Mark, Status, Timing
+from attn_numba.classroom.sandbox.isolation import Isolation
 from attn_numba.classroom.sandbox.request import Limits, Request
-from attn_numba.classroom.sandbox.session import SandboxError, Session, as_trial, why_unfinished
-from attn_numba.classroom.sandbox.walls import Walls
-from attn_numba.course.finding import UNCHECKED_KINDS, Finding, Site
-from attn_numba.course.fingerprint import fingerprint
+from attn_numba.classroom.sandbox.session import SandboxError, Session, as_test_run, why_unfinished
+from attn_numba.course.finding import UNCHECKED_KINDS, CheckFinding, CheckSite
+from attn_numba.course.workspace.fingerprint import fingerprint
 from attn_numba.device import UnavailableError
 from attn_numba.toolchain.cache import cache_dir
 from attn_numba.toolchain.sources import decode_source
@@ -42,7 +42,7 @@ class Marker:
 
     def marks(self, files: Mapping[str, Path], cancel: threading.Event) -> Iterator[tuple[str, Mark]]:
         """From the simulator, each as soon as it is known."""
-        with Session(self._walls(gpu=False), cancel) as session:
+        with Session(self._isolation(gpu=False), cancel) as session:
             for name, file in files.items():
                 item = self.course.items[name]
                 mark = self._mark(session, item, file)
@@ -54,7 +54,7 @@ class Marker:
             request = replace(self._request(self.course.items[name], file), gpu=True)
             cache_dir().mkdir(parents=True, exist_ok=True)
             lock = FileLock(cache_dir() / f"gpu-{socket.gethostname()}.lock")
-            with lock, Session(self._walls(gpu=True), cancel) as session:
+            with lock, Session(self._isolation(gpu=True), cancel) as session:
                 reply = session.run(request)
         except (SandboxError, OSError, NotImplementedError) as error:
             return Timing("", "", None, str(error))
@@ -67,11 +67,11 @@ class Marker:
             request = self._request(item, file)
             if fingerprint(request.sources[request.name]) == item.starter:
                 return Mark("not-started", 0)
-            trial = as_trial(request, session.run(request))
+            test_run = as_test_run(request, session.run(request))
         except (SandboxError, OSError) as error:
             return ungraded(item, str(error))
-        findings = tuple(_with_code(finding, request) for finding in trial.findings)
-        return Mark(_status(findings), None, findings, trial.output, session.walls.name)
+        findings = tuple(_with_code(finding, request) for finding in test_run.findings)
+        return Mark(_status(findings), None, findings, test_run.output, session.isolation.name)
 
     def _request(self, item: Item, file: Path) -> Request:
         """A file can find the seed of its own cases, so that one must not give away the course's."""
@@ -81,8 +81,8 @@ class Marker:
         sources[exercise.file.name] = sources.pop(file.name)
         return Request(pickle.dumps(exercise), exercise.file.name, sources, seed, self.limits)
 
-    def _walls(self, gpu: bool) -> Walls:
-        return Walls((*self.hidden, *filter(None, [self.course.folder])), gpu)
+    def _isolation(self, gpu: bool) -> Isolation:
+        return Isolation((*self.hidden, *filter(None, [self.course.folder])), gpu)
 
 
 def points(item: Item, status: Status) -> float | None:
@@ -92,28 +92,28 @@ def points(item: Item, status: Status) -> float | None:
 
 
 def ungraded(item: Item, reason: str) -> Mark:
-    return Mark("ungraded", None, (Finding("unavailable", item.exercise.file.name, None, reason),))
+    return Mark("ungraded", None, (CheckFinding("unavailable", item.exercise.file.name, None, reason),))
 
 
-def _status(findings: tuple[Finding, ...]) -> Status:
+def _status(findings: tuple[CheckFinding, ...]) -> Status:
     kinds = {finding.kind for finding in findings if not _may_be_ours(finding)}
     if kinds - {"over-budget"}:
         return "failed"
     return "ungraded" if any(map(_may_be_ours, findings)) else "over-budget" if kinds else "passed"
 
 
-def _may_be_ours(finding: Finding) -> bool:
+def _may_be_ours(finding: CheckFinding) -> bool:
     """A C++ compiler that fails without naming a line was most likely killed, or had no room on the disk."""
     compiler_died = finding.kind == "compile-error" and finding.file.endswith(".cu") and finding.line is None
     return finding.kind in UNCHECKED_KINDS or compiler_died or bool(_LACKS_A_PACKAGE.match(finding.message))
 
 
-def _with_code(finding: Finding, request: Request) -> Finding:
+def _with_code(finding: CheckFinding, request: Request) -> CheckFinding:
     """Quote the lines from the text that was sent. A path that comes out of the sandbox is never opened."""
 
-    def quoted(site: Site) -> Site:
+    def quoted(site: CheckSite) -> CheckSite:
         lines = dict(enumerate(request.sources.get(site.file, "").split("\n"), start=1))
         return replace(site, file=Path(site.file).name, code=lines.get(site.line, "").strip()[:200])
 
-    sites = finding.sites or ([Site(finding.file, finding.line)] if finding.line else [])
+    sites = finding.sites or ([CheckSite(finding.file, finding.line)] if finding.line else [])
     return replace(finding, file=Path(finding.file).name, sites=tuple(map(quoted, sites)))

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 from attn_numba.classroom.course_file import Course
 from attn_numba.classroom.intake import Intake, Student
-from attn_numba.course.finding import Finding
+from attn_numba.course.finding import CheckFinding
 
 Status = Literal["passed", "over-budget", "failed", "not-started", "missing", "ungraded"]
 
@@ -25,7 +25,7 @@ class Timing:
 class Mark:
     status: Status
     points: float | None  # None when "ungraded": a fault of the grader or its machine, which is never a zero
-    findings: tuple[Finding, ...] = ()  # their paths are file names, without folders
+    findings: tuple[CheckFinding, ...] = ()  # their paths are file names, without folders
     output: str = ""  # what the file printed
     isolation: str = ""  # "bubblewrap" or "process"; empty if nothing was run
     timing: Timing | None = None
@@ -35,13 +35,13 @@ class Mark:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        findings = tuple(map(Finding.from_json, fields["findings"]))
+        findings = tuple(map(CheckFinding.from_json, fields["findings"]))
         timing = fields["timing"] and Timing(**fields["timing"])
         return replace(cls(**fields), findings=findings, timing=timing)
 
 
 @dataclass(frozen=True)
-class Row:
+class StudentRow:
     student: Student
     marks: dict[str, Mark]  # for every exercise of the course, in its order
 
@@ -56,6 +56,6 @@ class Row:
 class Gradebook:
     course: Course
     intake: Intake
-    rows: Iterable[Row]  # in the intake's order. Each pass reads them from disk, so that memory stays flat.
+    rows: Iterable[StudentRow]  # in the intake's order. Each pass reads them from disk, so that memory stays flat.
     isolation: str  # a sentence on what was in force
     leaderboard: list[tuple[Student, Timing]] = field(default_factory=list)  # the capstone's times, best first

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from attn_numba.classroom import neighbours
 from attn_numba.classroom.bundle import write_zip
-from attn_numba.course import progress
-from attn_numba.course.catalogue import exercises_in
 from attn_numba.course.checker import Checker
+from attn_numba.course.workspace import progress
+from attn_numba.course.workspace.catalogue import exercises_in
 
 
 def pack(root: Path, student: str) -> Path:

@@ -21,7 +21,7 @@ class DeviceName(StrEnum):
 
 
 def exercises_named(names: list[str]) -> list[Exercise]:
-    from attn_numba.course import catalogue
+    from attn_numba.course.workspace import catalogue
 
     try:
         return list(dict.fromkeys(map(catalogue.find, names)))

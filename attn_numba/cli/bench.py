@@ -71,7 +71,7 @@ def bench(
 
     from attn_numba import gpu
     from attn_numba.bench import files
-    from attn_numba.bench.table import render
+    from attn_numba.bench.tables import render
 
     if compare:
         if shapes or causal or versions or kernels or recorded or plot or saves:
@@ -131,14 +131,14 @@ def _check_target(option: str, path: Path, suffixes: tuple[str, ...]) -> None:
 def _compare(before: Path, after: Path, as_json: bool) -> None:
     from rich.console import Console
 
-    from attn_numba.bench import files, results, table
+    from attn_numba.bench import files, results, tables
 
     try:
         runs = files.load(before), files.load(after)
     except ValueError as error:
         raise UsageError(f"{error}.") from None
     if not as_json:
-        return Console().print(table.render_comparison(*runs))
+        return Console().print(tables.render_comparison(*runs))
     rows = [
         {"kernel": change.kernel, **change.point._asdict(), "speedup": change.speedup}
         | {"before_ms": change.before and change.before.ms, "after_ms": change.after and change.after.ms}

@@ -93,8 +93,8 @@ def _check_kernel(file: Path, device: str, time_limit: float | None) -> Iterator
 def _check_exercises(
     names: list[str], everything: bool, solutions: bool, device: str, time_limit: float | None
 ) -> Iterator[Result]:
-    from attn_numba.course import catalogue, progress, selection
     from attn_numba.course.checker import Checker
+    from attn_numba.course.workspace import catalogue, progress, selection
 
     exercises, root = exercises_named(names), find_root()
     if solutions and selection.read(root) and not (root / "solutions").is_dir():
@@ -108,7 +108,7 @@ def _check_exercises(
 
 def _sum_up(results: list[Result], own_exercises: bool) -> None:
     from attn_numba.cli.verdicts import suggest_command
-    from attn_numba.course import catalogue, progress
+    from attn_numba.course.workspace import catalogue, progress
 
     if own_exercises and len(results) == 1:
         suggest_command(results[0], catalogue.find(results[0].name))

@@ -14,7 +14,7 @@ def hint(
     number: Annotated[int | None, typer.Option(metavar="N", help="Show the hints up to this one.")] = None,
 ) -> None:
     """Give the next hint for an exercise, under those you have seen."""
-    from attn_numba.course import catalogue, hints, progress
+    from attn_numba.course.workspace import catalogue, hints, progress
 
     root = find_root()
     try:

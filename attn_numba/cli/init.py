@@ -11,9 +11,9 @@ from attn_numba.workshop import PARTS, lay_out
 
 def init(folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where the workshop goes.")]) -> None:
     """Lay out the lessons, exercises and solutions in a folder. Never overwrites a file."""
-    from attn_numba.course import selection
-    from attn_numba.course.catalogue import exercises_in
-    from attn_numba.course.starters import handed_out
+    from attn_numba.course.workspace import selection
+    from attn_numba.course.workspace.catalogue import exercises_in
+    from attn_numba.course.workspace.starters import handed_out
 
     root = folder.expanduser().absolute()
     for path in (root, *(root / part for part in PARTS)):

@@ -21,7 +21,7 @@ def list_exercises(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")] = False,
 ) -> None:
     """Show the exercises and your progress."""
-    from attn_numba.course import catalogue, progress
+    from attn_numba.course.workspace import catalogue, progress
 
     try:
         root = find_root()

@@ -10,7 +10,7 @@ from attn_numba.workshop import find_root
 
 def reset(names: Annotated[list[str], typer.Argument(metavar="NAME...", help="Exercises.")]) -> None:
     """Put an exercise's starter back, and keep a copy of your work."""
-    from attn_numba.course import backups
+    from attn_numba.course.workspace import backups
 
     exercises, root = exercises_named(names), find_root()
     for exercise in exercises:

@@ -6,10 +6,10 @@ from pathlib import Path
 from rich.console import Console
 
 from attn_numba.cli.verdicts import shown, suggest_command
-from attn_numba.course import catalogue, progress
 from attn_numba.course.checker import Checker
-from attn_numba.course.saves import saves_in
 from attn_numba.course.task import Exercise
+from attn_numba.course.workspace import catalogue, progress
+from attn_numba.course.workspace.saves import saves_in
 
 
 def watch_exercises(checker: Checker, first: Exercise | None) -> None:

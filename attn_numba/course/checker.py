@@ -8,13 +8,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from attn_numba.course import cells, progress
-from attn_numba.course.attention_task import ATTENTION
-from attn_numba.course.finding import UNCHECKED_KINDS, Finding, Site, Trial
-from attn_numba.course.fingerprint import fingerprint_of, starters_in
-from attn_numba.course.process import Job, run_job
+from attn_numba.course.exercises.attention_task import ATTENTION
+from attn_numba.course.finding import UNCHECKED_KINDS, CheckFinding, CheckSite, TestRun
+from attn_numba.course.harness import cells
+from attn_numba.course.harness.process import Job, run_job
 from attn_numba.course.result import Result
 from attn_numba.course.task import Exercise, Task
+from attn_numba.course.workspace import progress
+from attn_numba.course.workspace.fingerprint import fingerprint_of, starters_in
 from attn_numba.device import UnavailableError
 from attn_numba.system import usable_cores
 from attn_numba.toolchain import CompileError, read_source
@@ -80,7 +81,7 @@ class Checker:
     def check_file(self, task: Task, file: Path) -> Result:
         if not file.is_file():
             message = f"{self._shown(str(file))} is missing. `attn init .` in the workshop's root restores it."
-            return self._unrun(task, file, Finding("unavailable", str(file), None, message))
+            return self._unrun(task, file, CheckFinding("unavailable", str(file), None, message))
         return replace(self._check(task, file.resolve()), file=self._shown(str(file)))
 
     def check_function(self, task: Task, function: Callable[..., Any]) -> Result:
@@ -90,28 +91,28 @@ class Checker:
     def _check(self, task: Task, file: Path, cell: bytes | None = None) -> Result:
         task = replace(task, time_limit=self.time_limit or task.time_limit)
         job = Job(task, file, "cpu", self.seed, cell, self.pictures)
-        trials = {"cpu": run_job(job, self._cancel)}
+        test_runs = {"cpu": run_job(job, self._cancel)}
         device = "cpu" if task.host else self.device
         too_old = _why_too_old(task) if device == "gpu" else None
         device = "cpu" if too_old else device
-        if device == "gpu" and {finding.kind for finding in trials["cpu"].findings} <= _WORTH_A_REAL_LAUNCH:
-            trials["gpu"] = run_job(replace(job, device="gpu", pictures=False), self._cancel)
+        if device == "gpu" and {finding.kind for finding in test_runs["cpu"].findings} <= _WORTH_A_REAL_LAUNCH:
+            test_runs["gpu"] = run_job(replace(job, device="gpu", pictures=False), self._cancel)
 
-        decisive = _decisive(trials)
+        decisive = _decisive(test_runs)
         result = Result(
             task.name,
             self._shown(str(file)),
             device,
-            cases_passed={device: trial.cases_passed for device, trial in trials.items()},
-            findings=[self._with_code(finding) for finding in trials[decisive].findings],
-            advice=[self._with_code(finding) for finding in trials["cpu"].advice],
-            notes=list(_notes(trials, decisive)),
-            output=trials[decisive].output,
+            cases_passed={device: test_run.cases_passed for device, test_run in test_runs.items()},
+            findings=[self._with_code(finding) for finding in test_runs[decisive].findings],
+            advice=[self._with_code(finding) for finding in test_runs["cpu"].advice],
+            notes=list(_notes(test_runs, decisive)),
+            output=test_runs[decisive].output,
             host=task.host,
-            evidence=trials["cpu"].evidence if decisive == "cpu" or not trials["gpu"].findings else {},
+            evidence=test_runs["cpu"].evidence if decisive == "cpu" or not test_runs["gpu"].findings else {},
         )
         if too_old and self.wanted == "gpu":
-            result.findings.append(Finding("unavailable", result.file, None, too_old))
+            result.findings.append(CheckFinding("unavailable", result.file, None, too_old))
         elif too_old:
             result.notes.append(too_old)
         return result
@@ -124,14 +125,14 @@ class Checker:
         message = "Not started yet. This file has a bug for you to find, and below is how it shows."
         symptoms = [finding for finding in result.findings if finding.kind not in UNCHECKED_KINDS]
         message = message if symptoms else "Not started yet. This file has a bug for you to find."
-        return replace(result, findings=[Finding("not-started", result.file, None, message), *result.findings])
+        return replace(result, findings=[CheckFinding("not-started", result.file, None, message), *result.findings])
 
-    def _unrun(self, task: Task, file: Path, reason: Finding) -> Result:
+    def _unrun(self, task: Task, file: Path, reason: CheckFinding) -> Result:
         return Result(task.name, self._shown(str(file)), self.device, findings=[self._with_code(reason)])
 
-    def _with_code(self, finding: Finding) -> Finding:
+    def _with_code(self, finding: CheckFinding) -> CheckFinding:
         """Add the text of the lines involved, and shorten the paths."""
-        sites = finding.sites or ([Site(finding.file, finding.line)] if finding.line else [])
+        sites = finding.sites or ([CheckSite(finding.file, finding.line)] if finding.line else [])
         sites = [replace(site, file=self._shown(site.file), code=_line_text(site.file, site.line)) for site in sites]
         return replace(finding, file=self._shown(finding.file), sites=tuple(sites))
 
@@ -164,18 +165,18 @@ def _gpu_capability() -> tuple[int, int]:
     return major, minor
 
 
-def _decisive(trials: dict[str, Trial]) -> str:
+def _decisive(test_runs: dict[str, TestRun]) -> str:
     """The device whose findings are shown. The simulator knows the lines, so it comes first when it found a fault."""
-    simulated, real = trials["cpu"], trials.get("gpu")
+    simulated, real = test_runs["cpu"], test_runs.get("gpu")
     return "gpu" if real and not _faulty(simulated) and (_faulty(real) or not simulated.findings) else "cpu"
 
 
-def _faulty(trial: Trial) -> bool:
-    return any(finding.kind not in UNCHECKED_KINDS for finding in trial.findings)
+def _faulty(test_run: TestRun) -> bool:
+    return any(finding.kind not in UNCHECKED_KINDS for finding in test_run.findings)
 
 
-def _notes(trials: dict[str, Trial], decisive: str) -> Iterator[str]:
-    simulated, real = trials["cpu"], trials.get("gpu")
+def _notes(test_runs: dict[str, TestRun], decisive: str) -> Iterator[str]:
+    simulated, real = test_runs["cpu"], test_runs.get("gpu")
     if real and not real.findings and _faulty(simulated):
         yield "On the GPU the numbers came out right this time, by luck."
     elif real and not real.findings and simulated.findings:
@@ -186,11 +187,13 @@ def _notes(trials: dict[str, Trial], decisive: str) -> Iterator[str]:
         yield "This happened on the GPU. The simulator found nothing wrong."
 
 
-def _not_started(file: Path) -> Finding:
+def _not_started(file: Path) -> CheckFinding:
     lines = enumerate(read_source(file).split("\n"), start=1)
-    sites = tuple(Site(str(file), number) for number, text in lines if " TODO: " in text)
+    sites = tuple(CheckSite(str(file), number) for number, text in lines if " TODO: " in text)
     message = "The task is at the top of the file. Write your code at each TODO, save, and check again."
-    return Finding("not-started", str(file), sites[0].line if sites else None, f"Not started yet. {message}", sites)
+    return CheckFinding(
+        "not-started", str(file), sites[0].line if sites else None, f"Not started yet. {message}", sites
+    )
 
 
 def _line_text(file: str, line: int) -> str:

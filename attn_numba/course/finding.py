@@ -10,7 +10,7 @@ UNCHECKED_KINDS = frozenset({"unsupported", "unavailable", "checker-error"})
 
 
 @dataclass(frozen=True)
-class Site:
+class CheckSite:
     """A source line that a finding involves, and its part in it."""
 
     file: str
@@ -27,28 +27,29 @@ class Overspend:
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckFinding:
     kind: str
     file: str
     line: int | None  # None when no one line is to blame
     message: str
-    sites: tuple[Site, ...] = ()
+    sites: tuple[CheckSite, ...] = ()
     case: str | None = None  # the title of the case that showed it
     mistake: str | None = None  # the name of a known one that gives this wrong result
     budget: Overspend | None = None
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        sites = tuple(Site(**site) for site in fields["sites"])
+        sites = tuple(CheckSite(**site) for site in fields["sites"])
         return replace(cls(**fields), sites=sites, budget=fields["budget"] and Overspend(**fields["budget"]))
 
 
 @dataclass
-class Trial:
+class TestRun:
     """What came of running one file on one device. It stops at the first case that has findings."""
 
-    findings: list[Finding] = field(default_factory=list)
-    advice: list[Finding] = field(default_factory=list)  # worth knowing, but no obstacle to passing
+    __test__ = False  # or pytest would take it for a test
+    findings: list[CheckFinding] = field(default_factory=list)
+    advice: list[CheckFinding] = field(default_factory=list)  # worth knowing, but no obstacle to passing
     cases_passed: int = 0
     right_by_luck: bool = False  # the last case had a fault, and yet the right numbers
     output: str = ""  # what the file printed
@@ -56,5 +57,5 @@ class Trial:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
-        findings, advice = ([Finding.from_json(one) for one in fields[key]] for key in ("findings", "advice"))
+        findings, advice = ([CheckFinding.from_json(one) for one in fields[key]] for key in ("findings", "advice"))
         return replace(cls(**fields), findings=findings, advice=advice)

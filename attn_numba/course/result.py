@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from attn_numba.course import verdict
-from attn_numba.course.finding import UNCHECKED_KINDS, Finding
+from attn_numba.course.finding import UNCHECKED_KINDS, CheckFinding
 
 Status = Literal["passed", "failed", "skipped"]
 
@@ -15,8 +15,8 @@ class Result:
     file: str  # like every path in the findings: relative to the workshop's root when inside it, else absolute
     device: str  # "gpu" if a pass takes a real launch as well as the simulator, or else "cpu"
     cases_passed: dict[str, int] = field(default_factory=dict)  # for each device that the file was run on
-    findings: list[Finding] = field(default_factory=list)
-    advice: list[Finding] = field(default_factory=list)
+    findings: list[CheckFinding] = field(default_factory=list)
+    advice: list[CheckFinding] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     output: str = ""
     host: bool = False  # the task is plain Python, so no device had a part in it

@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from attn_numba.course.finding import PARAGRAPH, Finding
+from attn_numba.course.finding import PARAGRAPH, CheckFinding
 from attn_numba.escaping import printable
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def _headline(result: Result) -> Line:
     return [(mark, colour), (f" {result.name}  ", "bold"), (f"({devices})  " if devices else "", "dim"), (what, colour)]
 
 
-def _finding(finding: Finding) -> Iterator[Line]:
+def _finding(finding: CheckFinding) -> Iterator[Line]:
     file = None
     code_width = max((len(site.code) for site in finding.sites), default=0)
     number_width = max((len(str(site.line)) for site in finding.sites), default=0)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from attn_numba.doctor.machine import Launch, Machine
+from attn_numba.doctor.machine import LaunchProbe, MachineFacts
 from attn_numba.toolchain.choice import NO_COMPILER_ON_MACOS
 
 OLDEST_NUMBA_CUDA = [0, 30]
@@ -29,7 +29,7 @@ class Check:
     fix: str | None = None
 
 
-def diagnose(machine: Machine) -> list[Check]:
+def diagnose(machine: MachineFacts) -> list[Check]:
     verdicts = {
         "python": _python(machine),
         "numpy": _numpy(machine),
@@ -50,7 +50,7 @@ def diagnose(machine: Machine) -> list[Check]:
     return [Check(name, *verdict) for name, verdict in verdicts.items()]
 
 
-def _python(machine: Machine) -> Verdict:
+def _python(machine: MachineFacts) -> Verdict:
     versions = [f"{name} {machine.packages[name]}" for name in ("numba", "torch") if name in machine.packages]
     summary = ", ".join([machine.description, *versions])
     if "jupyterlab" not in machine.packages:
@@ -58,7 +58,7 @@ def _python(machine: Machine) -> Verdict:
     return "passed", summary, None
 
 
-def _numpy(machine: Machine) -> Verdict:
+def _numpy(machine: MachineFacts) -> Verdict:
     version = machine.packages.get("numpy", "")
     if _numbers(version) >= [2, 5] and "numba-cuda" in machine.packages:
         return (
@@ -69,7 +69,7 @@ def _numpy(machine: Machine) -> Verdict:
     return "passed", f"NumPy {version}", None
 
 
-def _settings(machine: Machine) -> Verdict:
+def _settings(machine: MachineFacts) -> Verdict:
     effects = {
         "NUMBA_ENABLE_CUDASIM": "swaps CUDA for Numba's own simulator, which cannot run the workshop's kernels",
         "NUMBA_DISABLE_CUDA": "hides the GPU from Numba",
@@ -80,14 +80,14 @@ def _settings(machine: Machine) -> Verdict:
     return "passed", "No environment variable is in Numba's way.", None
 
 
-def _cache(machine: Machine) -> Verdict:
+def _cache(machine: MachineFacts) -> Verdict:
     if machine.cache_error:
         fix = "Set ATTN_CACHE_DIR to a folder that you can write to."
         return "failed", f"Cannot write to {machine.cache}: {machine.cache_error}", fix
     return "passed", machine.cache, None
 
 
-def _gpu(machine: Machine) -> Verdict:
+def _gpu(machine: MachineFacts) -> Verdict:
     driver = machine.driver
     if driver.error:
         return "failed", f"The driver does not answer. {driver.error}", "Restart the machine."
@@ -104,7 +104,7 @@ def _gpu(machine: Machine) -> Verdict:
     return "passed", summary, None
 
 
-def _why_no_gpu(machine: Machine) -> Verdict:
+def _why_no_gpu(machine: MachineFacts) -> Verdict:
     driver, simulator = machine.driver, "Kernels run on the simulator."
     if driver.status == _STUB_LIBRARY or "/stubs/" in driver.library:
         message = f"{driver.library} is the toolkit's stub, which is only for linking, and not a driver."
@@ -131,7 +131,7 @@ def _why_no_gpu(machine: Machine) -> Verdict:
     return "warning", f"There is an NVIDIA GPU, but no driver library. {simulator}", fix
 
 
-def _numba_cuda(machine: Machine) -> Verdict:
+def _numba_cuda(machine: MachineFacts) -> Verdict:
     version, has_gpu = machine.packages.get("numba-cuda"), machine.driver.status == 0
     if version is None:
         if has_gpu:
@@ -155,7 +155,7 @@ def _numba_cuda(machine: Machine) -> Verdict:
     return "passed", f"numba-cuda {version} compiles kernels.", None
 
 
-def _compiler(machine: Machine) -> Verdict:
+def _compiler(machine: MachineFacts) -> Verdict:
     found, has_gpu = machine.compilers, machine.driver.status == 0
     if machine.system == "darwin":
         return "skipped", NO_COMPILER_ON_MACOS, None
@@ -176,7 +176,7 @@ def _compiler(machine: Machine) -> Verdict:
     return "failed", f"{cause}\nThe CUDA C++ lessons, v3 to v6, cannot run.", fix
 
 
-def _why_no_nvcc(machine: Machine) -> tuple[str, str]:
+def _why_no_nvcc(machine: MachineFacts) -> tuple[str, str]:
     found = machine.compilers
     usable = [version for version in found.nvcc_versions if not _mismatch(machine, version)]
     if not usable and _cuda_to_install(machine) == 12:
@@ -198,7 +198,7 @@ def _why_no_nvcc(machine: Machine) -> tuple[str, str]:
     return "nvcc is there, but is not being used.", _unset(machine, "ATTN_COMPILER")
 
 
-def _mismatch(machine: Machine, toolkit: list[int]) -> str | None:
+def _mismatch(machine: MachineFacts, toolkit: list[int]) -> str | None:
     """Why a toolkit of this version cannot serve this machine's GPU."""
     driver, name = machine.driver, f"CUDA {_dotted(toolkit[:2])}"
     if driver.status != 0 or not toolkit:
@@ -212,7 +212,7 @@ def _mismatch(machine: Machine, toolkit: list[int]) -> str | None:
     return None
 
 
-def _cuda_launch(machine: Machine) -> Verdict:
+def _cuda_launch(machine: MachineFacts) -> Verdict:
     if not machine.compilers.chosen:
         return "skipped", "There is no compiler for it.", None
     error = machine.cuda_kernel.error
@@ -222,7 +222,7 @@ def _cuda_launch(machine: Machine) -> Verdict:
     return _launch(machine, machine.cuda_kernel)
 
 
-def _launch(machine: Machine, launch: Launch) -> Verdict:
+def _launch(machine: MachineFacts, launch: LaunchProbe) -> Verdict:
     if re.search(r"UNSUPPORTED_PTX_VERSION|unsupported toolchain", launch.error):
         return "failed", f"The toolkit is newer than the driver.\n{launch.error}", _UPDATE_DRIVER
     if re.search(r"OUT_OF_MEMORY|out of memory|DEVICE_UNAVAILABLE|busy or unavailable", launch.error):
@@ -237,12 +237,12 @@ def _launch(machine: Machine, launch: Launch) -> Verdict:
     return "passed", f"Ran on the {'GPU' if launch.device == 'gpu' else 'simulator'} with the right result.", None
 
 
-def _cuda_to_install(machine: Machine) -> int:
+def _cuda_to_install(machine: MachineFacts) -> int:
     driver = machine.driver
     return 12 if driver.status == 0 and (driver.version < [13] or driver.capability < OLDEST_GPU) else 13
 
 
-def _install(machine: Machine) -> str:
+def _install(machine: MachineFacts) -> str:
     """How to get the whole set of NVIDIA's packages that suits this machine."""
     if machine.managed:
         return "Delete the .venv folder and run start.py on this machine, which installs what suits it."
@@ -253,13 +253,13 @@ def _install(machine: Machine) -> str:
     return f'{_pip(machine)} install --upgrade "numba-cuda[cu{cuda}]>=0.30.4,<0.31" "cuda-toolkit[nvcc]=={toolkit}.*"'
 
 
-def _pip(machine: Machine) -> str:
+def _pip(machine: MachineFacts) -> str:
     if not machine.managed:
         return "python -m pip"
     return r".venv\Scripts\python -m pip" if machine.system == "win32" else ".venv/bin/python -m pip"
 
 
-def _unset(machine: Machine, name: str) -> str:
+def _unset(machine: MachineFacts, name: str) -> str:
     return f"Remove the environment variable {name}." if machine.system == "win32" else f"unset {name}"
 
 

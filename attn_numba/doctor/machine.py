@@ -53,13 +53,13 @@ class Nvvm:
 
 
 @dataclass
-class Launch:
+class LaunchProbe:
     error: str = ""
     device: str = ""  # "gpu" or "cpu"
 
 
 @dataclass
-class Machine:
+class MachineFacts:
     system: str  # as sys.platform
     description: str
     managed: bool  # whether start.py installed this environment
@@ -72,15 +72,15 @@ class Machine:
     driver: Driver
     compilers: Compilers
     nvvm: Nvvm
-    numba_kernel: Launch
-    cuda_kernel: Launch
+    numba_kernel: LaunchProbe
+    cuda_kernel: LaunchProbe
 
 
-def examine() -> Machine:
+def examine() -> MachineFacts:
     names = ("driver", "compilers", "nvvm", "numba_kernel", "cuda_kernel")
     with ThreadPoolExecutor(len(names)) as pool:
         driver, compilers, nvvm, numba_kernel, cuda_kernel = pool.map(probe, names)
-    return Machine(
+    return MachineFacts(
         system=sys.platform,
         description=f"Python {platform.python_version()} on {platform.system()} {platform.machine()}",
         managed=Path(sys.prefix, "attn-install").is_dir(),
@@ -93,8 +93,8 @@ def examine() -> Machine:
         driver=Driver(**driver),
         compilers=Compilers(**compilers),
         nvvm=Nvvm(**nvvm),
-        numba_kernel=Launch(**numba_kernel),
-        cuda_kernel=Launch(**cuda_kernel),
+        numba_kernel=LaunchProbe(**numba_kernel),
+        cuda_kernel=LaunchProbe(**cuda_kernel),
     )
 
 

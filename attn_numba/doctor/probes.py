@@ -12,7 +12,7 @@ import numpy as np
 
 from attn_numba import toolchain
 from attn_numba.device import CudaKernel, UnavailableError
-from attn_numba.doctor.machine import ANSWER, Compilers, Driver, Launch, Nvvm
+from attn_numba.doctor.machine import ANSWER, Compilers, Driver, LaunchProbe, Nvvm
 from attn_numba.toolchain import toolkits
 from attn_numba.toolchain.choice import find_compiler
 from attn_numba.toolchain.nvcc import Nvcc, host_compilers
@@ -75,17 +75,17 @@ def nvvm() -> Nvvm:
     return Nvvm()
 
 
-def numba_kernel() -> Launch:
+def numba_kernel() -> LaunchProbe:
     from attn_numba.doctor.probe_kernel import write_squares
 
     return _launch(write_squares)
 
 
-def cuda_kernel() -> Launch:
+def cuda_kernel() -> LaunchProbe:
     return _launch(CudaKernel(Path(__file__).with_name("probe.cu"), "write_squares"))
 
 
-def _launch(kernel: Any) -> Launch:
+def _launch(kernel: Any) -> LaunchProbe:
     """The result is compared, since a kernel built for another GPU can fail to run without anybody being told."""
     from attn_numba.api import choose_device
 
@@ -95,8 +95,8 @@ def _launch(kernel: Any) -> Launch:
         device.launch(kernel, 1, THREADS, out)
         right = np.array_equal(device.to_host(out), np.arange(THREADS) ** 2)
     except Exception as error:
-        return Launch(_describe(error), device.name)
-    return Launch("" if right else "The launch reported no error, but the kernel never ran.", device.name)
+        return LaunchProbe(_describe(error), device.name)
+    return LaunchProbe("" if right else "The launch reported no error, but the kernel never ran.", device.name)
 
 
 def _describe(error: Exception) -> str:

@@ -31,7 +31,7 @@ class Gpu:
         self.stream = stream
         self.capability = (self.attribute("COMPUTE_CAPABILITY_MAJOR"), self.attribute("COMPUTE_CAPABILITY_MINOR"))
         self.multiprocessors = self.attribute("MULTIPROCESSOR_COUNT")
-        self.launches: list[launches.Launch] | None = None  # set it to a list to keep a record
+        self.launches: list[launches.PreparedLaunch] | None = None  # set it to a list to keep a record
         self._allocate = allocate or cuda.device_array
 
     @property
@@ -75,7 +75,7 @@ class Gpu:
         else:  # a learner's kernel is launched just as their own code would launch it
             kernel[grid, block, cuda.external_stream(self.stream) if self.stream else 0, shared_bytes](*args)
 
-    def submit(self, launch: launches.Launch) -> None:
+    def submit(self, launch: launches.PreparedLaunch) -> None:
         launch.start(self.stream)
         if self.launches is not None:
             self.launches.append(launch)

@@ -14,7 +14,7 @@ _MAX_GRID = (2**31 - 1, 65_535, 65_535)
 
 
 @dataclass(frozen=True)
-class Launch:
+class PreparedLaunch:
     start: Callable[[int], None]  # takes the stream
     registers: int  # a thread
     shared_bytes: int  # a block, static and dynamic together
@@ -24,7 +24,7 @@ class Launch:
 
 
 @dataclass(frozen=True)
-class _Function:
+class _LoadedKernel:
     handle: Any
     registers: int
     static_shared_bytes: int
@@ -43,12 +43,12 @@ def prepare(
     shared_bytes: int,
     ordinal: int,
     capability: tuple[int, int],
-) -> Launch:
+) -> PreparedLaunch:
     grid, block = _three(grid), _three(block)
     if any(size > limit for size, limit in zip(grid, _MAX_GRID, strict=True)):
         raise ValueError(f"this needs a grid of {grid} blocks, and a GPU's limit is {_MAX_GRID}: split the batch")
 
-    found: library.Description | _Function
+    found: library.Description | _LoadedKernel
     if isinstance(kernel, CudaKernel) and kernel.library:
         found, packed = library.describe(kernel, capability), parameters.for_cuda(args)
         start = partial(library.launch, kernel, capability, grid[0], block[0], shared_bytes, packed.address)
@@ -60,7 +60,9 @@ def prepare(
             packed = parameters.for_numba(args)
             found = _load(*cubins.get(kernel, numba_internals.argument_types(kernel, args), capability), ordinal)
         start = partial(_start, (found.handle, *grid, *block, shared_bytes), packed.address)
-    return Launch(start, found.registers, found.static_shared_bytes + shared_bytes, found.local_bytes, packed, args)
+    return PreparedLaunch(
+        start, found.registers, found.static_shared_bytes + shared_bytes, found.local_bytes, packed, args
+    )
 
 
 def _start(configuration: tuple[Any, ...], arguments: int, stream: int) -> None:
@@ -80,7 +82,7 @@ def _declared_types(kernel: CudaKernel, capability: tuple[int, int]) -> list[Any
 
 
 @cache
-def _load(cubin: bytes, name: str, ordinal: int) -> _Function:
+def _load(cubin: bytes, name: str, ordinal: int) -> _LoadedKernel:
     loaded = driver.call("cuLibraryLoadData", cubin, [], [], 0, [], [], 0)
     kernel = driver.call("cuLibraryGetKernel", loaded, name.encode())
 
@@ -94,4 +96,4 @@ def _load(cubin: bytes, name: str, ordinal: int) -> _Function:
     driver.call(
         "cuKernelSetAttribute", attributes.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, most, kernel, ordinal
     )
-    return _Function(driver.api().CUfunction(int(kernel)), registers, static, local)
+    return _LoadedKernel(driver.api().CUfunction(int(kernel)), registers, static, local)

@@ -13,7 +13,7 @@ from attn_numba.device import CudaKernel, Geometry
 from attn_numba.gpu.driver import CudaError
 
 
-class _Launch(ctypes.Structure):
+class _LaunchConfig(ctypes.Structure):
     _fields_ = (
         ("blocks", ctypes.c_uint),
         ("threads", ctypes.c_uint),
@@ -37,12 +37,12 @@ class Description(NamedTuple):
 def _entry(sources: tuple[Path, ...], capability: tuple[int, int]) -> Any:
     entry = ctypes.CDLL(str(toolchain.build_library(sources, capability))).wmma_attention
     # Without argtypes, ctypes would pass an address as a C int and cut it to 32 bits.
-    entry.argtypes = (ctypes.c_char_p, ctypes.POINTER(_Description), ctypes.POINTER(_Launch))
+    entry.argtypes = (ctypes.c_char_p, ctypes.POINTER(_Description), ctypes.POINTER(_LaunchConfig))
     entry.restype = ctypes.c_char_p
     return entry
 
 
-def _call(kernel: CudaKernel, capability: tuple[int, int], description: Any, launch: _Launch | None) -> None:
+def _call(kernel: CudaKernel, capability: tuple[int, int], description: Any, launch: _LaunchConfig | None) -> None:
     if failure := _entry(kernel.library, capability)(kernel.name.encode(), description, launch):
         raise CudaError(f"{kernel.name}: {failure.decode()}")
 
@@ -63,4 +63,4 @@ def launch(
     arguments: int,
     stream: int,
 ) -> None:
-    _call(kernel, capability, None, _Launch(blocks, threads, shared_bytes, arguments, stream))
+    _call(kernel, capability, None, _LaunchConfig(blocks, threads, shared_bytes, arguments, stream))

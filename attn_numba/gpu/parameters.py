@@ -15,7 +15,7 @@ from attn_numba.kernels.ptx import TensorMap
 _SLOT = 64  # each parameter starts on this boundary, which suits every type, tensor maps included
 
 
-class Site(NamedTuple):
+class AddressSlot(NamedTuple):
     """Where in host memory the parameters hold an array's address."""
 
     address: int
@@ -26,7 +26,7 @@ class Site(NamedTuple):
 class _Value(NamedTuple):
     data: bytes
     alignment: int = 8
-    sites: tuple[Site, ...] = ()  # counted from the start of `data`
+    sites: tuple[AddressSlot, ...] = ()  # counted from the start of `data`
 
 
 class Parameters:
@@ -37,7 +37,7 @@ class Parameters:
         self._values = ctypes.create_string_buffer(sum(sizes) + _SLOT)
         first = ctypes.addressof(self._values) + -ctypes.addressof(self._values) % _SLOT
         starts = list(accumulate(sizes, initial=first))
-        self.sites: list[Site] = []
+        self.sites: list[AddressSlot] = []
         for start, value in zip(starts, values, strict=False):
             ctypes.memmove(start, value.data, len(value.data))
             self.sites += _moved(value.sites, start)
@@ -55,7 +55,7 @@ def _flattened(args: Sequence[Any]) -> Iterator[_Value]:
         if isinstance(arg, tuple):
             yield from _flattened(arg)
         elif isinstance(arg, TensorMap):
-            yield _Value(arg.encode(), _SLOT, (Site(0, getattr(arg.array, "role", None), is_tensor_map=True),))
+            yield _Value(arg.encode(), _SLOT, (AddressSlot(0, getattr(arg.array, "role", None), is_tensor_map=True),))
         elif getattr(arg, "shape", ()):
             yield from map(_pack, numba_internals.array_parameters(arg))
         else:
@@ -92,7 +92,7 @@ def _pack(value: Any) -> _Value:
     if isinstance(value, np.generic):
         return _Value(value.tobytes(), value.itemsize)
     if not isinstance(value, tuple):
-        return _Value(np.uint64(address(value)).tobytes(), sites=(Site(0, getattr(value, "role", None)),))
+        return _Value(np.uint64(address(value)).tobytes(), sites=(AddressSlot(0, getattr(value, "role", None)),))
     data, widest, sites = b"", 1, []
     for field in map(_pack, value):
         data += bytes(-len(data) % field.alignment)
@@ -101,5 +101,5 @@ def _pack(value: Any) -> _Value:
     return _Value(data + bytes(-len(data) % widest), widest, tuple(sites))
 
 
-def _moved(sites: Sequence[Site], distance: int) -> list[Site]:
+def _moved(sites: Sequence[AddressSlot], distance: int) -> list[AddressSlot]:
     return [site._replace(address=site.address + distance) for site in sites]

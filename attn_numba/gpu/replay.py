@@ -5,13 +5,13 @@ import threading
 from collections.abc import Sequence
 
 from attn_numba.gpu import driver
-from attn_numba.gpu.launches import Launch
+from attn_numba.gpu.launches import PreparedLaunch
 
 
 class Replay:
     """Holds none of the arrays that it was made from."""
 
-    def __init__(self, launch: Launch, ordinal: int) -> None:
+    def __init__(self, launch: PreparedLaunch, ordinal: int) -> None:
         self._start, self._parameters = launch.start, launch.parameters
         self._ordinal, self._context = ordinal, int(driver.primary_context(ordinal))
         self._mapped: Sequence[int] = (0,) * len(launch.parameters.sites)  # the addresses in the tensor maps
@@ -24,7 +24,7 @@ class Replay:
                 self._pointers.append((ctypes.c_uint64.from_address(site.address), site.role))
 
     @staticmethod
-    def can_repeat(launches: Sequence[Launch]) -> bool:
+    def can_repeat(launches: Sequence[PreparedLaunch]) -> bool:
         """Whether the work was one launch, on the caller's own arrays and no temporary ones."""
         return len(launches) == 1 and all(site.role is not None for site in launches[0].parameters.sites)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from attn_numba.toolchain import process
 from attn_numba.toolchain.cache import cached
 from attn_numba.toolchain.sources import CompileError, Unit
-from attn_numba.toolchain.toolkits import Program, architecture
+from attn_numba.toolchain.toolkits import Executable, architecture
 
 FLAGS = ("-std=c++17", "-O3", "-lineinfo")
 OBJECT_SUFFIX, LIBRARY_SUFFIX = (".obj", ".dll") if sys.platform == "win32" else (".o", ".so")
@@ -21,7 +21,7 @@ _VARIABLES_THAT_NVCC_READS = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "CPATH"
 
 @dataclass(frozen=True)
 class Nvcc:
-    program: Program
+    program: Executable
     host_compiler: Path
 
     def __str__(self) -> str:

@@ -33,7 +33,7 @@ def resources(ptx: str, capability: tuple[int, int]) -> dict[str, Resources]:
 
 
 @cache
-def find_ptxas() -> toolkits.Program | None:
+def find_ptxas() -> toolkits.Executable | None:
     """The newest that the driver can run: a ptxas reads the PTX of older compilers, but not that of newer ones."""
     found = toolkits.installed("ptxas")
     return max(found, key=lambda ptxas: (toolkits.driver_can_run(ptxas.version), ptxas.version), default=None)

@@ -16,7 +16,7 @@ DRIVER_LIBRARY = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 
 
 @dataclass(frozen=True)
-class Program:
+class Executable:
     path: Path
     version: tuple[int, ...]  # (13, 0, 88)
 
@@ -56,7 +56,7 @@ def toolkit_roots() -> Iterator[Path]:
     yield from sorted(Path("/usr/local").glob("cuda-*"), reverse=True)
 
 
-def installed(name: str) -> Iterator[Program]:
+def installed(name: str) -> Iterator[Executable]:
     """Each working copy of one of the toolkit's programs, in order of preference."""
     found = (shutil.which(name, path=root / "bin") for root in toolkit_roots())
     for path in dict.fromkeys(Path(path).resolve() for path in found if path):
@@ -65,13 +65,13 @@ def installed(name: str) -> Iterator[Program]:
 
 
 @cache
-def identify(path: Path) -> Program | None:
+def identify(path: Path) -> Executable | None:
     try:
         banner = subprocess.run([path, "--version"], capture_output=True, timeout=60, check=True).stdout
     except (OSError, subprocess.SubprocessError):
         return None
     release = re.search(rb"\bV(\d+)\.(\d+)\.(\d+)", banner)
-    return Program(path, tuple(map(int, release.groups()))) if release else None
+    return Executable(path, tuple(map(int, release.groups()))) if release else None
 
 
 def architecture(capability: tuple[int, int]) -> str:

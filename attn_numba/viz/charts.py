@@ -6,14 +6,15 @@ from matplotlib.ticker import FuncFormatter
 
 from attn_numba.bench import Point, Run
 from attn_numba.bench.suites import RIVALS
-from attn_numba.viz import study_charts, style
-from attn_numba.viz.chart_labels import signed, title
+from attn_numba.viz._charts import studies
+from attn_numba.viz._charts.labels import signed, title
+from attn_numba.viz._render import style
 
 _PANELS_A_ROW = 3
 
 
 def chart(run: Run) -> Figure:
-    return {"peers": peers_chart, **study_charts.BY_SUITE}.get(run.suite, ladder_chart)(run)
+    return {"peers": peers_chart, **studies.BY_SUITE}.get(run.suite, ladder_chart)(run)
 
 
 def ladder_chart(run: Run) -> Figure:

@@ -5,10 +5,10 @@ import re
 from pathlib import Path
 
 from attn_numba import ladder
-from attn_numba.viz import style
-from attn_numba.viz.definitions import definitions
-from attn_numba.viz.listing import GAP, Row, Source, listing, with_gaps
-from attn_numba.viz.markup import Display
+from attn_numba.viz._render import style
+from attn_numba.viz._render.definitions import definitions
+from attn_numba.viz._render.listing import GAP, ListingRow, Source, listing, with_gaps
+from attn_numba.viz._render.markup import Display
 from attn_numba.workshop import PACKAGE
 
 _CONTEXT = 2  # unchanged lines around a change
@@ -33,7 +33,7 @@ def diff(before: str, after: str) -> Display:
     old, new = Source(find(before)), Source(find(after))
     old_start, new_start = _header_length(old), _header_length(new)
     matcher = difflib.SequenceMatcher(None, _evened(old.lines[old_start:]), _evened(new.lines[new_start:]), False)
-    rows: list[Row] = []
+    rows: list[ListingRow] = []
     for group in matcher.get_grouped_opcodes(_CONTEXT):
         rows += [GAP] * bool(rows)
         for change, old_first, old_end, new_first, new_end in group:
@@ -50,8 +50,9 @@ def diff(before: str, after: str) -> Display:
 def find(file: str) -> Path:
     if file in ladder.RUNGS:
         return ladder.RUNGS[file].source
+    ending = "/(.+/)?".join(map(re.escape, file.split("/")))  # a lesson finds a file that has moved to a subfolder
     for folder in (PACKAGE / "kernels", PACKAGE):
-        found = [path for path in folder.rglob("*.*") if path.as_posix().endswith(f"/{file}")]
+        found = [path for path in folder.rglob("*.*") if re.search(f"/{ending}$", path.as_posix())]
         if len(found) == 1:
             return found[0]
     raise ValueError(f"{file!r} is neither a rung ({', '.join(ladder.RUNGS)}) nor the name of one file in the package")

@@ -8,9 +8,9 @@ from typing import Any
 from attn_numba import gpu, sim, toolchain
 from attn_numba.device import CudaKernel, Dims, UnavailableError
 from attn_numba.toolchain.choice import require_compiler, require_nvcc
-from attn_numba.viz import markup
-from attn_numba.viz.listing import CELL_SUFFIX
-from attn_numba.viz.markup import Display
+from attn_numba.viz._render import markup
+from attn_numba.viz._render.listing import CELL_SUFFIX
+from attn_numba.viz._render.markup import Display
 
 _OLDEST_GPU = (7, 5)
 

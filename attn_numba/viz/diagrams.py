@@ -6,16 +6,28 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from attn_numba.device import SHARED_BYTES_PER_BLOCK
-from attn_numba.sim.lanes import WARP
-from attn_numba.sim.limits import GPUS
-from attn_numba.viz import style
-from attn_numba.viz.markup import counted
-from attn_numba.viz.style import BLUE, FAINT, GREY, ORANGE, PALE_BLUE, PALE_ORANGE, SKY, Card, arrow, box, label
+from attn_numba.sim.ir.lanes import WARP
+from attn_numba.sim.runtime.limits import GPUS
+from attn_numba.viz._render import style
+from attn_numba.viz._render.markup import counted
+from attn_numba.viz._render.style import (
+    BLUE,
+    FAINT,
+    GREY,
+    ORANGE,
+    PALE_BLUE,
+    PALE_ORANGE,
+    SKY,
+    Picture,
+    arrow,
+    box,
+    label,
+)
 
 _FRAGMENT = 16
 
 
-def grid(blocks: int, threads: int, elements: int) -> Card:
+def grid(blocks: int, threads: int, elements: int) -> Picture:
     """A launch, and the element that each of its threads takes."""
     if not (blocks > 0 and threads > 0 and max(blocks * threads, elements) <= 48):
         raise ValueError("there is room to draw from 1 to 48 threads and elements")
@@ -36,7 +48,7 @@ def grid(blocks: int, threads: int, elements: int) -> Card:
     return card
 
 
-def memories() -> Card:
+def memories() -> Picture:
     """Where a number can be kept. The sizes are an H100's."""
     card, axes = style.canvas((9, 3.3), (0, 100), (0, 40))
     for x in (0, 20, 44):
@@ -60,7 +72,7 @@ def memories() -> Card:
 
 def ownership(
     rows: int = 0, keys: int = 0, warps: int = 1, stored: bool = False, length: int = 256, dim: int = 64
-) -> Card:
+) -> Picture:
     """Attention's matrices to scale, with one block's query rows and one tile of keys picked out.
 
     `stored` is whether the matrix of scores really exists.
@@ -98,7 +110,7 @@ def ownership(
     return card
 
 
-def running_maximum(scores: np.ndarray) -> Card:
+def running_maximum(scores: np.ndarray) -> Picture:
     """Scores as they arrive, and the keys at which the sums so far have to shrink."""
     card = style.figure(8, 2.6)
     axes = card.subplots()
@@ -113,7 +125,7 @@ def running_maximum(scores: np.ndarray) -> Card:
     return card
 
 
-def halving(threads: int = 8) -> Card:
+def halving(threads: int = 8) -> Picture:
     """A sum through shared memory, in which half of the threads drop out at each round."""
     card, axes, values = _rounds(threads, "thread")
     for step in range(1, threads.bit_length()):
@@ -128,7 +140,7 @@ def halving(threads: int = 8) -> Card:
     return card
 
 
-def butterfly(lanes: int = 8) -> Card:
+def butterfly(lanes: int = 8) -> Picture:
     """A sum by shuffles, after which every lane has the total."""
     card, axes, values = _rounds(lanes, "lane")
     for step in range(1, lanes.bit_length()):
@@ -140,7 +152,7 @@ def butterfly(lanes: int = 8) -> Card:
     return card
 
 
-def _rounds(count: int, name: str) -> tuple[Card, Axes, np.ndarray]:
+def _rounds(count: int, name: str) -> tuple[Picture, Axes, np.ndarray]:
     if count not in (2, 4, 8, 16, 32):
         raise ValueError(f"the number of {name}s is {count!r}: choose 2, 4, 8, 16 or 32")
     depth = 2 * count.bit_length()
@@ -159,7 +171,7 @@ def _add(axes: Axes, me: int, other: int, y: int, total: int) -> None:
     box(axes, me + 0.05, y, 0.9, 0.8, PALE_BLUE, str(total), 9 if axes.get_xlim()[1] < 32 else 6)
 
 
-def fragments(dim: int = 64, keys: int = 32) -> Card:
+def fragments(dim: int = 64, keys: int = 32) -> Picture:
     """One warp's Q K^T, cut into fragments, with the products that make the first fragment of scores."""
     steps, across = dim // _FRAGMENT, keys // _FRAGMENT
     card, axes = style.canvas((7.5, 3.6), (0, steps + 2 * across + 2), (-0.5, steps))
@@ -180,7 +192,7 @@ def fragments(dim: int = 64, keys: int = 32) -> Card:
     return card
 
 
-def shared_memory(parts: Mapping[str, int], gpus: tuple[str, ...] = ("T4", "RTX 4090", "A100", "H100")) -> Card:
+def shared_memory(parts: Mapping[str, int], gpus: tuple[str, ...] = ("T4", "RTX 4090", "A100", "H100")) -> Picture:
     """One block's shared memory, given in bytes for each part, against what GPUs allow."""
     card = style.figure(9, 2.1)
     axes = card.subplots()
@@ -199,7 +211,7 @@ def shared_memory(parts: Mapping[str, int], gpus: tuple[str, ...] = ("T4", "RTX 
     return card
 
 
-def accumulator(lane: int = 5, columns: int = 16) -> Card:
+def accumulator(lane: int = 5, columns: int = 16) -> Picture:
     """Which lane holds each element of `mma.sync`'s results, with one lane and its quad picked out."""
     if lane not in range(WARP):
         raise ValueError(f"lane is {lane!r}: choose from 0 to {WARP - 1}")

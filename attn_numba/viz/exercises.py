@@ -11,21 +11,22 @@ from matplotlib.colors import ListedColormap
 from matplotlib.ticker import MaxNLocator
 
 from attn_numba import sim
-from attn_numba.course import catalogue, hints, verdict
-from attn_numba.course.attention_task import ATTENTION
+from attn_numba.course import verdict
 from attn_numba.course.checker import Checker
-from attn_numba.course.finding import Finding
+from attn_numba.course.exercises.attention_task import ATTENTION
+from attn_numba.course.finding import CheckFinding
 from attn_numba.course.result import Result
 from attn_numba.course.task import Exercise
-from attn_numba.sim.costs import warp_cost
-from attn_numba.sim.lanes import WARP
+from attn_numba.course.workspace import catalogue, hints
+from attn_numba.sim.ir.lanes import WARP
+from attn_numba.sim.ops.costs import warp_cost
 from attn_numba.sim.report import Access, Counters, Line, Report
-from attn_numba.viz import markup, measures, style
-from attn_numba.viz.diagnosis import findings
-from attn_numba.viz.lanes import access
-from attn_numba.viz.line_costs import costs
-from attn_numba.viz.listing import Source
-from attn_numba.viz.markup import Display
+from attn_numba.viz._pictures.diagnosis import findings
+from attn_numba.viz._pictures.lanes import access
+from attn_numba.viz._pictures.line_costs import costs
+from attn_numba.viz._render import markup, measures, style
+from attn_numba.viz._render.listing import Source
+from attn_numba.viz._render.markup import Display
 from attn_numba.workshop import find_root
 
 Function = Callable[..., Any]
@@ -109,7 +110,7 @@ def _verdict(result: Result, root: Path | None) -> Display:
     if len(drawn) != len(result.findings) or not drawn:
         return Display(verdict.as_html(titled), verdict.as_text(titled))
 
-    def simulators(one: Finding) -> sim.Finding:
+    def simulators(one: CheckFinding) -> sim.Finding:
         sites = tuple(sim.Site(str((root or Path()) / site.file), site.line, site.note) for site in one.sites)
         return sim.Finding(cast(sim.report.Kind, one.kind), one.file, one.line or 0, one.message, sites=sites)
 
@@ -124,7 +125,7 @@ def _titled(result: Result, root: Path | None) -> Result:
     def title(file: str) -> str:
         return file if (root or Path()).joinpath(file).exists() else Source(file).title
 
-    def titled(finding: Finding) -> Finding:
+    def titled(finding: CheckFinding) -> CheckFinding:
         return replace(finding, sites=tuple(replace(site, file=title(site.file)) for site in finding.sites))
 
     return replace(result, findings=list(map(titled, result.findings)), advice=list(map(titled, result.advice)))
@@ -166,10 +167,10 @@ def _costliest_access(accesses: list[Access], counter: str) -> Display | None:
 
     worst = max(filter(counted, accesses), key=cost, default=None)
     card = worst and access(Report(accesses=[worst], finished=True))
-    return markup.image(card, "Which lane touched which bytes") if isinstance(card, style.Card) else None
+    return markup.image(card, "Which lane touched which bytes") if isinstance(card, style.Picture) else None
 
 
-def _error_map(errors: np.ndarray) -> style.Card:
+def _error_map(errors: np.ndarray) -> style.Picture:
     grid = errors.reshape(-1, errors.shape[-1])
     card = style.figure(8, min(4, 1.15 + 0.12 * len(grid)))
     axes = card.subplots()

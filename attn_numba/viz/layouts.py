@@ -4,15 +4,16 @@ import re
 
 import numpy as np
 
-from attn_numba.sim.lanes import WARP
-from attn_numba.viz import code, diagrams, style
-from attn_numba.viz.markup import counted
-from attn_numba.viz.style import BLUE, FAINT, ORANGE, PALE_BLUE, PALE_ORANGE, SKY, Card, box, label
+from attn_numba.sim.ir.lanes import WARP
+from attn_numba.viz import code, diagrams
+from attn_numba.viz._render import style
+from attn_numba.viz._render.markup import counted
+from attn_numba.viz._render.style import BLUE, FAINT, ORANGE, PALE_BLUE, PALE_ORANGE, SKY, Picture, box, label
 
 _ROWS_A_WARP = 16  # in the WMMA rungs
 
 
-def owners(version: str) -> Card:
+def owners(version: str) -> Picture:
     """Who owns which tile in a rung from v0 to v6, by the constants in its source."""
     rows, keys, warps = block_of(version)
     return diagrams.ownership(rows=rows, keys=keys, warps=warps)
@@ -31,7 +32,7 @@ def block_of(version: str) -> tuple[int, int, int]:
     return constants.get("ROWS", 1), constants.get("KEYS", 0), constants.get("ROWS", 1)
 
 
-def matrix_threads(rows: int, columns: int, threads: int) -> Card:
+def matrix_threads(rows: int, columns: int, threads: int) -> Picture:
     """A thread for each element of a matrix, numbered row after row."""
     _within(rows=(rows, 12), columns=(columns, 16), threads=(threads, 1024))
     card, axes = style.canvas((max(6, 1.2 + 0.8 * columns), 0.8 + 0.55 * rows), (-1, columns), (-0.6, rows))
@@ -48,7 +49,7 @@ def matrix_threads(rows: int, columns: int, threads: int) -> Card:
     return card
 
 
-def weights(matrices: dict[str, np.ndarray]) -> Card:
+def weights(matrices: dict[str, np.ndarray]) -> Picture:
     """Matrices of attention weights side by side, under their titles."""
     card = style.figure(1 + 3.2 * len(matrices), 3.2)
     panels = card.subplots(1, len(matrices), squeeze=False)[0]
@@ -64,7 +65,7 @@ def weights(matrices: dict[str, np.ndarray]) -> Card:
     return card
 
 
-def warps(threads: int) -> Card:
+def warps(threads: int) -> Picture:
     """One block, cut into warps."""
     _within(threads=(threads, 512))
     count = -(-threads // WARP)
@@ -82,7 +83,7 @@ def warps(threads: int) -> Card:
     return card
 
 
-def strides(rows: int = 3, columns: int = 4, stride: int = 6) -> Card:
+def strides(rows: int = 3, columns: int = 4, stride: int = 6) -> Picture:
     """A tile of a wider matrix, and the same elements as they lie in memory."""
     _within(rows=(rows, 4), stride=(stride, 8), columns=(columns, stride))
     size = rows * stride
@@ -100,7 +101,7 @@ def strides(rows: int = 3, columns: int = 4, stride: int = 6) -> Card:
     return card
 
 
-def register_tile(side: int) -> Card:
+def register_tile(side: int) -> Picture:
     """What one thread loads, and what it computes from that, at one step of a matrix product."""
     _within(side=(side, 8))
     card, axes = style.canvas((6.5, 1.4 + 0.45 * side), (-1.4, side), (-1.4, side))
@@ -114,7 +115,7 @@ def register_tile(side: int) -> Card:
     return card
 
 
-def waves(blocks: int, multiprocessors: int = 4, blocks_each: int = 2) -> Card:
+def waves(blocks: int, multiprocessors: int = 4, blocks_each: int = 2) -> Picture:
     """Blocks of equal length, as a small card takes them in."""
     _within(multiprocessors=(multiprocessors, 8), blocks_each=(blocks_each, 4))
     places = multiprocessors * blocks_each

@@ -2,9 +2,9 @@
 
 from attn_numba.bench import profile as profiling
 from attn_numba.bench.profile import FIGURES, Profile
-from attn_numba.viz import markup, style
-from attn_numba.viz.markup import Display
-from attn_numba.viz.style import Card
+from attn_numba.viz._render import markup, style
+from attn_numba.viz._render.markup import Display
+from attn_numba.viz._render.style import Picture
 
 _SCALES = {"bytes": (1e6, "MB"), "bytes/s": (1e9, "GB/s"), "Hz": (1e9, "GHz")}
 _STALLS = {
@@ -16,7 +16,7 @@ _STALLS = {
 }
 
 
-def bars(profile: Profile, *names: str) -> Card:
+def bars(profile: Profile, *names: str) -> Picture:
     """A panel for each of these figures, with a bar for each column."""
     if unknown := [name for name in names if name not in FIGURES]:
         raise ValueError(f"{unknown[0]!r} is not a figure: choose from {', '.join(FIGURES)}")
@@ -44,7 +44,7 @@ def bars(profile: Profile, *names: str) -> Card:
     return card
 
 
-def stalls(profile: Profile) -> Card:
+def stalls(profile: Profile) -> Picture:
     """What the average warp of each kernel waits for, as shares of its time."""
     columns = [column for column in profile.columns if column.figures.get("cycles_per_instruction")]
     card = style.figure(9, 1.7 + 0.3 * len(columns))

@@ -11,8 +11,9 @@ from attn_numba.device import Device, Dims
 from attn_numba.ladder import Rung
 from attn_numba.problem import Problem
 from attn_numba.sim.device import KernelFault, Simulator
-from attn_numba.viz import code, cpp, markup, measures, recorded_counts
-from attn_numba.viz.markup import Display
+from attn_numba.viz import _recorded_counts, code, cpp
+from attn_numba.viz._render import markup, measures
+from attn_numba.viz._render.markup import Display
 
 LENGTH, DIM = 128, 64  # of the problem that the lessons count costs on
 _CASES = (("round lengths", 128, 128, False), ("awkward lengths", 37, 100, False), ("causal", 70, 70, True))
@@ -81,7 +82,7 @@ def compare(
         rung.name: counters
         for rung in rungs
         if _why_not_simulated(rung) and rung is ladder.RUNGS.get(rung.name) and not causal
-        if (counters := recorded_counts.find(rung.name, length, dim))
+        if (counters := _recorded_counts.find(rung.name, length, dim))
     }
     totals = {name: kept.get(name, one.counters) for name, one in reports.items() if one.finished or name in kept}
     columns = measures.chosen(show, list(totals.values()))

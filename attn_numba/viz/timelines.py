@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from attn_numba.viz import style
-from attn_numba.viz.markup import counted
-from attn_numba.viz.style import BLUE, FAINT, ORANGE, SKY, Card, box, label
+from attn_numba.viz._render import style
+from attn_numba.viz._render.markup import counted
+from attn_numba.viz._render.style import BLUE, FAINT, ORANGE, SKY, Picture, box, label
 
 
 class Span(NamedTuple):
@@ -19,7 +19,7 @@ class Span(NamedTuple):
         return self.start + self.length
 
 
-def waiting_warps(warps: int, work: int = 1, wait: int = 3, rounds: int = 4) -> Card:
+def waiting_warps(warps: int, work: int = 1, wait: int = 3, rounds: int = 4) -> Picture:
     """Warps that share one scheduler. Each works a little, and then waits for memory."""
     if not 1 <= warps <= 16:
         raise ValueError(f"warps is {warps!r}: there is room to draw from 1 to 16")
@@ -36,7 +36,7 @@ def waiting_warps(warps: int, work: int = 1, wait: int = 3, rounds: int = 4) -> 
     )
 
 
-def copying(tiles: int = 3) -> Card:
+def copying(tiles: int = 3) -> Picture:
     """v6's order of work above v7's."""
     in_turn: list[Span] = []
     for n in range(tiles):
@@ -51,7 +51,7 @@ def copying(tiles: int = 3) -> Card:
     return _draw(rows, "Orange is a tile on its way to shared memory.")
 
 
-def ring(stages: int, tiles: int = 6, load: float = 1, use: float = 1.5) -> Card:
+def ring(stages: int, tiles: int = 6, load: float = 1, use: float = 1.5) -> Picture:
     """A producer that may run ahead of its consumer by as many tiles as the ring has stages."""
     if not 1 <= stages <= 8:
         raise ValueError(f"stages is {stages!r}: there is room to draw from 1 to 8")
@@ -67,7 +67,7 @@ def ring(stages: int, tiles: int = 6, load: float = 1, use: float = 1.5) -> Card
     return _draw({"producer": loads, **held, "consumer": uses}, summary)
 
 
-def ping_pong(tiles: int = 3) -> Card:
+def ping_pong(tiles: int = 3) -> Picture:
     """Two warpgroups that take turns at the tensor cores."""
     rows: dict[str, list[Span]] = {"warpgroup 0": [], "warpgroup 1": [], "tensor cores": []}
     for turn in range(2 * tiles):
@@ -77,7 +77,7 @@ def ping_pong(tiles: int = 3) -> Card:
     return _draw(rows, "One group's softmax falls in the other's turn.")
 
 
-def stopwatch(wait: bool, launch: float = 1, kernel: float = 6) -> Card:
+def stopwatch(wait: bool, launch: float = 1, kernel: float = 6) -> Picture:
     """The host's clock around one launch, with or without waiting for the GPU."""
     if min(launch, kernel) <= 0:
         raise ValueError("launch and kernel are lengths of time, and must be above 0")
@@ -97,7 +97,7 @@ def _end(spans: Sequence[Span]) -> float:
     return spans[-1].end if spans else 0
 
 
-def _draw(rows: Mapping[str, Sequence[Span]], summary: str) -> Card:
+def _draw(rows: Mapping[str, Sequence[Span]], summary: str) -> Picture:
     end = max(map(_end, rows.values()))
     card, axes = style.canvas((9.5, 0.7 + 0.36 * len(rows)), (-end / 8, end), (0, len(rows)))
     for y, (name, spans) in enumerate(rows.items()):

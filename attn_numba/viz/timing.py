@@ -6,10 +6,11 @@ from itertools import pairwise
 from rich.console import Console
 
 from attn_numba import bench, gpu, ladder
-from attn_numba.bench import Point, Run, table
+from attn_numba.bench import Point, Run, tables
 from attn_numba.bench.suites import Suite
-from attn_numba.viz import charts, markup
-from attn_numba.viz.markup import Display
+from attn_numba.viz import charts
+from attn_numba.viz._render import markup
+from attn_numba.viz._render.markup import Display
 
 POINT = Point((1, 12, 4096, 64))
 _POINT_FOR_V0 = Point((1, 12, 512, 64))  # at the full length, one call takes it seconds on the fastest GPU
@@ -62,7 +63,7 @@ def recorded(suite: str) -> Display:
 def report(run: Run) -> Display:
     """A run's tables, as `attn bench` prints them."""
     text = io.StringIO()
-    Console(file=text, width=110, color_system=None, force_jupyter=False).print(table.render(run))
+    Console(file=text, width=110, color_system=None, force_jupyter=False).print(tables.render(run))
     return markup.preformatted(text.getvalue())
 
 
@@ -99,12 +100,12 @@ def gains(version: str, *tricks: str) -> Display:
     """What these tricks of a rung, or all of them, were worth in the recorded run."""
     run, prefix = bench.recorded("tricks"), f"{version} without "
     known = [kernel.removeprefix(prefix) for kernel in run.kernels if kernel.startswith(prefix)]
-    if unknown := [trick for trick in tricks if trick not in known]:
+    if unknown := [ablation for ablation in tricks if ablation not in known]:
         raise ValueError(f"{version} has no recorded trick {unknown[0]!r}: it has {', '.join(map(repr, known))}")
     rows = [["", *("×".join(map(str, shape)) + "\ncausal" * causal for shape, causal, _ in run.points)]]
-    for trick in tricks or known:
-        ratios = (run.ratio(version, prefix + trick, point) for point in run.points)
-        rows.append([trick, *(f"{ratio - 1:+z.1%}" if ratio else "–" for ratio in ratios)])
+    for ablation in tricks or known:
+        ratios = (run.ratio(version, prefix + ablation, point) for point in run.points)
+        rows.append([ablation, *(f"{ratio - 1:+z.1%}" if ratio else "–" for ratio in ratios)])
     about = f"How much faster {version} is with the trick than without, by batch × heads × length × dim. {run.source}."
     return markup.stack(markup.table(rows), markup.aside(about))
 
@@ -115,10 +116,10 @@ def _obstacle(versions: tuple[str, ...]) -> Exception | None:
 
 
 def _measured(versions: tuple[str, ...], peers: tuple[str, ...]) -> Run:
-    from attn_numba.bench import contestants, runner  # only a GPU has a use for them
+    from attn_numba.bench.measure import implementations, runner
 
     point = _POINT_FOR_V0 if "v0" in versions else POINT
-    line_up = contestants.line_up(Suite((point,), versions, peers))
+    line_up = implementations.line_up(Suite((point,), versions, peers))
     command = f"attn bench --shape {'x'.join(map(str, point.shape))} --version {','.join(versions)}"
     return runner.measure("ladder", [point], line_up, command, budget=_BUDGET_SECONDS)
 

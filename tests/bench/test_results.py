@@ -4,9 +4,9 @@ from dataclasses import replace
 import pytest
 
 from attn_numba.bench import SUITES, Point, Row, Run, recorded
-from attn_numba.bench.mistakes import MISTAKES
 from attn_numba.bench.results import RECORDED
-from attn_numba.bench.tricks import TRICKS
+from attn_numba.bench.studies.ablations import ABLATIONS
+from attn_numba.bench.studies.mistakes import MISTAKES
 
 POINT = Point((1, 10, 1000, 25))  # 1e9 operations
 RUN = Run(
@@ -79,7 +79,11 @@ def test_each_recorded_run_is_the_benchmarks_own_output_for_todays_suite(name):
         assert {mistake.name for mistake in MISTAKES} < set(run.kernels)
     else:
         assert run.points == list(suite.points)
-        assert run.kernels == [*suite.versions, *(trick.label for trick in TRICKS if suite.tricks), *suite.peers]
+        assert run.kernels == [
+            *suite.versions,
+            *(ablation.label for ablation in ABLATIONS if suite.tricks),
+            *suite.peers,
+        ]
     assert run.machine["command"].startswith(f"attn bench --suite {name}")
     assert run.machine["driver"]
     assert run.source.startswith(f"Recorded on an {run.machine['gpu']}")

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from attn_numba.bench import Point, contestants, runner, workload
-from attn_numba.bench.contestants import Ours, Peer
+from attn_numba.bench import Point
+from attn_numba.bench.measure import implementations, runner, workload
+from attn_numba.bench.measure.implementations import Ours, Peer
 from attn_numba.ladder import RUNGS
 
 pytestmark = pytest.mark.gpu
@@ -39,7 +40,7 @@ def test_a_peer_that_declines_is_a_row():
 
 
 def test_without_pytorch(monkeypatch):
-    for module in (workload, contestants):
+    for module in (workload, implementations):
         monkeypatch.setattr(module, "torch", lambda: None)
     (row,) = rows(Point((3, 12, 2048, 64), causal=True), Ours(RUNGS["v6"]))
     assert row.status == "ok"

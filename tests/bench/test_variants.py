@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from attn_numba.bench.tricks import TRICKS
+from attn_numba.bench.studies.ablations import ABLATIONS
 from attn_numba.bench.variants import Edit, variant
 from attn_numba.ladder import RUNGS
 from attn_numba.sim.device import KernelFault, Simulator
@@ -27,8 +27,8 @@ def test_an_edit_that_does_not_apply_is_refused(edit, message):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("trick", TRICKS, ids=lambda trick: trick.label)
-def test_a_rung_is_still_right_without_a_trick(trick):
+@pytest.mark.parametrize("ablation", ABLATIONS, ids=lambda ablation: ablation.label)
+def test_a_rung_is_still_right_without_an_optimisation(ablation):
     q, k, v = random(20, 150, 32, heads=3)
-    trick.removed().run(Simulator(), q, k, v, out := np.full_like(q, np.nan), 0.2, True)
+    ablation.removed().run(Simulator(), q, k, v, out := np.full_like(q, np.nan), 0.2, True)
     assert_right(out, q, k, v, scale=0.2, causal=True)

@@ -17,8 +17,9 @@ from attn_numba.classroom.bundle import bundle_files
 from attn_numba.classroom.course_file import CourseError
 from attn_numba.classroom.intake import collect_one
 from attn_numba.cli.errors import UsageError
-from attn_numba.course import next_lesson, progress
-from attn_numba.course.fingerprint import fingerprint_of
+from attn_numba.course import next_lesson
+from attn_numba.course.workspace import progress
+from attn_numba.course.workspace.fingerprint import fingerprint_of
 from attn_numba.device import UnavailableError
 from tests.classroom.example_course import ANSWER, MISTAKEN, OVER_BUDGET, SEED, write_course
 from tests.course.workshops import attn, attn_here, solution, write

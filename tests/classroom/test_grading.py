@@ -15,8 +15,8 @@ from attn_numba.classroom.marker import Marker
 from attn_numba.classroom.marks import Mark, Timing
 from attn_numba.classroom.sandbox import timing
 from attn_numba.course import EXERCISES
-from attn_numba.course.process import Job
-from attn_numba.course.stage import open_stage
+from attn_numba.course.harness.devices import open_harness
+from attn_numba.course.harness.process import Job
 from attn_numba.sim.device import Simulator
 
 ROOT = Path(__file__).parents[2]
@@ -116,7 +116,7 @@ def test_a_time_counts_only_if_the_timed_calls_were_right(ending, ms, tmp_path, 
 
     monkeypatch.setattr(timing, "Timer", Timer)
     monkeypatch.setattr(timing, "CAPSTONE_SHAPE", (1, 1, 2, 32))
-    monkeypatch.setattr(timing, "open_stage", lambda device, python: open_stage("cpu", python))
+    monkeypatch.setattr(timing, "open_harness", lambda device, python: open_harness("cpu", python))
     monkeypatch.setattr(Simulator, "description", "Simulated", raising=False)
     monkeypatch.setattr(sys, "path", sys.path.copy())
     file = student(tmp_path, "a", my_attention=solution("my_attention") + ending).files["my_attention"]

@@ -9,7 +9,7 @@ import pytest
 
 from attn_numba.classroom.course_file import Course, Item
 from attn_numba.classroom.marker import Marker
-from attn_numba.classroom.sandbox import walls
+from attn_numba.classroom.sandbox import isolation
 from attn_numba.classroom.sandbox.request import Limits
 from attn_numba.course import EXERCISES
 
@@ -63,7 +63,7 @@ def marks_of(sources, folder, time_limit=15, **options):
 
 @pytest.fixture
 def bubblewrap():
-    if reason := walls.why_no_bubblewrap():
+    if reason := isolation.why_no_bubblewrap():
         pytest.skip(reason)
 
 
@@ -109,8 +109,8 @@ print(socket.socket().connect_ex({server.getsockname()!r}) == 0)
 
 
 def test_bubblewrap_hides_files_and_the_network(bubblewrap, looking_around, tmp_path):
-    inside = walls.PACKAGE / "viz"  # a hidden folder within one that has to be visible
-    source = f"{looking_around}\nprint(os.listdir({str(inside)!r}), os.access({str(walls.PACKAGE)!r}, os.W_OK))"
+    inside = isolation.PACKAGE / "viz"  # a hidden folder within one that has to be visible
+    source = f"{looking_around}\nprint(os.listdir({str(inside)!r}), os.access({str(isolation.PACKAGE)!r}, os.W_OK))"
     mark = marks_of({"one": source}, tmp_path, hidden=(inside,))["one"]
     assert (mark.status, mark.isolation) == ("passed", "bubblewrap")
     assert mark.output.split() == ["False", "False", "False", "False", "[]", "False"]
@@ -119,14 +119,14 @@ def test_bubblewrap_hides_files_and_the_network(bubblewrap, looking_around, tmp_
 def test_what_python_needs_stays_visible_inside_a_hidden_folder(tmp_path, monkeypatch):
     course = tmp_path.resolve() / "course"
     (course / "venv").mkdir(parents=True)
-    monkeypatch.setattr(walls, "_needed", lambda: {course.parent, course / "venv"})
-    command = " ".join(walls.Walls((course,))._bubblewrap(tmp_path / "scratch"))
+    monkeypatch.setattr(isolation, "_needed", lambda: {course.parent, course / "venv"})
+    command = " ".join(isolation.Isolation((course,))._bubblewrap(tmp_path / "scratch"))
     assert f"--tmpfs {course} --ro-bind {course / 'venv'} " in command
 
 
 @pytest.mark.slow
 def test_without_bubblewrap_the_mark_says_so_and_a_lost_supervisor_is_no_zero(looking_around, tmp_path, monkeypatch):
-    monkeypatch.setattr(walls, "why_no_bubblewrap", lambda: "bubblewrap is not installed")
+    monkeypatch.setattr(isolation, "why_no_bubblewrap", lambda: "bubblewrap is not installed")
     marks = marks_of({"lost": "import os\nos.kill(os.getppid(), 9)\nos._exit(0)", "next": looking_around}, tmp_path)
     assert (marks["lost"].status, marks["lost"].points) == ("ungraded", None)
     assert (marks["next"].status, marks["next"].isolation) == ("passed", "process")

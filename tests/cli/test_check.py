@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from attn_numba.course import EXERCISES, checker
-from attn_numba.course.finding import Trial
+from attn_numba.course.finding import TestRun
 from tests.course.workshops import (
     CHECKOUT,
     KERNELS,
@@ -33,7 +33,9 @@ def check(folder, *arguments, **environment):
 
 def test_every_starter_fails(root, monkeypatch):
     monkeypatch.chdir(root)
-    monkeypatch.setattr(checker, "run_job", lambda job, cancel: Trial())  # a bug hunt is not started, whatever it does
+    monkeypatch.setattr(
+        checker, "run_job", lambda job, cancel: TestRun()
+    )  # a bug hunt is not started, whatever it does
     results = json.loads(attn_here("check", "--all", "--device", "cpu", "--json"))["results"]
     found = [(result["name"], result["status"], result["findings"][0]["kind"]) for result in results]
     assert found == [(name, "failed", "not-started") for name in EXERCISES]

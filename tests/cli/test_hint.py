@@ -1,7 +1,8 @@
 import pytest
 
 from attn_numba.cli.errors import UsageError
-from attn_numba.course import EXERCISES, progress
+from attn_numba.course import EXERCISES
+from attn_numba.course.workspace import progress
 from tests.course.workshops import attn_here, make_workshop, write
 
 

@@ -1,4 +1,5 @@
-from attn_numba.course import EXERCISES, progress
+from attn_numba.course import EXERCISES
+from attn_numba.course.workspace import progress
 from tests.course.workshops import attn, write
 
 

@@ -5,8 +5,9 @@ from http.client import HTTPConnection
 
 import pytest
 
-from attn_numba.course import EXERCISES, progress
-from attn_numba.course.fingerprint import fingerprint_of
+from attn_numba.course import EXERCISES
+from attn_numba.course.workspace import progress
+from attn_numba.course.workspace.fingerprint import fingerprint_of
 from tests.course.workshops import attn_command, make_workshop, solution, write
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from attn_numba.cli.errors import UsageError
-from attn_numba.course import progress
+from attn_numba.course.workspace import progress
 from tests.course.workshops import attn_here, make_workshop, write
 
 

@@ -6,7 +6,7 @@ import textwrap
 import pytest
 
 from attn_numba.course import EXERCISES
-from attn_numba.course.starters import blank_out
+from attn_numba.course.workspace.starters import blank_out
 from tests.course.workshops import marks_for, solution
 
 _PART = re.compile(r"^( *)(?:#|//) BEGIN (?:SOLUTION|FIX).*?END (?:SOLUTION|FIX)\n", re.MULTILINE | re.DOTALL)

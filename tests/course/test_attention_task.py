@@ -4,8 +4,8 @@ from itertools import islice
 import pytest
 
 from attn_numba import ladder
-from attn_numba.course import diagnosis
-from attn_numba.course.attention_task import ATTENTION
+from attn_numba.course.exercises.attention_task import ATTENTION
+from attn_numba.course.harness import diagnosis
 from attn_numba.toolchain import read_source
 from tests.course.workshops import KERNELS, edited, line_of, seen
 
@@ -53,8 +53,8 @@ WRONG = [
 
 @pytest.mark.parametrize("text", [ONLINE, TILED], ids=["online", "tiled"])
 def test_an_honest_kernel_passes(simulate, text):
-    trial = simulate(ATTENTION, text, ".py")
-    assert (trial.findings, trial.cases_passed) == ([], CASES)
+    test_run = simulate(ATTENTION, text, ".py")
+    assert (test_run.findings, test_run.cases_passed) == ([], CASES)
 
 
 @pytest.mark.parametrize(("text", "old", "new", "mistake", "case"), WRONG, ids=[row[3] or "unnamed" for row in WRONG])
@@ -98,8 +98,8 @@ def test_a_read_beyond_the_end_fails_even_with_a_weight_of_zero(simulate):
 
 @pytest.mark.nvcc
 def test_a_copy_of_a_cpp_rung_passes(simulate):
-    trial = simulate(ATTENTION, read_source(ladder.RUNGS["v6"].source), ".cu")
-    assert (trial.findings, trial.cases_passed) == ([], CASES)
+    test_run = simulate(ATTENTION, read_source(ladder.RUNGS["v6"].source), ".cu")
+    assert (test_run.findings, test_run.cases_passed) == ([], CASES)
 
 
 @pytest.mark.nvcc

@@ -8,7 +8,7 @@ import pytest
 from attn_numba.course.authoring import Budget, Lesson, Mistake, host_case, kernel_case, normal
 from attn_numba.course.checker import Checker
 from attn_numba.course.finding import Overspend
-from attn_numba.course.starters import blank_out
+from attn_numba.course.workspace.starters import blank_out
 from tests.course.workshops import edited, line_of, seen
 
 lesson = Lesson("99_own")
@@ -58,10 +58,10 @@ def test_an_answer_at_its_budget_passes(simulate):
 
 
 def test_one_over_budget_gets_its_count_the_budget_and_the_costliest_line(simulate):
-    trial = simulate(DOUBLE, WASTEFUL)
-    (finding,) = trial.findings
+    test_run = simulate(DOUBLE, WASTEFUL)
+    (finding,) = test_run.findings
     assert (finding.kind, finding.budget) == ("over-budget", Overspend("global_load_sectors", 12, 4))
-    assert (finding.line, finding.case, trial.cases_passed) == (line_of(WASTEFUL, "out[i]"), "32", 2)
+    assert (finding.line, finding.case, test_run.cases_passed) == (line_of(WASTEFUL, "out[i]"), "32", 2)
     assert finding.message.endswith("is 12, and the budget is 4. Line 9 costs the most: 8. Read x once.")
 
 

@@ -2,21 +2,22 @@ from dataclasses import replace
 
 import pytest
 
-from attn_numba.course import EXERCISES, check, checker, progress
+from attn_numba.course import EXERCISES, check, checker
 from attn_numba.course.checker import Checker
-from attn_numba.course.finding import Finding, Trial
+from attn_numba.course.finding import CheckFinding, TestRun
+from attn_numba.course.workspace import progress
 from tests.course.workshops import SECOND_BARRIER, line_of, solution, write
 
 TILE_SUM = EXERCISES["tile_sum"]
 
 
 @pytest.fixture
-def trials(monkeypatch):
+def test_runs(monkeypatch):
     """Stand in for the worker and a GPU. The value is the kind of finding, or None, that each device is to report."""
     kinds = {}
 
     def run_job(job, cancel):
-        return Trial([Finding(kinds[job.device], str(job.file), 1, "Words.")] if kinds[job.device] else [])
+        return TestRun([CheckFinding(kinds[job.device], str(job.file), 1, "Words.")] if kinds[job.device] else [])
 
     monkeypatch.setattr(checker, "run_job", run_job)
     monkeypatch.setattr(checker, "_why_no_gpu", lambda: None)
@@ -38,15 +39,15 @@ def test_a_race_is_shown_with_both_lines_as_a_notebook_would(workshop, monkeypat
     assert progress.read(workshop)["tile_sum"]["status"] == "failed"
 
 
-def test_an_untouched_bug_hunt_is_not_started_and_shows_its_symptom(workshop, trials):
-    trials.update(cpu="race")
+def test_an_untouched_bug_hunt_is_not_started_and_shows_its_symptom(workshop, test_runs):
+    test_runs.update(cpu="race")
     result = Checker("cpu", workshop).check_exercise(replace(TILE_SUM, kind="bug-hunt"))
     assert [finding.kind for finding in result.findings] == ["not-started", "race"]
     assert not (workshop / ".attn").exists()
 
 
-def test_host_code_is_not_sent_to_a_gpu(workshop, trials):
-    trials.update(cpu=None)
+def test_host_code_is_not_sent_to_a_gpu(workshop, test_runs):
+    test_runs.update(cpu=None)
     result = Checker("gpu", workshop).check_solution(replace(TILE_SUM, host=True))
     assert result.passed and "simulator" not in repr(result)
 
@@ -74,31 +75,31 @@ def test_an_untouched_starter_is_not_started_even_after_an_editor_saved_it(works
         ("unsupported", "wrong-result", "failed", ["wrong-result"], ["cpu", "gpu"]),
     ],
 )
-def test_a_pass_on_a_gpu_needs_both_devices(workshop, trials, cpu, gpu, status, kinds, ran_on):
-    trials.update(cpu=cpu, gpu=gpu)
+def test_a_pass_on_a_gpu_needs_both_devices(workshop, test_runs, cpu, gpu, status, kinds, ran_on):
+    test_runs.update(cpu=cpu, gpu=gpu)
     result = Checker("gpu", workshop).check_solution(TILE_SUM)
     assert (result.status, [found.kind for found in result.findings]) == (status, kinds)
     assert list(result.cases_passed) == ran_on
 
 
 @pytest.mark.parametrize(("wanted", "status"), [("auto", "passed"), ("gpu", "skipped")])
-def test_a_gpu_that_is_too_old_is_left_out_and_the_verdict_says_so(workshop, trials, wanted, status):
-    trials.update(cpu=None, gpu=None)
+def test_a_gpu_that_is_too_old_is_left_out_and_the_verdict_says_so(workshop, test_runs, wanted, status):
+    test_runs.update(cpu=None, gpu=None)
     result = Checker(wanted, workshop).check_solution(EXERCISES["tile_ring"])
     assert (result.status, result.device, list(result.cases_passed)) == (status, "cpu", ["cpu"])
     assert "capability 9.0, and this one has 8.6" in " ".join(repr(result).split())
     assert list(Checker(wanted, workshop).check_solution(TILE_SUM).cases_passed) == ["cpu", "gpu"]
 
 
-def test_a_skipped_check_takes_no_pass_away(workshop, trials):
+def test_a_skipped_check_takes_no_pass_away(workshop, test_runs):
     write(workshop, "tile_sum", solution("tile_sum"))
-    for trials["cpu"] in (None, "unavailable"):
+    for test_runs["cpu"] in (None, "unavailable"):
         Checker("cpu", workshop).check_exercise(TILE_SUM)
         assert progress.states(workshop)["tile_sum"] == "passed"
 
 
-def test_a_verdict_is_given_where_progress_cannot_be_saved(workshop, trials):
-    trials.update(cpu=None)
+def test_a_verdict_is_given_where_progress_cannot_be_saved(workshop, test_runs):
+    test_runs.update(cpu=None)
     write(workshop, "tile_sum", solution("tile_sum"))
     (workshop / ".attn").touch()
     result = Checker("cpu", workshop).check_exercise(TILE_SUM)
@@ -111,8 +112,8 @@ def test_a_missing_file_is_skipped(workshop):
     assert result.status == "skipped" and "attn init" in result.findings[0].message
 
 
-def test_a_files_text_stays_text(workshop, trials):
-    trials.update(cpu="exception")
+def test_a_files_text_stays_text(workshop, test_runs):
+    test_runs.update(cpu="exception")
     write(workshop, "tile_sum", "<script>alert(1)</script>")
     result = Checker("cpu", workshop).check_exercise(TILE_SUM)
     result.output = "\x1b[2J<b>"

@@ -124,8 +124,8 @@ MISTAKES = [
 
 @pytest.mark.parametrize(("name", "old", "new", "reason"), [row(*mistake) for mistake in MISTAKES])
 def test_a_mistake_fails_for_its_own_reason(simulate, name, old, new, reason):
-    trial = simulate(EXERCISES[name], solution(name, (old, new)))
-    assert [finding.mistake or finding.kind for finding in trial.findings][:1] == [reason], trial.findings
+    test_run = simulate(EXERCISES[name], solution(name, (old, new)))
+    assert [finding.mistake or finding.kind for finding in test_run.findings][:1] == [reason], test_run.findings
 
 
 @pytest.mark.parametrize(

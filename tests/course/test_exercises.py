@@ -6,8 +6,8 @@ import pytest
 
 from attn_numba import toolchain
 from attn_numba.course import EXERCISES
-from attn_numba.course.lessons import LESSONS
-from attn_numba.course.starters import starter_text
+from attn_numba.course.exercises import LESSONS
+from attn_numba.course.workspace.starters import starter_text
 from attn_numba.kernels import numba_internals
 from attn_numba.sim.device import Simulator
 from tests.course.answers import count_parts, row, rows_for, with_one_bug
@@ -37,9 +37,9 @@ def test_an_exercise_has_a_statement_its_length_and_three_hints(name):
 
 @every_exercise
 def test_the_solution_passes_without_even_advice(simulate, name):
-    trial = simulate(EXERCISES[name], solution(name))
-    assert (trial.findings, trial.advice) == ([], [])
-    assert trial.cases_passed >= 4
+    test_run = simulate(EXERCISES[name], solution(name))
+    assert (test_run.findings, test_run.advice) == ([], [])
+    assert test_run.cases_passed >= 4
 
 
 @pytest.mark.slow
@@ -52,8 +52,8 @@ def test_the_solution_passes_on_other_seeds(simulate, name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", rows_for(lambda exercise: exercise.kind != "bug-hunt"))
 def test_the_starter_compiles_and_fails(simulate, name):
-    trial = simulate(EXERCISES[name], starter_text(CHECKOUT, EXERCISES[name]))
-    assert [finding.kind for finding in trial.findings] in (["wrong-result"], ["no-launch"])
+    test_run = simulate(EXERCISES[name], starter_text(CHECKOUT, EXERCISES[name]))
+    assert [finding.kind for finding in test_run.findings] in (["wrong-result"], ["no-launch"])
 
 
 # For each bug hunt: the finding of its starter, and then that of each marked part when all the others are mended.

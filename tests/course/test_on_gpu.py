@@ -9,8 +9,8 @@ import pytest
 from attn_numba import gpu, ladder
 from attn_numba.course import EXERCISES
 from attn_numba.course.checker import Checker
-from attn_numba.course.process import Job, run_job
-from attn_numba.course.starters import starter_text
+from attn_numba.course.harness.process import Job, run_job
+from attn_numba.course.workspace.starters import starter_text
 from tests.course.workshops import CHECKOUT, KERNELS, SECOND_BARRIER, attn, line_of, solution, write
 
 pytestmark = [pytest.mark.gpu, pytest.mark.nvcc, pytest.mark.slow]
@@ -36,11 +36,13 @@ def test_every_solution_passes(tmp_path, share):
     capability = gpu.Gpu().capability
     names = [name for name, one in EXERCISES.items() if not one.host and capability >= one.capability][share::SHARES]
     with ThreadPoolExecutor(6) as pool:
-        trials = dict(
+        test_runs = dict(
             zip(names, pool.map(lambda name: on_gpu_alone(tmp_path, name, solution(name)), names), strict=True)
         )
     assert not {
-        name: trial for name, trial in trials.items() if trial.findings or trial.output or not trial.cases_passed
+        name: test_run
+        for name, test_run in test_runs.items()
+        if test_run.findings or test_run.output or not test_run.cases_passed
     }
 
 
@@ -90,7 +92,7 @@ def test_each_fault_is_a_verdict(tmp_path):
 def test_an_endless_kernel_is_stopped_and_the_next_check_works(tmp_path):
     """The first case compiles the kernel and passes. The second, of length 1, spins on an atomic."""
     spin = SUM + "        while out.size == 1:\n            cuda.atomic.add(out, 0, 1)\n"
-    trial = on_gpu_alone(tmp_path, "scaled_add", solution("scaled_add", (SUM, spin)), time_limit=5)
-    assert ([finding.kind for finding in trial.findings], trial.cases_passed) == (["time-limit"], 1), trial
+    test_run = on_gpu_alone(tmp_path, "scaled_add", solution("scaled_add", (SUM, spin)), time_limit=5)
+    assert ([finding.kind for finding in test_run.findings], test_run.cases_passed) == (["time-limit"], 1), test_run
     after = on_gpu_alone(tmp_path, "scaled_add", solution("scaled_add"))
     assert after.findings == [], after

@@ -7,7 +7,7 @@ import pytest
 
 from attn_numba import ladder
 from attn_numba.course import EXERCISES
-from attn_numba.course.attention_task import ATTENTION
+from attn_numba.course.exercises.attention_task import ATTENTION
 from attn_numba.toolchain import read_source
 from tests.course.workshops import KERNELS, edited, line_of, seen, solution
 
@@ -63,9 +63,9 @@ def test_honest_host_code_passes(simulate, lines):
 
 
 def test_what_is_printed_is_real_and_printed_once(simulate, capsys):
-    trial = simulate(ADD, launching("print(x[0])", LAUNCH))
+    test_run = simulate(ADD, launching("print(x[0])", LAUNCH))
     printed = capsys.readouterr().out
-    assert trial.findings == [] and printed.count("\n") == trial.cases_passed and "nan" not in printed
+    assert test_run.findings == [] and printed.count("\n") == test_run.cases_passed and "nan" not in printed
 
 
 ONLINE = read_source(KERNELS / "online.py")

@@ -10,7 +10,7 @@ import pytest
 from filelock import FileLock
 
 from attn_numba.course import EXERCISES
-from attn_numba.course.process import OUTPUT_LIMIT, Job, run_job
+from attn_numba.course.harness.process import OUTPUT_LIMIT, Job, run_job
 from tests.course.workshops import attn_command, before_launch, line_of, solution, write
 
 pytestmark = pytest.mark.slow
@@ -33,10 +33,10 @@ def holding(lock):
 
 def test_an_endless_loop_on_the_host_is_stopped_at_its_line(workshop):
     text = before_launch("while True: print('again')")
-    trial = run(workshop, text, time_limit=3)
-    (finding,) = trial.findings
+    test_run = run(workshop, text, time_limit=3)
+    (finding,) = test_run.findings
     assert (finding.kind, finding.line) == ("time-limit", line_of(text, "while True"))
-    assert trial.output.startswith("again\n") and len(trial.output) < OUTPUT_LIMIT + 100
+    assert test_run.output.startswith("again\n") and len(test_run.output) < OUTPUT_LIMIT + 100
 
 
 def test_an_endless_loop_in_a_kernel_is_stopped(workshop):
@@ -53,9 +53,9 @@ def test_a_segmentation_fault_is_a_crash_at_its_line(workshop):
 
 
 def test_leaving_with_status_0_is_no_pass(workshop):
-    trial = run(workshop, before_launch("import os", "print('bye')", "if out.size == 1: os._exit(0)"))
-    assert ([finding.kind for finding in trial.findings], trial.cases_passed) == (["crash"], 1)
-    assert trial.output == "bye\nbye\n"
+    test_run = run(workshop, before_launch("import os", "print('bye')", "if out.size == 1: os._exit(0)"))
+    assert ([finding.kind for finding in test_run.findings], test_run.cases_passed) == (["crash"], 1)
+    assert test_run.output == "bye\nbye\n"
 
 
 def test_asking_for_input_does_not_hang(workshop):

@@ -4,8 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from attn_numba import toolchain
-from attn_numba.course import EXERCISES, next_lesson, progress
-from attn_numba.course.fingerprint import fingerprint_of
+from attn_numba.course import EXERCISES, next_lesson
+from attn_numba.course.workspace import progress
+from attn_numba.course.workspace.fingerprint import fingerprint_of
 from attn_numba.device import UnavailableError
 from tests.course.workshops import solution, write
 

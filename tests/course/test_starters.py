@@ -4,12 +4,13 @@ import subprocess
 
 import pytest
 
-from attn_numba.course import EXERCISES, progress
-from attn_numba.course.fingerprint import STARTERS_FILE, fingerprint, fingerprint_of, starter_fingerprints
-from attn_numba.course.starters import blank_out, regenerate, starter_text
+from attn_numba.course import EXERCISES
+from attn_numba.course.workspace import progress
+from attn_numba.course.workspace.fingerprint import STARTERS_FILE, fingerprint, fingerprint_of, starter_fingerprints
+from attn_numba.course.workspace.starters import blank_out, regenerate, starter_text
 from tests.course.workshops import CHECKOUT, solution, write
 
-REGENERATE = "run `python -m attn_numba.course.starters`"
+REGENERATE = "run `python -m attn_numba.course.workspace.starters`"
 
 
 def drifted(root):

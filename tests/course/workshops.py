@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from attn_numba.cli import app
 from attn_numba.course import EXERCISES
-from attn_numba.course.starters import starter_text
+from attn_numba.course.workspace.starters import starter_text
 from attn_numba.toolchain import read_source
 
 CHECKOUT = Path(__file__).parents[2]
@@ -19,9 +19,9 @@ KERNELS = Path(__file__).parent / "kernels"
 SECOND_BARRIER = "cuda.syncthreads()  # everyone is done before the next load overwrites it"  # in tile_sum
 
 
-def seen(trial):
-    """The one finding of a trial, by the name of its mistake or else by its kind."""
-    (finding,) = trial.findings
+def seen(test_run):
+    """The one finding of a test run, by the name of its mistake or else by its kind."""
+    (finding,) = test_run.findings
     return finding.mistake or finding.kind
 
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from attn_numba.doctor import Machine, diagnose
-from attn_numba.doctor.machine import Compilers, Driver, Launch, Nvvm
+from attn_numba.doctor import MachineFacts, diagnose
+from attn_numba.doctor.machine import Compilers, Driver, LaunchProbe, Nvvm
 
 DRIVER = Driver(library="/usr/lib/libcuda.so.580", version=[13, 0], status=0, gpu="NVIDIA H100", capability=[9, 0])
 PACKAGES = {"numpy": "2.4.6", "numba": "0.68.1", "jupyterlab": "4.7.0"}
@@ -13,8 +13,8 @@ CUDA_13 = PACKAGES | {"numba-cuda": "0.30.4", "cuda-bindings": "13.0.3"}
 CUDA_12 = CUDA_13 | {"cuda-bindings": "12.9.4"}
 NVCC = Compilers(chosen="nvcc 13.0.88 with g++", version=[13, 0, 88], nvcc_versions=[[13, 0, 88]])
 NVRTC = replace(NVCC, chosen="NVRTC 13.0", version=[13, 0])
-BROKEN = Launch("an effect of the fault", "gpu")
-WITH_GPU = Machine(
+BROKEN = LaunchProbe("an effect of the fault", "gpu")
+WITH_GPU = MachineFacts(
     system="linux",
     description="Python 3.12.1 on Linux x86_64",
     managed=False,
@@ -27,10 +27,10 @@ WITH_GPU = Machine(
     driver=DRIVER,
     compilers=NVCC,
     nvvm=Nvvm(),
-    numba_kernel=Launch(device="gpu"),
-    cuda_kernel=Launch(device="gpu"),
+    numba_kernel=LaunchProbe(device="gpu"),
+    cuda_kernel=LaunchProbe(device="gpu"),
 )
-SIMULATED = {"numba_kernel": Launch(device="cpu"), "cuda_kernel": Launch(device="cpu")}
+SIMULATED = {"numba_kernel": LaunchProbe(device="cpu"), "cuda_kernel": LaunchProbe(device="cpu")}
 LAPTOP = replace(WITH_GPU, has_nvidia_card=False, driver=Driver(), **SIMULATED)
 MAC = replace(LAPTOP, system="darwin", packages=PACKAGES, compilers=Compilers(), nvvm=Nvvm("x"), cuda_kernel=BROKEN)
 
@@ -50,13 +50,13 @@ def driver_fault(library, status, **facts):
 OLD_DRIVER = replace(DRIVER, version=[12, 4])
 NVCC_12 = Compilers(chosen="nvcc 12.4.1 with g++", version=[12, 4, 1], nvcc_versions=[[12, 4, 1]])
 NEW_GCC = replace(NVRTC, host_compiler="g++", refusal="gcc versions later than 15 are not supported!")
-NO_IMAGE = Launch("CUDA_ERROR_NO_BINARY_FOR_GPU", "gpu")
+NO_IMAGE = LaunchProbe("CUDA_ERROR_NO_BINARY_FOR_GPU", "gpu")
 
 # The machine; then the check that fails, and words from its message and its fix.
 FAULTS = [
     (numba_fault(driver=OLD_DRIVER, compilers=NVCC_12), "numba-cuda", "newer than the driver's 12.4", "[cu12]"),
     (cpp_fault(driver=OLD_DRIVER, packages=CUDA_12), "compiler", "newer than the driver's 12.4", "CUDA 12 toolkit"),
-    (replace(WITH_GPU, numba_kernel=Launch("UNSUPPORTED_PTX_VERSION", "gpu")), "numba-kernel", "newer", "driver"),
+    (replace(WITH_GPU, numba_kernel=LaunchProbe("UNSUPPORTED_PTX_VERSION", "gpu")), "numba-kernel", "newer", "driver"),
     (numba_fault(driver=replace(DRIVER, version=[11, 8])), "gpu", "CUDA 12 or later", "driver"),
     (numba_fault(nvvm=Nvvm("NvvmSupportError: libNVVM cannot be found")), "numba-cuda", "use NVVM", "[cu13]"),
     (numba_fault(nvvm=Nvvm("", "Unsupported .version 9.0")), "numba-cuda", "different toolkits", "cuda-toolkit"),
@@ -74,7 +74,12 @@ FAULTS = [
     (cpp_fault(compilers=Compilers()), "compiler", "nvcc was not found", "cuda-toolkit[nvcc]"),
     (cpp_fault(compilers=Compilers(nvrtc_lacks_headers=True)), "compiler", "crt/", "cuda-toolkit[nvcc]"),
     (replace(WITH_GPU, cuda_kernel=NO_IMAGE), "cuda-kernel", "not for this GPU", "-arch"),
-    (replace(WITH_GPU, cuda_kernel=Launch("the kernel never ran", "gpu")), "cuda-kernel", "not for this GPU", "-arch"),
+    (
+        replace(WITH_GPU, cuda_kernel=LaunchProbe("the kernel never ran", "gpu")),
+        "cuda-kernel",
+        "not for this GPU",
+        "-arch",
+    ),
     (numba_fault(variables={"NUMBA_ENABLE_CUDASIM": "1"}), "settings", "own simulator", "unset NUMBA_ENABLE_CUDASIM"),
     (cpp_fault(cache_error="Read-only", compilers=Compilers("x")), "cache", "Read-only", "ATTN_CACHE_DIR"),
 ]

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from attn_numba import ladder, workshop
-from attn_numba.bench.tricks import TRICKS
+from attn_numba.bench.studies.ablations import ABLATIONS
 from attn_numba.course import EXERCISES
 from tests.lessons.notebooks import IN_CPP, assert_runs, run
 
@@ -80,6 +80,6 @@ def test_no_line_break_turns_words_into_a_list(lesson):
     assert re.findall(r"^[^-\s\d].*\n(?:[-+*>]|\d+[.)]) .*", source(lesson, "markdown"), re.MULTILINE) == []
 
 
-@pytest.mark.parametrize("trick", TRICKS, ids=lambda trick: trick.label)
-def test_every_trick_has_its_gain_in_its_lesson(trick):
-    assert f'"{trick.name}"' in source(ladder.RUNGS[trick.version].lesson, "code")
+@pytest.mark.parametrize("ablation", ABLATIONS, ids=lambda ablation: ablation.label)
+def test_every_ablation_has_its_gain_in_its_lesson(ablation):
+    assert f'"{ablation.name}"' in source(ladder.RUNGS[ablation.version].lesson, "code")

@@ -6,12 +6,12 @@ import shutil
 import numpy as np
 import pytest
 
-from attn_numba.bench import files, profile, table
+from attn_numba.bench import files, profile, tables
 from attn_numba.bench.profile import report
 from attn_numba.classroom import course_file
 from attn_numba.classroom.intake import Student
 from attn_numba.classroom.store import Store
-from attn_numba.course import catalogue, progress, starters
+from attn_numba.course.workspace import catalogue, progress, starters
 from tests.released.files import RELEASED
 
 
@@ -49,7 +49,7 @@ def test_progress(copy):
 def test_a_benchmark(path):
     run = files.load(path)
     assert_holds(json.loads(run.to_json()), stored(path))
-    assert len(table.render(run).renderables) > 3
+    assert len(tables.render(run).renderables) > 3
 
 
 @each("profiles")

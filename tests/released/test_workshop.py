@@ -5,11 +5,12 @@ import sys
 import numpy as np
 import pytest
 
-from attn_numba.course import EXERCISES, progress
-from attn_numba.course.attention_task import ATTENTION
-from attn_numba.course.own import own_exercises
-from attn_numba.course.process import Job
-from attn_numba.course.trial import run_trial
+from attn_numba.course import EXERCISES
+from attn_numba.course.exercises.attention_task import ATTENTION
+from attn_numba.course.harness.process import Job
+from attn_numba.course.harness.runner import run_tests
+from attn_numba.course.workspace import progress
+from attn_numba.course.workspace.own import own_exercises
 from attn_numba.viz import code
 from tests.course.workshops import marks_for
 from tests.lessons.notebooks import assert_runs
@@ -20,9 +21,9 @@ LESSONS, SOLUTIONS = released_files("lessons/*.ipynb"), released_files("solution
 
 def findings(task, file, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
-    trial = run_trial(Job(task, file, "cpu", 0), lambda step: None)
-    assert trial.findings or trial.cases_passed >= 4
-    return trial.findings
+    test_run = run_tests(Job(task, file, "cpu", 0), lambda step: None)
+    assert test_run.findings or test_run.cases_passed >= 4
+    return test_run.findings
 
 
 def test_the_whole_release_is_kept():

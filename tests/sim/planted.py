@@ -9,7 +9,7 @@ import numpy as np
 
 from attn_numba import sim
 from attn_numba.device import CudaKernel
-from attn_numba.sim.regions import unwritten_array
+from attn_numba.sim.ir.regions import unwritten_array
 from tests.sim import planted_kernels
 
 GRID, BLOCK = 2, 64

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from attn_numba.sim import atomics
+from attn_numba.sim.ops import atomics
 
 IN_TURN = {
     "add": lambda old, value: old + value,

@@ -5,8 +5,8 @@ import pytest
 from numba import cuda, float32
 
 from attn_numba import ladder, sim
-from attn_numba.sim import costs
 from attn_numba.sim.device import Simulator
+from attn_numba.sim.ops import costs
 from tests.sim.hardware.patterns import PATTERNS
 
 

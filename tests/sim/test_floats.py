@@ -3,7 +3,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from attn_numba.sim import floats
+from attn_numba.sim.ir import floats
 
 
 def neighbours(exact, dtype):

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from numba import cuda, float32
 
-from attn_numba.sim import intercept
 from attn_numba.sim.device import KernelFault
-from attn_numba.sim.intercept import install, intercepted
+from attn_numba.sim.runtime import intercept
+from attn_numba.sim.runtime.intercept import install, intercepted
 
 
 @cuda.jit

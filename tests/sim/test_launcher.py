@@ -9,8 +9,8 @@ import pytest
 from numba import cuda, float32
 
 from attn_numba import sim
-from attn_numba.sim import budget, machine
 from attn_numba.sim.device import KernelFault, LaunchTooBig, Simulator
+from attn_numba.sim.runtime import machine, watchdog
 
 
 @cuda.jit
@@ -122,7 +122,7 @@ def test_a_recorded_line_says_which_thread_touched_which_bytes():
 
 
 def test_a_launch_too_big_is_refused_untouched_with_a_size_that_works(monkeypatch):
-    monkeypatch.setattr(budget, "WORK_LIMIT", 100_000)
+    monkeypatch.setattr(watchdog, "WORK_LIMIT", 100_000)
     out = np.zeros(64)
     report = sim.launch(count_up, 10**9, 256, out, 50)
 
@@ -144,7 +144,7 @@ def test_one_block_too_long_is_stopped_with_a_number_of_turns_that_works(monkeyp
 
 
 def test_ctrl_c_stops_a_launch(monkeypatch):
-    monkeypatch.setattr(budget.Budget, "watch", lambda *_: _thread.interrupt_main())
+    monkeypatch.setattr(watchdog.Watchdog, "watch", lambda *_: _thread.interrupt_main())
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
     try:
         with pytest.raises(KeyboardInterrupt):

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from attn_numba.course import progress
+from attn_numba.course.workspace import progress
 from attn_numba.viz.exercises import check, hint
 from tests.course.workshops import SECOND_BARRIER, attn_command, line_of, make_workshop, solution, write
 

@@ -10,7 +10,8 @@ from numba import cuda, float32
 from PIL import Image
 
 from attn_numba import sim, viz
-from attn_numba.viz import cpp, style
+from attn_numba.viz import cpp
+from attn_numba.viz._render import style
 
 
 @cuda.jit

@@ -38,11 +38,11 @@ def test_a_card_that_cannot_run_a_rung_gets_the_recorded_run_and_the_reason(monk
 
 
 def test_a_card_that_can_is_measured_and_v0_gets_a_short_problem(monkeypatch):
-    from attn_numba.bench import runner
+    from attn_numba.bench.measure import runner
 
-    def measure(suite, points, contestants, command, budget):
+    def measure(suite, points, implementations, command, budget):
         assert points == [Point((1, 12, 512, 64))]
-        return replace(RUN, rows=[Row(one.name, points[0], "ok", ms=1.0) for one in contestants], recorded=False)
+        return replace(RUN, rows=[Row(one.name, points[0], "ok", ms=1.0) for one in implementations], recorded=False)
 
     pretend_card(monkeypatch, "T4")
     monkeypatch.setattr(runner, "measure", measure)

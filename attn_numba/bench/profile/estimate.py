@@ -17,10 +17,10 @@ from attn_numba.bench.results import Point
 from attn_numba.device import CudaKernel, Dims, UnavailableError
 from attn_numba.kernels import numba_internals
 from attn_numba.ladder import Rung
-from attn_numba.sim import limits
 from attn_numba.sim.device import LaunchTooBig
-from attn_numba.sim.intercept import intercepted
 from attn_numba.sim.report import SECTOR_BYTES, Counters
+from attn_numba.sim.runtime import limits
+from attn_numba.sim.intercept import intercepted
 
 _SIMULATED_LENGTH = 128  # the most, with one head
 _SIMULATED_ELEMENTS = 128 * 128  # of q, so that a wide head has fewer rows

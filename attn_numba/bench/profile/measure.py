@@ -8,7 +8,7 @@ from typing import Any
 
 from attn_numba.bench.profile import ncu
 from attn_numba.bench.profile.figures import from_metrics
-from attn_numba.bench.profile.ncu_csv import Launch
+from attn_numba.bench.profile.ncu_csv import KernelMetrics
 from attn_numba.bench.profile.results import Kernel, Profile, Version, short_names
 from attn_numba.bench.profile.subjects import Subject
 from attn_numba.bench.results import Point
@@ -67,7 +67,7 @@ def _measure_group(
     return outcome["machine"], versions
 
 
-def _kernels(launches: list[Launch], local_bytes: list[int]) -> list[Kernel]:
+def _kernels(launches: list[KernelMetrics], local_bytes: list[int]) -> list[Kernel]:
     names = short_names([launch.kernel for launch in launches])
     kernels = [Kernel(name, from_metrics(launch.metrics)) for name, launch in zip(names, launches, strict=True)]
     if len(local_bytes) == len(kernels):  # it is not known of launches that a Python file makes itself

@@ -96,7 +96,7 @@ def collect(ncu: Path, command: Sequence[str], report: Path) -> str:
     return finished.stdout
 
 
-def read(ncu: Path, report: Path) -> list[ncu_csv.Launch]:
+def read(ncu: Path, report: Path) -> list[ncu_csv.KernelMetrics]:
     if not report.exists():
         return []
     page = ("--csv", "--page", "raw", "--print-units", "base", "--print-kernel-base", "function")

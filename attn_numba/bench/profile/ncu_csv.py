@@ -11,12 +11,12 @@ _SPACES = re.compile(r"(?<=\d)[\s'’](?=\d)")  # as some locales put between th
 _NUMBER = re.compile(r"(-?\d[\d.,]*)(?: \(.*\))?")  # a metric with instances may list them in brackets
 
 
-class Launch(NamedTuple):
+class KernelMetrics(NamedTuple):
     kernel: str
     metrics: dict[str, float]  # in bytes, seconds and hertz, whatever units they were printed in
 
 
-def parse(output: str) -> list[Launch]:
+def parse(output: str) -> list[KernelMetrics]:
     """Lines that are not part of the table, such as ncu's own messages, are passed over."""
     rows = list(csv.reader(line for line in output.removeprefix("\ufeff").splitlines() if line.startswith('"')))
     start = next((i for i, row in enumerate(rows) if row[0] == "ID" and "Kernel Name" in row), None)
@@ -33,7 +33,7 @@ def parse(output: str) -> list[Launch]:
     ]
     point = _decimal_point([text for row in numbers for text in row.values()])
     return [
-        Launch(
+        KernelMetrics(
             row[names.index("Kernel Name")],
             {names[i]: float(_value(text, point) * _scale(units[i])) for i, text in texts.items()},
         )

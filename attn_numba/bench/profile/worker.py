@@ -11,7 +11,7 @@ from typing import Any
 from numba import cuda
 
 from attn_numba import gpu
-from attn_numba.bench import workload
+from attn_numba.bench.measure import workload
 from attn_numba.bench.profile.card import Card
 from attn_numba.bench.profile.results import wrong
 from attn_numba.bench.profile.subjects import Subject
@@ -56,7 +56,7 @@ def _profile(subject: Subject, point: Point, device: gpu.Gpu) -> dict[str, Any]:
     work = workload.Workload(point)
     out = work.nan_filled()
 
-    def run() -> list[gpu.Launch]:
+    def run() -> list[gpu.PreparedLaunch]:
         device.launches = []
         rung.run(device, work.q, work.k, work.v, out, point.problem.scale, point.causal)
         cuda.synchronize()

@@ -47,7 +47,7 @@ def _intake(piles: dict[str, owners.Pile], unplaced: list[Unplaced], course: Cou
 
 
 @contextmanager
-def _entries(path: Path, scratch: Path) -> Iterator[list[sources.Entry]]:
+def _entries(path: Path, scratch: Path) -> Iterator[list[sources.FileEntry]]:
     if path.is_dir():
         yield list(sources.in_folder(path.resolve(), scratch.resolve()))
         return

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from attn_numba.classroom.course_file import Item
-from attn_numba.classroom.intake.sources import Entry, Refused
-from attn_numba.course.fingerprint import fingerprint
+from attn_numba.classroom.intake.sources import FileEntry, Refused
+from attn_numba.course.workspace.fingerprint import fingerprint
 from attn_numba.toolchain.sources import decode_source
 from attn_numba.workshop import BUNDLE_FILE, PACKAGE
 
@@ -14,7 +14,7 @@ _OF_A_WORKSHOP = frozenset(
 )
 
 
-def workshop_files(entries: Sequence[Entry]) -> dict[str, str]:
+def workshop_files(entries: Sequence[FileEntry]) -> dict[str, str]:
     """The paths of all that came with a workshop but its exercises, each with the path of that workshop."""
     roots, found = _holding("exercises", entries) & _holding("lessons", entries), {}
     for entry in entries:
@@ -26,11 +26,11 @@ def workshop_files(entries: Sequence[Entry]) -> dict[str, str]:
     return found
 
 
-def _holding(folder: str, entries: Sequence[Entry]) -> set[tuple[str, ...]]:
+def _holding(folder: str, entries: Sequence[FileEntry]) -> set[tuple[str, ...]]:
     return {entry.parts[: entry.parts.index(folder)] for entry in entries if folder in entry.parts[:-1]}
 
 
-def is_starter(entry: Entry, item: Item) -> bool:
+def is_starter(entry: FileEntry, item: Item) -> bool:
     try:
         return fingerprint(decode_source(entry.source())) == item.starter
     except Refused:

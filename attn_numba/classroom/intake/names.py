@@ -18,7 +18,7 @@ _LATE = re.compile(r"(.*?)(_LATE|_late)?", re.DOTALL)
 _VERSION = re.compile(r"(.+?)(?:-(\d{1,9})| ?\((\d{1,9})\))+")
 
 
-class Label(NamedTuple):
+class UploadLabel(NamedTuple):
     """What an LMS, or the name of a folder, says about the work under it."""
 
     name: str
@@ -40,11 +40,11 @@ def _oddness(match: CharsetMatch) -> tuple[bool, bool]:
     return match.encoding != "utf_8", any((match.encoding, name.split()[0]) in _UNLIKELY for name in match.alphabets)
 
 
-def lms_label(text: str) -> Label | None:
+def lms_label(text: str) -> UploadLabel | None:
     if match := _MOODLE.fullmatch(text):
-        return Label(match[1], match[2], file=match[3] or "")
+        return UploadLabel(match[1], match[2], file=match[3] or "")
     if match := _CANVAS_ANONYMOUS.fullmatch(text):
-        return Label("anon", match[2], bool(match[1]), int(match[3]), match[4])
+        return UploadLabel("anon", match[2], bool(match[1]), int(match[3]), match[4])
     if pairs := list(_CANVAS_IDS.finditer(text)):
         # The student's name may end in a number, and the file's may start with one. The ids are the long pair.
         adjoining = [pair for pair in pairs if re.fullmatch(r"[\d_]*", text[pairs[0].start() : pair.start()])]
@@ -55,10 +55,10 @@ def lms_label(text: str) -> Label | None:
     return None
 
 
-def plain_label(text: str) -> Label:
+def plain_label(text: str) -> UploadLabel:
     match = _LATE.fullmatch(text)
     assert match
-    return Label(match[1], late=bool(match[2]))
+    return UploadLabel(match[1], late=bool(match[2]))
 
 
 def versioned(stem: str) -> tuple[str, int]:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from attn_numba.classroom.intake import names
-from attn_numba.classroom.intake.names import Label
+from attn_numba.classroom.intake.names import UploadLabel
 from attn_numba.classroom.intake.placing import Upload, is_archive, is_workshop_part
-from attn_numba.classroom.intake.sources import Entry
+from attn_numba.classroom.intake.sources import FileEntry
 from attn_numba.course.task import Exercise
 
 
@@ -22,7 +22,9 @@ class Pile:
     uploads: list[Upload] = field(default_factory=list)
 
 
-def sort_out(entries: list[Entry], title: str, exercises: Sequence[Exercise]) -> tuple[dict[str, Pile], list[Entry]]:
+def sort_out(
+    entries: list[FileEntry], title: str, exercises: Sequence[Exercise]
+) -> tuple[dict[str, Pile], list[FileEntry]]:
     """The piles by their students' keys, and the files that are nobody's. `title` names a lone student."""
     entries = _unwrapped(entries, exercises)
     tops = _tops(entries)
@@ -49,7 +51,7 @@ def sort_out(entries: list[Entry], title: str, exercises: Sequence[Exercise]) ->
     return _keyed(piles), strays
 
 
-def _lms_labels(entries: list[Entry]) -> dict[str, Label]:
+def _lms_labels(entries: list[FileEntry]) -> dict[str, UploadLabel]:
     """Canvas gives no two uploads one id, so lab_2025_11_ada.zip and lab_2025_11_bo.zip are not from Canvas."""
     labels = {top: label for top in _tops(entries) if (label := names.lms_label(top))}
     bundles = {entry.parts[0] for entry in entries if _is_bundle(entry)}
@@ -58,24 +60,24 @@ def _lms_labels(entries: list[Entry]) -> dict[str, Label]:
     return {top: label for top, label in labels.items() if top not in ids or uses[ids[top]] == 1}
 
 
-def _tops(entries: list[Entry]) -> set[str]:
+def _tops(entries: list[FileEntry]) -> set[str]:
     """The names at the top that could each be a student's."""
     return {entry.parts[0] for entry in entries if _is_bundle(entry) or names.lms_label(entry.parts[0])}
 
 
-def _is_bundle(entry: Entry) -> bool:
+def _is_bundle(entry: FileEntry) -> bool:
     """Whether the first part of its path could be all of one student's work."""
     return not entry.path.startswith(("../", "/")) and (len(entry.parts) > 1 or is_archive(entry.parts[0]))
 
 
-def _bundle_label(entry: Entry) -> Label:
+def _bundle_label(entry: FileEntry) -> UploadLabel:
     top = entry.parts[0]
     if len(entry.parts) > 1:
         return names.plain_label(top)
     return names.plain_label(top.rpartition(".")[0].removesuffix(".tar"))._replace(file=top)
 
 
-def _unwrapped(entries: list[Entry], exercises: Sequence[Exercise]) -> list[Entry]:
+def _unwrapped(entries: list[FileEntry], exercises: Sequence[Exercise]) -> list[FileEntry]:
     """Steps into a lone folder that holds the class rather than one student's work."""
     tops = _tops(entries)
     if len(tops) != 1 or names.lms_label(top := tops.pop()) or is_workshop_part(top, exercises):

@@ -12,16 +12,16 @@ from typing import Any, NamedTuple
 from attn_numba.classroom import neighbours
 from attn_numba.classroom.course_file import Item
 from attn_numba.classroom.intake import handed_out, names, sources
-from attn_numba.classroom.intake.sources import Entry, Refused
-from attn_numba.course.catalogue import EXERCISES
+from attn_numba.classroom.intake.sources import FileEntry, Refused
 from attn_numba.course.task import Exercise
+from attn_numba.course.workspace.catalogue import EXERCISES
 
 _ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".tgz", ".gz", ".bz2", ".xz")
 _MAY_BE_AN_ANSWER = ("", ".py", ".cu", ".txt", ".ipynb")
 
 
 class Upload(NamedTuple):
-    entry: Entry
+    entry: FileEntry
     number: int = 0  # a later upload has a higher one, where the LMS tells
 
 
@@ -124,7 +124,7 @@ def _opened(uploads: list[Upload], stack: ExitStack, placed: Placed) -> tuple[li
     return files, latest_refused
 
 
-def _take(latest: Entry, exercise: Exercise, files: list[Upload], folder: Path, placed: Placed) -> list[str]:
+def _take(latest: FileEntry, exercise: Exercise, files: list[Upload], folder: Path, placed: Placed) -> list[str]:
     """Copies an answer and its neighbours into a folder of their own. Gives the paths of all that it copied."""
     name, used = exercise.file.name, []
     beside = _beside(latest, files) | {name: latest}
@@ -148,7 +148,7 @@ def _take(latest: Entry, exercise: Exercise, files: list[Upload], folder: Path, 
     return used
 
 
-def _beside(answer: Entry, files: list[Upload]) -> dict[str, Entry]:
+def _beside(answer: FileEntry, files: list[Upload]) -> dict[str, FileEntry]:
     """The latest of each file, by its path from the answer's folder: as it is, and without a version's number."""
     depth, found = len(answer.parts) - 1, {}
     for entry, _ in sorted((one for one in files if one.entry.parts[:depth] == answer.parts[:depth]), key=_recency):
@@ -164,7 +164,7 @@ def _recency(upload: Upload) -> tuple[Any, ...]:
     return upload.number, max(containers, default=0), own, entry.modified, -len(entry.parts), entry.path
 
 
-def _is_under(entry: Entry, folder: str) -> bool:
+def _is_under(entry: FileEntry, folder: str) -> bool:
     return folder in map(str.lower, entry.parts[:-1])
 
 

@@ -36,7 +36,7 @@ class Refused(Exception):
 
 
 @dataclass(frozen=True)
-class Entry:
+class FileEntry:
     """A file in a folder or a zip."""
 
     path: str  # as the instructor would find it
@@ -87,14 +87,14 @@ class Allowance:
             raise Refused(f"it holds more than the limit of {MAX_ZIPS} zips")
 
 
-def _from_disk(path: Path, parts: tuple[str, ...]) -> Entry:
+def _from_disk(path: Path, parts: tuple[str, ...]) -> FileEntry:
     status = path.lstat()
     unsafe = "" if stat.S_ISREG(status.st_mode) else "is a link or a special file"
     modified = datetime.fromtimestamp(status.st_mtime).timetuple()[:6]
-    return Entry("/".join(parts), parts, status.st_size, modified, lambda: path.open("rb"), unsafe)
+    return FileEntry("/".join(parts), parts, status.st_size, modified, lambda: path.open("rb"), unsafe)
 
 
-def in_folder(folder: Path, scratch: Path, above: tuple[str, ...] = ()) -> Iterator[Entry]:
+def in_folder(folder: Path, scratch: Path, above: tuple[str, ...] = ()) -> Iterator[FileEntry]:
     """Links are not followed. The grader's own output, and whatever holds `scratch`, are passed over."""
     for path in sorted(folder.iterdir()):
         raw = os.fsencode(path.name)
@@ -111,7 +111,7 @@ def in_folder(folder: Path, scratch: Path, above: tuple[str, ...] = ()) -> Itera
             yield from in_folder(path, scratch, parts)
 
 
-def in_zip(stream: IO[bytes]) -> list[Entry]:
+def in_zip(stream: IO[bytes]) -> list[FileEntry]:
     """Clutter is included, since it counts towards the limits."""
     try:
         archive = zipfile.ZipFile(stream)
@@ -130,13 +130,13 @@ def in_zip(stream: IO[bytes]) -> list[Entry]:
         parts = tuple(part for part in path.split("/") if part not in ("", "."))
         if parts and not path.endswith("/"):
             opener = partial(archive.open, member)
-            entries.append(Entry(path, parts, member.file_size, member.date_time, opener, _hazard(member, path)))
+            entries.append(FileEntry(path, parts, member.file_size, member.date_time, opener, _hazard(member, path)))
         elif len(parts) == 1 and parts != ("..",):
             entries.append(_folder_itself(parts))
     return sorted(entries, key=lambda entry: entry.path)
 
 
-def unpacked(entry: Entry, stack: ExitStack, allowance: Allowance) -> list[Entry]:
+def unpacked(entry: FileEntry, stack: ExitStack, allowance: Allowance) -> list[FileEntry]:
     """The files of a student's zip and of the zips inside it, readable until `stack` closes. It is all or nothing."""
     allowance.spend(zips=1)
     copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
@@ -163,9 +163,9 @@ def _is_clutter(name: str) -> bool:
     return name.lower() in _CLUTTER or name.startswith(".")
 
 
-def _folder_itself(parts: tuple[str, ...]) -> Entry:
+def _folder_itself(parts: tuple[str, ...]) -> FileEntry:
     """An entry with no file name, so that a student whose folder is empty still has a row."""
-    return Entry("/".join(parts), (*parts, ""), 0, (), tempfile.TemporaryFile)
+    return FileEntry("/".join(parts), (*parts, ""), 0, (), tempfile.TemporaryFile)
 
 
 def _hazard(member: zipfile.ZipInfo, path: str) -> str:

@@ -6,14 +6,14 @@ from matplotlib.ticker import MaxNLocator
 
 from attn_numba.classroom.reports.page import STATUSES
 from attn_numba.classroom.reports.tally import Tally
-from attn_numba.viz import style
+from attn_numba.viz._render import style
 
 MOST_MISTAKES = 12
 _WIDTH = 9
 _MOST_BINS = 20
 
 
-def totals(points: list[float], most: float) -> style.Card:
+def totals(points: list[float], most: float) -> style.Picture:
     card = style.figure(_WIDTH, 2.3)
     axes = card.subplots()
     style.tidy(axes)
@@ -26,7 +26,7 @@ def totals(points: list[float], most: float) -> style.Card:
     return card
 
 
-def exercises(tally: Tally) -> style.Card:
+def exercises(tally: Tally) -> style.Picture:
     names = tally.hardest_first()
     card, axes = _bars(names, "students", extra_height=0.35)
     left = np.zeros(len(names))
@@ -44,7 +44,7 @@ def exercises(tally: Tally) -> style.Card:
     return card
 
 
-def mistakes(tally: Tally) -> style.Card:
+def mistakes(tally: Tally) -> style.Picture:
     commonest = tally.commonest_mistakes()[:MOST_MISTAKES]
     card, axes = _bars([name.replace("-", " ")[:40] for name, _ in commonest], "answers")
     bars = axes.barh(range(len(commonest)), [where.total() for _, where in commonest], color=style.RED)
@@ -52,7 +52,7 @@ def mistakes(tally: Tally) -> style.Card:
     return card
 
 
-def _bars(names: list[str], unit: str, extra_height: float = 0) -> tuple[style.Card, Axes]:
+def _bars(names: list[str], unit: str, extra_height: float = 0) -> tuple[style.Picture, Axes]:
     card = style.figure(_WIDTH, 0.65 + extra_height + 0.27 * len(names))
     axes = card.subplots()
     style.tidy(axes)

@@ -10,7 +10,7 @@ from attn_numba.classroom.marks import Gradebook, Timing
 from attn_numba.classroom.reports import charts, page
 from attn_numba.classroom.reports.page import Html, number, tag
 from attn_numba.classroom.reports.tally import Tally, count
-from attn_numba.viz.markup import counted, image
+from attn_numba.viz._render.markup import counted, image
 
 
 def write(gradebook: Gradebook, path: Path) -> None:

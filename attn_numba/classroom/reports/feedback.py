@@ -5,7 +5,7 @@ from pathlib import Path
 
 from attn_numba.classroom.course_file import Course
 from attn_numba.classroom.intake import Unplaced
-from attn_numba.classroom.marks import Gradebook, Mark, Row
+from attn_numba.classroom.marks import Gradebook, Mark, StudentRow
 from attn_numba.classroom.reports import page
 from attn_numba.classroom.reports.page import Html, number, tag
 from attn_numba.course import verdict
@@ -23,7 +23,7 @@ def write(gradebook: Gradebook, folder: Path) -> None:
         page.save(folder / f"{row.student.key}.html", f"{gradebook.course.title}: {row.student.name}", parts)
 
 
-def _parts(row: Row, course: Course, unplaced: list[Unplaced]) -> Iterator[Html]:
+def _parts(row: StudentRow, course: Course, unplaced: list[Unplaced]) -> Iterator[Html]:
     student = row.student
     yield tag("h1", student.name)
     facts = [course.title, student.lms_id and f"id {student.lms_id}", "handed in late" if student.late else ""]

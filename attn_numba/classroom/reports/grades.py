@@ -8,7 +8,7 @@ from attn_numba.classroom.marks import Gradebook
 from attn_numba.classroom.reports import page
 from attn_numba.escaping import for_spreadsheet
 from attn_numba.system import write_whole
-from attn_numba.viz.markup import counted
+from attn_numba.viz._render.markup import counted
 
 UNGRADED = "ungraded"  # a word, since a spreadsheet takes an empty cell for zero
 

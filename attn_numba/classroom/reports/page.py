@@ -9,7 +9,7 @@ from attn_numba.classroom.intake import Intake, Unplaced
 from attn_numba.classroom.marks import Status
 from attn_numba.escaping import printable
 from attn_numba.system import write_whole
-from attn_numba.viz import style
+from attn_numba.viz._render import style
 
 STATUSES: dict[Status, tuple[str, str]] = {  # in words, and as a colour
     "passed": ("passed", style.BLUE),

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from attn_numba.classroom.intake import Student
-from attn_numba.classroom.marks import Row, Status
+from attn_numba.classroom.marks import Status, StudentRow
 
 
 @dataclass
@@ -23,7 +23,7 @@ class Tally:
         return sorted(self.mistakes.items(), key=lambda item: (-item[1].total(), item[0]))
 
 
-def count(rows: Iterable[Row]) -> Tally:
+def count(rows: Iterable[StudentRow]) -> Tally:
     tally = Tally()
     for row in rows:
         tally.totals.append((row.student, row.total))

@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from attn_numba.classroom.sandbox.request import Request
-from attn_numba.course.finding import Finding
-from attn_numba.course.process import Job, Step
+from attn_numba.course.finding import CheckFinding
+from attn_numba.course.harness.process import Job, WorkerStep
 
 _LARGEST_FILE = 64 << 20
 
@@ -26,7 +26,7 @@ def attempt(request: Request, file: Path, stack_file: Path, replies: int) -> Non
         pipe.write(f"\n{request.token}{json.dumps(message, default=int)}\n")
         pipe.flush()
 
-    def begin(step: Step) -> None:
+    def begin(step: WorkerStep) -> None:
         send(step=step)
         signal.setitimer(signal.ITIMER_PROF, step.limit)  # it counts processor time, so a busy machine costs nothing
 
@@ -45,14 +45,14 @@ def attempt(request: Request, file: Path, stack_file: Path, replies: int) -> Non
 
         send(result=asdict(time_answer(job, begin)))
     else:
-        from attn_numba.course.trial import run_trial
+        from attn_numba.course.harness.runner import run_tests
 
         granted = _limit_memory(request.limits.memory)
-        trial = run_trial(job, begin)
-        if not granted and any("MemoryError" in finding.message for finding in trial.findings):
+        test_run = run_tests(job, begin)
+        if not granted and any("MemoryError" in finding.message for finding in test_run.findings):
             message = "It ran out of memory, but this machine allows a process less than the grader does."
-            trial.findings = [Finding("unavailable", str(file), None, message)]
-        send(result=asdict(trial))
+            test_run.findings = [CheckFinding("unavailable", str(file), None, message)]
+        send(result=asdict(test_run))
 
 
 def _limit_memory(more: int) -> bool:

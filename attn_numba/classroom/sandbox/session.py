@@ -13,10 +13,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from attn_numba.classroom.sandbox.isolation import Isolation
 from attn_numba.classroom.sandbox.request import Reply, Request
-from attn_numba.classroom.sandbox.walls import Walls
-from attn_numba.course.finding import Finding, Trial
-from attn_numba.course.process import PREPARATION_LIMIT, CancelledError, Step, end_process_tree
+from attn_numba.course.finding import CheckFinding, TestRun
+from attn_numba.course.harness.process import PREPARATION_LIMIT, CancelledError, WorkerStep, end_process_tree
 
 _START = "from attn_numba.classroom.sandbox.supervisor import main; main()"
 _LONGEST_REPLY = 4 << 20
@@ -31,14 +31,14 @@ class SandboxError(Exception):
 class Session(ExitStack):
     """For one student. The supervisor starts when it is first needed, and again if it is lost."""
 
-    def __init__(self, walls: Walls, cancel: threading.Event) -> None:
+    def __init__(self, isolation: Isolation, cancel: threading.Event) -> None:
         super().__init__()
-        self.walls, self._cancel = walls, cancel
+        self.isolation, self._cancel = isolation, cancel
         self._supervisor: subprocess.Popen[bytes] | None = None
 
     def run(self, request: Request) -> Reply:
         try:
-            self._supervisor = self._supervisor or self.enter_context(_started(self.walls))
+            self._supervisor = self._supervisor or self.enter_context(_started(self.isolation))
             return self._exchange(self._supervisor, request)
         except (SandboxError, OSError, ValueError, TypeError) as error:
             self._supervisor = None
@@ -65,16 +65,16 @@ class Session(ExitStack):
 
 
 @contextmanager
-def _started(walls: Walls) -> Iterator[subprocess.Popen[bytes]]:
+def _started(isolation: Isolation) -> Iterator[subprocess.Popen[bytes]]:
     with tempfile.TemporaryDirectory(prefix="attn-grade-", ignore_cleanup_errors=True) as folder:
         scratch = Path(folder).resolve()
         supervisor = subprocess.Popen(
-            walls.python(_START, scratch),
+            isolation.python(_START, scratch),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             cwd=scratch,
-            env=walls.environment(scratch),
+            env=isolation.environment(scratch),
             start_new_session=True,
         )
         try:
@@ -91,15 +91,15 @@ def _started(walls: Walls) -> Iterator[subprocess.Popen[bytes]]:
                 supervisor.wait()
 
 
-def as_trial(request: Request, reply: Reply) -> Trial:
-    trial = Trial.from_json(reply.result) if reply.result else Trial([why_unfinished(request, reply)])
-    trial.output = reply.output
-    return trial
+def as_test_run(request: Request, reply: Reply) -> TestRun:
+    test_run = TestRun.from_json(reply.result) if reply.result else TestRun([why_unfinished(request, reply)])
+    test_run.output = reply.output
+    return test_run
 
 
-def why_unfinished(request: Request, reply: Reply) -> Finding:
+def why_unfinished(request: Request, reply: Reply) -> CheckFinding:
     """Only what the file alone can have caused is held against it."""
-    step, status = Step(*reply.step or (PREPARATION_LIMIT, False)), reply.exit_status
+    step, status = WorkerStep(*reply.step or (PREPARATION_LIMIT, False)), reply.exit_status
     if not step.runs_file:
         kind, message = "checker-error", "The grader failed while getting ready. Try `attn doctor`."
     elif reply.excess == "sleep":
@@ -122,4 +122,4 @@ def why_unfinished(request: Request, reply: Reply) -> Finding:
         kind, message = "crash", f"The process was ended by a signal: {signal.strsignal(-status)}."
     else:
         kind, message = "crash", f"The process exited, with status {status}, before the check was over."
-    return Finding(kind, request.name, reply.line, message, case=step.case)
+    return CheckFinding(kind, request.name, reply.line, message, case=step.case)

@@ -21,7 +21,13 @@ from attn_numba import toolchain
 from attn_numba.classroom.sandbox import usage
 from attn_numba.classroom.sandbox.attempt import attempt
 from attn_numba.classroom.sandbox.request import Excess, Reply, Request
-from attn_numba.course.process import OUTPUT_LIMIT, PREPARATION_LIMIT, Step, end_process_tree, innermost_line
+from attn_numba.course.harness.process import (
+    OUTPUT_LIMIT,
+    PREPARATION_LIMIT,
+    WorkerStep,
+    end_process_tree,
+    innermost_line,
+)
 
 _LONGEST_MESSAGE = 1 << 20
 _HEARTBEAT = 0.5  # seconds
@@ -40,9 +46,9 @@ def main() -> None:
 
 def _warm_up(request: Request) -> None:
     """Do once what every fork would otherwise repeat."""
-    from attn_numba.course import trial
+    from attn_numba.course.harness import runner
 
-    with trial.open_stage("cpu", python=True):
+    with runner.open_harness("cpu", python=True):
         pass
     if request.name.endswith(".cu"):
         toolchain.can_compile()
@@ -139,8 +145,8 @@ class _Watch:
         self.reply.result = message.get("result")
         if step := message.get("step"):
             self.reply.step = step
-            self._may_sleep = Step(*step).limit
-            self._deadline = time.monotonic() + Step(*step).limit * self._request.limits.patience
+            self._may_sleep = WorkerStep(*step).limit
+            self._deadline = time.monotonic() + WorkerStep(*step).limit * self._request.limits.patience
 
     def _without_folder(self, text: bytes) -> bytes:
         """Its name is new on every run, and marks must not be."""

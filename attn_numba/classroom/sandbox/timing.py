@@ -6,49 +6,51 @@ from statistics import median
 import numpy as np
 
 from attn_numba import reference
-from attn_numba.bench.timer import Timer, calls_per_burst
+from attn_numba.bench.measure.timer import Timer, calls_per_burst
 from attn_numba.classroom.marks import Timing
-from attn_numba.course import answer, blame, diagnosis
-from attn_numba.course.process import PREPARATION_LIMIT, Job, Step
-from attn_numba.course.stage import Stage, open_stage
+from attn_numba.course.harness import answer, attribution, diagnosis
+from attn_numba.course.harness.devices import Harness, open_harness
+from attn_numba.course.harness.process import PREPARATION_LIMIT, Job, WorkerStep
 from attn_numba.course.task import Case
 
 CAPSTONE_SHAPE = (2, 8, 1024, 64)
 _ROUNDS = 3
 
 
-def time_answer(job: Job, begin: Callable[[Step], None]) -> Timing:
+def time_answer(job: Job, begin: Callable[[WorkerStep], None]) -> Timing:
     rng = np.random.default_rng(job.seed)
     case = _capstone_case(rng) if job.task.function == "attention" else list(job.task.cases(rng))[-1]
     gpu = ""
     try:
-        with open_stage("gpu", job.is_python) as stage:
-            gpu = stage.device.description
-            if stage.device.capability < job.task.capability:
+        with open_harness("gpu", job.is_python) as harness:
+            gpu = harness.device.description
+            if harness.device.capability < job.task.capability:
                 return Timing(gpu, case.title, None, "This GPU is too old for the exercise.")
-            begin(Step(2 * job.task.time_limit if job.is_python else PREPARATION_LIMIT, True, case.title))
-            ms = _time(job, stage, case)
+            begin(WorkerStep(2 * job.task.time_limit if job.is_python else PREPARATION_LIMIT, True, case.title))
+            ms = _time(job, harness, case)
     except Exception as error:
-        return Timing(gpu, case.title, None, blame.explain(error, job.file)[0].message)
+        return Timing(gpu, case.title, None, attribution.explain(error, job.file)[0].message)
     return Timing(gpu, case.title, ms, "The result was wrong on the GPU." if ms is None else "")
 
 
-def _time(job: Job, stage: Stage, case: Case) -> float | None:
+def _time(job: Job, harness: Harness, case: Case) -> float | None:
     if job.is_python:
         call = answer.load_python(job.task, job.file, list(case.arguments))
     else:
-        call = answer.load_cuda_kernel(job.task, job.file, stage.device, case)
-    arguments = [stage.place(name, one) if isinstance(one, np.ndarray) else one for name, one in case.arguments.items()]
+        call = answer.load_cuda_kernel(job.task, job.file, harness.device, case)
+    arguments = [
+        harness.place(name, one) if isinstance(one, np.ndarray) else one for name, one in case.arguments.items()
+    ]
 
     call(case, arguments)  # compiles it
-    timer, count = Timer(stage.device), 1
+    timer, count = Timer(harness.device), 1
     times: list[float] = []
     for _ in range(_ROUNDS):  # each must fill a new `out`, so that doing nothing is no way to win
-        stage.take_reports()
-        arguments[list(case.arguments).index("out")] = stage.place("out", case.arguments["out"])
+        harness.take_reports()
+        arguments[list(case.arguments).index("out")] = harness.place("out", case.arguments["out"])
         times += timer.burst(lambda: call(case, arguments), count)
-        stage.take_reports()
-        if diagnosis.wrong_elements(stage.fetch("out"), case).any():
+        harness.take_reports()
+        if diagnosis.wrong_elements(harness.fetch("out"), case).any():
             return None
         count = calls_per_burst(max(times[-1], 1e-3))
     return median(times)

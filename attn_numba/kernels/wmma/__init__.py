@@ -22,7 +22,7 @@ class _Tensor(NamedTuple):
     row_stride: np.int64
 
 
-class _Problem(NamedTuple):
+class _KernelArgument(NamedTuple):
     """The kernels' one argument. This and _Tensor mirror the structs in attention.cuh."""
 
     q: _Tensor
@@ -61,7 +61,7 @@ def launch(
     kernel = kernel_for(source, name, dim)
     rows, threads, shared_bytes = device.geometry(kernel)
     sizes = map(np.int32, (heads, kv_heads, n_q, n_k))
-    problem = _Problem._make((*map(_tensor, (q, k, v, out)), *sizes, np.float32(scale), np.int32(causal)))
+    problem = _KernelArgument._make((*map(_tensor, (q, k, v, out)), *sizes, np.float32(scale), np.int32(causal)))
     device.launch(kernel, block_count(q, rows), threads, problem, shared_bytes=shared_bytes)
 
 

@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from attn_numba.sim import atomics, memory, sync
-from attn_numba.sim.lanes import Group, Value, select
+from attn_numba.sim.ir.lanes import Group, Value, select
+from attn_numba.sim.ir.regions import Region
+from attn_numba.sim.ops import atomics, memory, sync
 from attn_numba.sim.ptx.conversion import widened
 from attn_numba.sim.ptx.operands import Address, Parameter
 from attn_numba.sim.ptx.syntax import Unsupported
 from attn_numba.sim.ptx.table import Op, escape, opcode
-from attn_numba.sim.regions import Region
 
 _ORDERINGS = ("relaxed", "acquire", "release", "acq_rel")
 

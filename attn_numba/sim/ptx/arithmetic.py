@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from attn_numba.sim import floats
-from attn_numba.sim.lanes import Group, Value
-from attn_numba.sim.program import Expression
+from attn_numba.sim.ir import floats
+from attn_numba.sim.ir.lanes import Group, Value
+from attn_numba.sim.ir.program import Expression
 from attn_numba.sim.ptx.operands import TYPES, Register, reader
 from attn_numba.sim.ptx.syntax import Unsupported
 from attn_numba.sim.ptx.table import CARRY, Op, opcode

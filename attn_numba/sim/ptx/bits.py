@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from attn_numba.sim.lanes import Group, Value
-from attn_numba.sim.program import Expression
+from attn_numba.sim.ir.lanes import Group, Value
+from attn_numba.sim.ir.program import Expression
 from attn_numba.sim.ptx.syntax import Unsupported
 from attn_numba.sim.ptx.table import Op, opcode
 

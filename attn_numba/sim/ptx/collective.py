@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from attn_numba.sim import sync, warp
-from attn_numba.sim.lanes import Group, Value
+from attn_numba.sim.ir.lanes import Group, Value
+from attn_numba.sim.ops import sync, warp
 from attn_numba.sim.ptx.syntax import Unsupported
 from attn_numba.sim.ptx.table import Op, opcode
 

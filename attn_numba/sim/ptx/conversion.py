@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from attn_numba.sim import floats
-from attn_numba.sim.lanes import Group, Value, select
-from attn_numba.sim.program import Expression
+from attn_numba.sim.ir import floats
+from attn_numba.sim.ir.lanes import Group, Value, select
+from attn_numba.sim.ir.program import Expression
+from attn_numba.sim.ir.regions import SHARED_BASE
 from attn_numba.sim.ptx.arithmetic import ROUNDINGS, decoded, encoded, finished, is_float
 from attn_numba.sim.ptx.operands import TYPES, Register
 from attn_numba.sim.ptx.syntax import Unsupported
 from attn_numba.sim.ptx.table import Op, opcode
-from attn_numba.sim.regions import SHARED_BASE
 
 _TO_WHOLE: dict[str, Callable[..., Value]] = {"rni": np.rint, "rzi": np.trunc, "rmi": np.floor, "rpi": np.ceil}
 

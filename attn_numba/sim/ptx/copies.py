@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from attn_numba.sim import memory
-from attn_numba.sim.flights import Queue, Spots
-from attn_numba.sim.lanes import Group, Value
-from attn_numba.sim.program import Expression
+from attn_numba.sim.ir.lanes import Group, Value
+from attn_numba.sim.ir.program import Expression
+from attn_numba.sim.ops import memory
 from attn_numba.sim.ptx.access import load
 from attn_numba.sim.ptx.operands import TYPES, Negated, Register, reader
 from attn_numba.sim.ptx.syntax import Unsupported
 from attn_numba.sim.ptx.table import Op, opcode
 from attn_numba.sim.report import Line
-from attn_numba.sim.storage import SharedStorage, active
+from attn_numba.sim.state.async_ops import Queue, Spots
+from attn_numba.sim.state.storage import SharedStorage, active
 
 _REMEDY = (
     "The thread that started the copy must commit it and wait for its group. "
@@ -67,11 +67,11 @@ def _copy(op: Op) -> None:
         for part, region, offset in memory.by_region(group, target(group), "write", "shared"):
             memory.store(part, region, offset, [data])
             if batch.run.sanitizer and isinstance(storage := batch.storage(region), SharedStorage):
-                copy, flight = (
+                copy, async_op = (
                     _Copy(storage, offset, width, batch.line),
-                    batch.flights.start(part, "a copy", "write", _REMEDY),
+                    batch.async_ops.start(part, "a copy", "write", _REMEDY),
                 )
-                batch.flights.claim(storage, ("cp.async", width), copy.spots(part), flight)
+                batch.async_ops.claim(storage, ("cp.async", width), copy.spots(part), async_op)
                 _queue(group).add(part.mask, copy)
 
     op.b.emit(run)
@@ -93,7 +93,7 @@ def _wait(op: Op) -> None:
         for done, copy in _queue(group).wait(group.mask, latest(group)):
             landed = group.only(done)
             assert landed and batch.run.sanitizer
-            batch.flights.claim(copy.storage, ("cp.async", copy.width), copy.spots(landed), None)
+            batch.async_ops.claim(copy.storage, ("cp.async", copy.width), copy.spots(landed), None)
             batch.run.sanitizer.rewrite(landed, copy.storage, copy.offset, copy.width, copy.line)
 
     op.b.emit(run)

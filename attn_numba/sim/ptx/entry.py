@@ -12,16 +12,16 @@ import numpy as np
 
 from attn_numba import toolchain
 from attn_numba.device import CudaKernel
-from attn_numba.sim.arrays import ArrayView
-from attn_numba.sim.program import Builder
+from attn_numba.sim.ir.program import Builder
+from attn_numba.sim.ir.regions import Region
+from attn_numba.sim.ops.arrays import ArrayView
 from attn_numba.sim.ptx.declarations import Declarations
 from attn_numba.sim.ptx.flow import lower_kernel
 from attn_numba.sim.ptx.linking import Linker, initial_bytes
 from attn_numba.sim.ptx.operands import TYPES, Parameter, constant
 from attn_numba.sim.ptx.syntax import Function, Module, Unsupported, Variable
-from attn_numba.sim.ptx.table import Instruction, unsupported
+from attn_numba.sim.ptx.table import DecodedInstruction, unsupported
 from attn_numba.sim.ptx.tma import MAP_BYTES
-from attn_numba.sim.regions import Region
 from attn_numba.sim.report import Fault, Line
 
 _FLOAT64_ADVICE = (
@@ -92,7 +92,7 @@ class Entry:
         return [fresh(region) for region in self.program.regions]
 
 
-def _widening_lines(instructions: Sequence[Instruction]) -> Iterator[Line]:
+def _widening_lines(instructions: Sequence[DecodedInstruction]) -> Iterator[Line]:
     """Where a float is made a double and then computed with. printf does the first, but not the second."""
     widened = {result for i in instructions if i.opcode.endswith(".f64.f32") for result in i.results}
     for instruction in instructions:

@@ -8,11 +8,11 @@ import heapq
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from attn_numba.sim.program import EXIT, Builder, Label
+from attn_numba.sim.ir.program import EXIT, Builder, Label
 from attn_numba.sim.ptx import wgmma
 from attn_numba.sim.ptx.operands import TYPES, Name, Negated, Operand, Register, reader, renamed
 from attn_numba.sim.ptx.syntax import Unsupported
-from attn_numba.sim.ptx.table import CARRY, Instruction, lower
+from attn_numba.sim.ptx.table import CARRY, DecodedInstruction, lower
 from attn_numba.sim.report import Line
 
 
@@ -20,14 +20,14 @@ from attn_numba.sim.report import Line
 class _Block:
     number: int
     line: Line  # of the jump that ends it
-    body: list[Instruction] = field(default_factory=list)
+    body: list[DecodedInstruction] = field(default_factory=list)
     condition: "Operand | None" = None
     exits: list["_Block"] = field(default_factory=list)  # where the condition holds, if there is one, and otherwise
     looping: bool = False
     label: Label = field(default_factory=Label)
 
 
-def lower_inline(b: Builder, instructions: Sequence[Instruction]) -> None:
+def lower_inline(b: Builder, instructions: Sequence[DecodedInstruction]) -> None:
     """Add a few hand-written instructions as they stand, among the steps of a Python kernel."""
     labels = {instruction.operands[0]: Label() for instruction in instructions if instruction.opcode == ":"}
     for instruction in instructions:
@@ -39,7 +39,7 @@ def lower_inline(b: Builder, instructions: Sequence[Instruction]) -> None:
             _guarded(b, instruction, set())
 
 
-def lower_kernel(b: Builder, instructions: Sequence[Instruction]) -> None:
+def lower_kernel(b: Builder, instructions: Sequence[DecodedInstruction]) -> None:
     """Add the whole body of a kernel."""
     accumulators = wgmma.accumulators(instructions)
     start, end = _blocks(instructions, b.line)
@@ -60,7 +60,7 @@ def lower_kernel(b: Builder, instructions: Sequence[Instruction]) -> None:
     b.program.register_bytes = 8 * max(len(block.label.live or ()) for block in blocks) + 512
 
 
-def _guarded(b: Builder, instruction: Instruction, accumulators: set[Hashable]) -> None:
+def _guarded(b: Builder, instruction: DecodedInstruction, accumulators: set[Hashable]) -> None:
     skip = Label()
     if instruction.guard is not None:
         b.branch(reader(Negated(instruction.guard), TYPES["pred"]), skip)
@@ -69,7 +69,7 @@ def _guarded(b: Builder, instruction: Instruction, accumulators: set[Hashable]) 
     b.place(skip)
 
 
-def _is_branch(instruction: Instruction) -> bool:
+def _is_branch(instruction: DecodedInstruction) -> bool:
     return instruction.opcode in ("bra", "bra.uni")
 
 
@@ -79,7 +79,7 @@ def _only_ends(block: _Block, end: _Block) -> bool:
     return block is end
 
 
-def _blocks(instructions: Sequence[Instruction], line: Line) -> tuple[_Block, _Block]:
+def _blocks(instructions: Sequence[DecodedInstruction], line: Line) -> tuple[_Block, _Block]:
     """The first block, and the empty one in which every thread ends."""
     named = {i.operands[0]: _Block(n, i.line) for n, i in enumerate(instructions, 1) if i.opcode == ":"}
     start = block = _Block(0, line)
@@ -178,7 +178,7 @@ def _find_live_registers(blocks: list[_Block]) -> None:
     written: dict[_Block, set[Hashable]] = {}
     for block in blocks:
         live[block], written[block] = {CARRY}, set()
-        for instruction in [*block.body, Instruction("bra", (), block.condition, block.line)]:
+        for instruction in [*block.body, DecodedInstruction("bra", (), block.condition, block.line)]:
             live[block] |= {register.key for register in instruction.inputs} - written[block]
             written[block] |= {register.key for register in instruction.results}
         block.label.live = live[block]
@@ -191,13 +191,13 @@ def _find_live_registers(blocks: list[_Block]) -> None:
         changed = sum(map(len, live.values())) > before
 
 
-def _reusing_registers(block: _Block, pinned: set[Hashable]) -> Iterator[Instruction]:
+def _reusing_registers(block: _Block, pinned: set[Hashable]) -> Iterator[DecodedInstruction]:
     """The block's body, with the registers that live only inside it packed into as few as will do.
 
     Compilers give every result a new register, and each would hold an array for as long as the kernel ran.
     """
     kept = pinned.union(block.label.live or (), *(to.label.live or () for to in block.exits))
-    kept |= {register.key for register in Instruction("bra", (), block.condition, block.line).inputs}
+    kept |= {register.key for register in DecodedInstruction("bra", (), block.condition, block.line).inputs}
     mentions = [[r for r in (*i.inputs, *i.results) if r.key not in kept] for i in block.body]
     last = {register.key: position for position, registers in enumerate(mentions) for register in registers}
     names: dict[Hashable, Register] = {}

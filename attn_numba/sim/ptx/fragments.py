@@ -9,9 +9,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from attn_numba.sim import floats, sync
-from attn_numba.sim.lanes import WARP, Group, Value, each_lane, lane_bits
-from attn_numba.sim.program import Builder, Expression
+from attn_numba.sim.ir import floats
+from attn_numba.sim.ir.lanes import WARP, Group, Value, each_lane, lane_bits
+from attn_numba.sim.ir.program import Builder, Expression
+from attn_numba.sim.ops import sync
 from attn_numba.sim.report import Fault, sentence
 
 SQUARE = 8

@@ -8,7 +8,8 @@ from typing import cast
 
 import numpy as np
 
-from attn_numba.sim.program import Builder
+from attn_numba.sim.ir.program import Builder
+from attn_numba.sim.ir.regions import Region
 from attn_numba.sim.ptx.declarations import Declarations
 from attn_numba.sim.ptx.operands import (
     SINK,
@@ -24,8 +25,7 @@ from attn_numba.sim.ptx.operands import (
     number,
 )
 from attn_numba.sim.ptx.syntax import Function, Module, Place, Scope, Statement, Unsupported, Variable, split
-from attn_numba.sim.ptx.table import Instruction
-from attn_numba.sim.regions import Region
+from attn_numba.sim.ptx.table import DecodedInstruction
 from attn_numba.sim.report import Line, Space
 
 _MOST_INSTRUCTIONS = 200_000
@@ -43,7 +43,7 @@ class Linker:
 
     def instructions(
         self, function: Function, line: Line, bound: Mapping[Variable, Operand], callers: tuple[Function, ...] = ()
-    ) -> Iterator[Instruction]:
+    ) -> Iterator[DecodedInstruction]:
         self._calls += 1
         self._size += len(function.body)
         if self._size > _MOST_INSTRUCTIONS:
@@ -60,14 +60,14 @@ class Linker:
             guard = _operand(statement.guard, statement.scope, named) if statement.guard else None
             name = statement.opcode.partition(".")[0]
             if name == "ret":
-                yield Instruction("bra", (end,), guard, line)
+                yield DecodedInstruction("bra", (end,), guard, line)
             elif name == "call":
-                yield from self._call(Instruction(name, operands, guard, line), (*callers, function))
+                yield from self._call(DecodedInstruction(name, operands, guard, line), (*callers, function))
             elif name == "brx":
                 yield from _switch(statement, operands, line)
             else:
-                yield Instruction(statement.opcode, operands, guard, line)
-        yield Instruction(":", (end,), None, line)
+                yield DecodedInstruction(statement.opcode, operands, guard, line)
+        yield DecodedInstruction(":", (end,), None, line)
 
     def line(self, place: Place | None) -> Line | None:
         """The innermost line that the kernel's author wrote, as opposed to NVIDIA."""
@@ -75,21 +75,21 @@ class Linker:
             place = place.caller
         return place and Line(self._module.files[place.file], place.line)
 
-    def _call(self, call: Instruction, callers: tuple[Function, ...]) -> Iterator[Instruction]:
+    def _call(self, call: DecodedInstruction, callers: tuple[Function, ...]) -> Iterator[DecodedInstruction]:
         operands = call.operands if isinstance(call.operands[0], tuple) else ((), *call.operands)
         results, target, arguments = cast(tuple[tuple, Operand, tuple], (*operands, ())[:3])
         name = target.text if isinstance(target, Name) else "a function pointer"
         callee = self._module.functions.get(name)
         if callee is None or callee in callers:
             name = "a function that calls itself" if callee else name
-            yield Instruction("call", (Name(name), arguments, results), call.guard, call.line)
+            yield DecodedInstruction("call", (Name(name), arguments, results), call.guard, call.line)
             return
         skip = Name(f"after {self._calls}")
         if call.guard:
-            yield Instruction("bra", (skip,), Negated(call.guard), call.line)
+            yield DecodedInstruction("bra", (skip,), Negated(call.guard), call.line)
         bound = dict(zip([*callee.results, *callee.parameters], [*results, *arguments], strict=False))
         yield from self.instructions(callee, call.line, bound, callers)
-        yield Instruction(":", (skip,), None, call.line)
+        yield DecodedInstruction(":", (skip,), None, call.line)
 
     def _named(
         self, text: str, scope: Scope, function: Function, call: int, bound: Mapping[Variable, Operand]
@@ -159,13 +159,13 @@ def _operand(text: str, scope: Scope, named: Callable[[str, Scope], Operand]) ->
     return named(text, scope) if literal is None else literal
 
 
-def _switch(statement: Statement, operands: tuple[Operand, ...], line: Line) -> Iterator[Instruction]:
+def _switch(statement: Statement, operands: tuple[Operand, ...], line: Line) -> Iterator[DecodedInstruction]:
     index, labels = operands
     if statement.guard or not isinstance(labels, tuple):
         raise Unsupported(f"this form of {statement.opcode}")
     for case, label in enumerate(labels):
-        yield Instruction("setp.eq.u32", (_CASE, index, case), None, line)
-        yield Instruction("bra", (label,), _CASE, line)
+        yield DecodedInstruction("setp.eq.u32", (_CASE, index, case), None, line)
+        yield DecodedInstruction("bra", (label,), _CASE, line)
 
 
 @cache

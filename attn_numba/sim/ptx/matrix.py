@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from attn_numba.sim import memory
-from attn_numba.sim.lanes import WARP, Group, Value, at, by_warp, each_lane
-from attn_numba.sim.program import Expression
+from attn_numba.sim.ir.lanes import WARP, Group, Value, at, by_warp, each_lane
+from attn_numba.sim.ir.program import Expression
+from attn_numba.sim.ops import memory
 from attn_numba.sim.ptx.access import load, store
 from attn_numba.sim.ptx.fragments import ROW, SQUARE, numbers, stacked, to_matrix, to_registers, whole_warps
 from attn_numba.sim.ptx.operands import TYPES

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from attn_numba.sim import memory
-from attn_numba.sim.batch import Batch
-from attn_numba.sim.flights import Flight
-from attn_numba.sim.lanes import WARP, Group, Value, at, each_lane, lane_bits, select
-from attn_numba.sim.program import Gate
+from attn_numba.sim.ir.lanes import WARP, Group, Value, at, each_lane, lane_bits, select
+from attn_numba.sim.ir.program import Gate
+from attn_numba.sim.ops import memory
 from attn_numba.sim.ptx.table import Op, opcode
 from attn_numba.sim.report import Fault, Site, sentence
+from attn_numba.sim.state.async_ops import AsyncOp
+from attn_numba.sim.state.batch import Batch
 
 _BYTES = 8
 _WARPGROUP_WARPS = 4
@@ -25,7 +25,7 @@ class MBarrier:
         self.expected, self.pending, self.bytes_due, self.phase = np.zeros((4, batch.blocks), np.int64)
         self._made_at, self._maker = np.zeros((2, batch.blocks), np.int64)
         self._gathered, self._released, self._waited_at = np.zeros((3, batch.blocks, batch.threads // WARP), np.int64)
-        self._flights: list[tuple[Flight, np.ndarray]] = []  # with the phase that each counts towards
+        self._async_ops: list[tuple[AsyncOp, np.ndarray]] = []  # with the phase that each counts towards
 
     def initialise(self, group: Group, count: Value) -> None:
         chosen = self._total(group, 1) > 0
@@ -56,7 +56,7 @@ class MBarrier:
                 )
                 batch.run.sanitizer.report(batch, Fault("race", message, sites=sites))
 
-    def update(self, group: Group, arrivals: Value, byte_count: Value, flight: Flight | None = None) -> None:
+    def update(self, group: Group, arrivals: Value, byte_count: Value, async_op: AsyncOp | None = None) -> None:
         """Each thread arrives so many times, and announces so many bytes: a negative number, if they have landed."""
         batch = self._batch
         batch.changes += 1
@@ -73,9 +73,9 @@ class MBarrier:
         self.bytes_due += self._total(group, byte_count)
         if batch.run.sanitizer:
             self._gathered = np.maximum(self._gathered, batch.ordering.release(group.mask))
-        if flight:
-            self._flights = [entry for entry in self._flights if (entry[1] >= self.phase - 1).any()]
-            self._flights.append((flight, np.where(taking_part, self.phase, -2)))
+        if async_op:
+            self._async_ops = [entry for entry in self._async_ops if (entry[1] >= self.phase - 1).any()]
+            self._async_ops.append((async_op, np.where(taking_part, self.phase, -2)))
         if (done := taking_part & (self.pending == 0) & (self.bytes_due == 0)).any():
             self._check_waits(group, done)
             self.phase += done
@@ -101,8 +101,8 @@ class MBarrier:
         self._waited_at = np.where(waiting, time, self._waited_at)
         if batch.run.sanitizer:
             batch.ordering.acquire(group.mask, self._released)
-            for flight, phase in self._flights:
-                flight.awaited(group.mask & (phase < self.phase)[:, None], time)
+            for async_op, phase in self._async_ops:
+                async_op.awaited(group.mask & (phase < self.phase)[:, None], time)
 
     def missed_by(self, lane: tuple[int, int]) -> bool:
         """Whether the last phase ended without this thread's warp having seen it."""

@@ -11,10 +11,10 @@ from typing import TypeAlias
 
 import numpy as np
 
-from attn_numba.sim.lanes import WARP, Group, Tainted, Value
-from attn_numba.sim.program import Expression
+from attn_numba.sim.ir.lanes import WARP, Group, Tainted, Value
+from attn_numba.sim.ir.program import Expression
+from attn_numba.sim.ir.regions import SHARED_BASE, Region
 from attn_numba.sim.ptx.syntax import Unsupported
-from attn_numba.sim.regions import SHARED_BASE, Region
 
 TYPES = {
     "pred": np.dtype(bool),

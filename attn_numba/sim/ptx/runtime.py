@@ -4,12 +4,12 @@ import re
 
 import numpy as np
 
-from attn_numba.sim import memory
-from attn_numba.sim.lanes import Group, Value, at
+from attn_numba.sim.ir.lanes import Group, Value, at
+from attn_numba.sim.ir.regions import Region
+from attn_numba.sim.ops import memory
 from attn_numba.sim.ptx.operands import Name
 from attn_numba.sim.ptx.syntax import Unsupported
 from attn_numba.sim.ptx.table import Op, opcode
-from attn_numba.sim.regions import Region
 from attn_numba.sim.report import Fault, sentence
 
 _CONVERSION = re.compile(r"%([-+ #0]*\d*(?:\.\d*)?)(hh?|ll?|z)?([diouxXcsfFeEgGp%])")

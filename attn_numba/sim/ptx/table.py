@@ -14,11 +14,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from attn_numba.sim.lanes import Group, Value
-from attn_numba.sim.program import Builder, Expression
+from attn_numba.sim.ir.lanes import Group, Value
+from attn_numba.sim.ir.program import Builder, Expression
+from attn_numba.sim.ir.regions import SHARED_BASE
 from attn_numba.sim.ptx.operands import TYPES, Address, Computed, Operand, Register, reader, registers_in
 from attn_numba.sim.ptx.syntax import Unsupported
-from attn_numba.sim.regions import SHARED_BASE
 from attn_numba.sim.report import Fault, Line
 
 CARRY = "%carry"
@@ -28,7 +28,7 @@ _NO_RESULT = ("bar.", "barrier.", "nanosleep", "call", "brx", "setmaxnreg", "cp.
 
 
 @dataclass(frozen=True)
-class Instruction:
+class DecodedInstruction:
     opcode: str  # or ":" for a label
     operands: tuple[Operand, ...]
     guard: "Operand | None"
@@ -163,7 +163,7 @@ def opcode(*names: str) -> Callable[[Entry], Entry]:
     return register
 
 
-def lower(b: Builder, instruction: Instruction) -> None:
+def lower(b: Builder, instruction: DecodedInstruction) -> None:
     """Add an instruction's steps. One that is not modelled becomes a finding if a thread ever gets there."""
     words, start = instruction.opcode.split("."), len(b.program.steps)
     length = next((n for n in range(len(words), 0, -1) if ".".join(words[:n]) in _TABLE), 0)

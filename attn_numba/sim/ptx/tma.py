@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from attn_numba.sim import memory
-from attn_numba.sim.arrays import ArrayView
-from attn_numba.sim.flights import Flight, Queue, Spots
-from attn_numba.sim.lanes import Group, Value, at
+from attn_numba.sim.ir.lanes import Group, Value, at
+from attn_numba.sim.ops import memory
+from attn_numba.sim.ops.arrays import ArrayView
 from attn_numba.sim.ptx.fragments import ROW
 from attn_numba.sim.ptx.mbarrier import barriers
 from attn_numba.sim.ptx.operands import TYPES, Address, reader
 from attn_numba.sim.ptx.syntax import Unsupported
 from attn_numba.sim.ptx.table import Op, opcode
 from attn_numba.sim.report import SECTOR_BYTES, Action, Fault, sentence
-from attn_numba.sim.storage import GlobalStorage, SharedStorage
+from attn_numba.sim.state.async_ops import AsyncOp, Queue, Spots
+from attn_numba.sim.state.storage import GlobalStorage, SharedStorage
 
 MAP_BYTES = 128
 
@@ -57,7 +57,7 @@ class _Transfer:
     elements: np.ndarray  # offsets in global memory of the part of the tile that lies inside the tensor
     inside: tuple[slice, slice]
 
-    def run(self, action: Action, flight: Flight) -> None:
+    def run(self, action: Action, async_op: AsyncOp) -> None:
         """`action` is what happens to shared memory."""
         batch, block = self.group.batch, self.lane[0]
         batch.effort += _TILE_EFFORT
@@ -68,7 +68,7 @@ class _Transfer:
             if self.elements.size:
                 sanitizer.background(batch, self.tensor, outer, "read" if action == "write" else "write")
             sanitizer.background(batch, self.shared, inner, action)
-            batch.flights.claim(self.shared, ("tma", action), inner, flight)
+            batch.async_ops.claim(self.shared, ("tma", action), inner, async_op)
             self._count(action, len(np.unique(outer.offsets // SECTOR_BYTES)))
 
         rows = self.shared.data[block].view(ROW)
@@ -130,7 +130,7 @@ def _decoded_map(thread: Group, address: Value) -> list[int]:
     return np.frombuffer(data, np.int64)[1:].tolist()
 
 
-def _stores(group: Group) -> Queue[Flight]:
+def _stores(group: Group) -> Queue[AsyncOp]:
     return group.batch.state("cp.async.bulk", lambda batch: Queue())
 
 
@@ -150,19 +150,19 @@ def _copy_tile(op: Op) -> None:
 
     def load(group: Group) -> None:
         for part, barrier in barriers(group, barrier_address(group)):
-            flight = group.batch.flights.start(part, "a TMA copy", "write", _LOAD_REMEDY)
+            async_op = group.batch.async_ops.start(part, "a TMA copy", "write", _LOAD_REMEDY)
             landed = np.zeros((group.batch.blocks, group.batch.threads), np.int64)
             for transfer in transfers(part, "write"):
-                transfer.run("write", flight)
+                transfer.run("write", async_op)
                 landed[transfer.lane] = transfer.chunks.size * _CHUNK
-            barrier.update(part, 0, -landed, flight)
+            barrier.update(part, 0, -landed, async_op)
 
     def store(group: Group) -> None:
         group.batch.changes += 1
-        flight = group.batch.flights.start(group, "a TMA copy", "read", _STORE_REMEDY)
+        async_op = group.batch.async_ops.start(group, "a TMA copy", "read", _STORE_REMEDY)
         for transfer in transfers(group, "read"):
-            transfer.run("read", flight)
-        _stores(group).add(group.mask, flight)
+            transfer.run("read", async_op)
+        _stores(group).add(group.mask, async_op)
 
     op.b.emit(load if loading else store)
 
@@ -178,7 +178,7 @@ def _wait(op: Op) -> None:
     latest = op.source(0, "s32")
 
     def run(group: Group) -> None:
-        for done, flight in _stores(group).wait(group.mask, latest(group)):
-            flight.awaited(done, group.batch.run.clock.tick(group.batch.line))
+        for done, async_op in _stores(group).wait(group.mask, latest(group)):
+            async_op.awaited(done, group.batch.run.clock.tick(group.batch.line))
 
     op.b.emit(run)

@@ -6,18 +6,18 @@ from functools import lru_cache
 
 import numpy as np
 
-from attn_numba.sim import memory
-from attn_numba.sim.flights import Flight, Queue, Spots
-from attn_numba.sim.lanes import WARP, Group, Value
-from attn_numba.sim.program import Builder, Expression, Gate
+from attn_numba.sim.ir.lanes import WARP, Group, Value
+from attn_numba.sim.ir.program import Builder, Expression, Gate
+from attn_numba.sim.ir.regions import SHARED_SPAN
+from attn_numba.sim.ops import memory
 from attn_numba.sim.ptx.fragments import ROW, SQUARE, numbers, stacked, to_matrix, to_registers
 from attn_numba.sim.ptx.operands import TYPES
 from attn_numba.sim.ptx.syntax import Unsupported
-from attn_numba.sim.ptx.table import Instruction, Op, opcode, unsupported
+from attn_numba.sim.ptx.table import DecodedInstruction, Op, opcode, unsupported
 from attn_numba.sim.ptx.tma import swizzled
-from attn_numba.sim.regions import SHARED_SPAN
 from attn_numba.sim.report import Fault, sentence
-from attn_numba.sim.storage import SharedStorage
+from attn_numba.sim.state.async_ops import AsyncOp, Queue, Spots
+from attn_numba.sim.state.storage import SharedStorage
 
 MULTIPLY = "wgmma.mma_async"
 
@@ -31,7 +31,7 @@ _READ_REMEDY = "A tile is free only after the wgmma wait that covers it: release
 _WRITE_REMEDY = "Commit the wgmma and wait for its group before its accumulators are touched."
 
 
-def _queue(group: Group) -> Queue[Flight]:
+def _queue(group: Group) -> Queue[AsyncOp]:
     return group.batch.state("wgmma", lambda batch: Queue())
 
 
@@ -64,7 +64,7 @@ def _layout(fields: int, rows: int, transposed: bool) -> tuple[np.ndarray, int]:
     return line % SQUARE * row_bytes + line // SQUARE * stride + chunk * _CHUNK + panel * leading, row_bytes
 
 
-def _from_shared(group: Group, descriptor: Value, rows: int, transposed: bool, flight: Flight) -> np.ndarray:
+def _from_shared(group: Group, descriptor: Value, rows: int, transposed: bool, async_op: AsyncOp) -> np.ndarray:
     """The uint16 matrix that each warpgroup's descriptor names: `(blocks, warpgroups, rows, 16)`."""
     batch = group.batch
     matrices = np.zeros((batch.blocks, batch.threads // _WARPGROUP, rows, _K), np.uint16)
@@ -81,7 +81,7 @@ def _from_shared(group: Group, descriptor: Value, rows: int, transposed: bool, f
                 readers = np.full(len(chosen) * offsets.size, number * _WARPGROUP)
                 spots = Spots(chosen.repeat(offsets.size), readers, np.tile(offsets.ravel(), len(chosen)), _CHUNK)
                 sanitizer.background(batch, storage, spots, "read")
-                batch.flights.claim(storage, ("wgmma", number), spots, flight)
+                batch.async_ops.claim(storage, ("wgmma", number), spots, async_op)
         loaded = storage.data.view(ROW)[blocks[:, None, None], offsets // _CHUNK].view(np.uint16)
         matrices[blocks, groups] = loaded.swapaxes(1, 2) if transposed else loaded
     return matrices
@@ -127,7 +127,7 @@ def _multiply(op: Op) -> None:
         batch.products += _M * n * _K // _WARPGROUP
         if batch.threads % _WARPGROUP:
             raise unsupported("wgmma in a block that is not made of whole warpgroups")
-        reading = batch.flights.start(group, "a wgmma", "read", _READ_REMEDY)
+        reading = batch.async_ops.start(group, "a wgmma", "read", _READ_REMEDY)
         if a_in_registers:
             a = to_matrix(stacked(group, a_sources), _M // 4).reshape(batch.blocks, -1, _M, _K)
         else:
@@ -140,7 +140,7 @@ def _multiply(op: Op) -> None:
         if costs := batch.costs:
             costs.tensor_core_ops += group.warps
             _queue(group).add(group.mask, reading)
-            _queue(group).add(group.mask, batch.flights.start(group, "a wgmma", "write", _WRITE_REMEDY))
+            _queue(group).add(group.mask, batch.async_ops.start(group, "a wgmma", "write", _WRITE_REMEDY))
         return list(values)
 
     _whole_warpgroups(op.b)
@@ -164,23 +164,23 @@ def _wait(op: Op) -> None:
     def run(group: Group) -> None:
         if group.batch.run.sanitizer:
             time = group.batch.run.clock.tick(group.batch.line)
-            for done, flight in _queue(group).wait(group.mask, latest(group)):
-                flight.awaited(done, time)
-            group.batch.flights.release_registers()
+            for done, async_op in _queue(group).wait(group.mask, latest(group)):
+                async_op.awaited(done, time)
+            group.batch.async_ops.release_registers()
 
     op.b.emit(run)
 
 
-def latest_product(group: Group) -> Flight:
-    """The flight that holds the accumulators of the wgmma that this group has just started."""
-    return group.batch.flights.started[-1]
+def latest_product(group: Group) -> AsyncOp:
+    """The async operation that holds the accumulators of the wgmma that this group has just started."""
+    return group.batch.async_ops.started[-1]
 
 
-def accumulators(instructions: Sequence[Instruction]) -> set[Hashable]:
+def accumulators(instructions: Sequence[DecodedInstruction]) -> set[Hashable]:
     return {register.key for i in instructions if i.opcode.startswith(MULTIPLY) for register in i.results}
 
 
-def watch_accumulators(b: Builder, instruction: Instruction, keys: set[Hashable]) -> None:
+def watch_accumulators(b: Builder, instruction: DecodedInstruction, keys: set[Hashable]) -> None:
     """Follow an instruction of a compiled kernel. Its moves are only renamings, which the assembler removes."""
     if not keys or instruction.opcode.startswith("mov"):
         return
@@ -190,7 +190,7 @@ def watch_accumulators(b: Builder, instruction: Instruction, keys: set[Hashable]
         if sanitizer := group.batch.run.sanitizer:
             for key in used:
                 if instruction.opcode.startswith(MULTIPLY):
-                    group.batch.flights.hold(key, latest_product(group))
+                    group.batch.async_ops.hold(key, latest_product(group))
                 else:
                     sanitizer.held_register(group, key, np.int64(0), "read")
 

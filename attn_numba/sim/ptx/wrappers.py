@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from attn_numba.sim import floats, memory
-from attn_numba.sim.arrays import ArrayView
-from attn_numba.sim.lanes import Group, Value
-from attn_numba.sim.program import Builder, Expression
+from attn_numba.sim.ir import floats
+from attn_numba.sim.ir.lanes import Group, Value
+from attn_numba.sim.ir.program import Builder, Expression
+from attn_numba.sim.ops import memory
+from attn_numba.sim.ops.arrays import ArrayView
 from attn_numba.sim.ptx import wgmma
 from attn_numba.sim.ptx.declarations import Declarations
 from attn_numba.sim.ptx.flow import lower_inline
@@ -19,7 +20,7 @@ from attn_numba.sim.ptx.operands import TYPES, Computed, Operand, Register, read
 from attn_numba.sim.ptx.syntax import Module, Unsupported
 from attn_numba.sim.ptx.table import escape, unsupported
 from attn_numba.sim.report import Fault
-from attn_numba.sim.storage import LocalStorage
+from attn_numba.sim.state.storage import LocalStorage
 
 if TYPE_CHECKING:
     from attn_numba.kernels.ptx.instruction import Instruction as Wrapper
@@ -34,12 +35,12 @@ def call(b: Builder, wrapper: "Wrapper", arguments: Sequence[Expression], result
     except Unsupported as error:
         raise Fault("unsupported", unsupported(str(error)).message, b.line) from None
     outside: dict[str, Operand] = {}
-    arrays: list[_Array] = []
+    arrays: list[_RegisterArray] = []
     for (name, operand), argument in zip(wrapper.operands.items(), arguments, strict=True):
         dtype = TYPES[operand.type]
         if operand.form == "array":
             outside |= {key: Register(key, 8 * dtype.itemsize) for key in names[name]}
-            arrays.append(_Array(argument, names[name], dtype))
+            arrays.append(_RegisterArray(argument, names[name], dtype))
             continue
         for index, key in enumerate(names[name]):
             outside[key] = Computed(_operand(argument, operand.form, index, dtype), 8 * dtype.itemsize)
@@ -96,7 +97,7 @@ def _operand(argument: Expression, form: str, index: int, dtype: np.dtype) -> Ex
     return read
 
 
-class _Array:
+class _RegisterArray:
     """An array whose elements an instruction takes as registers."""
 
     def __init__(self, view: Expression, keys: list[str], dtype: np.dtype) -> None:
@@ -137,7 +138,7 @@ class _Array:
         if sanitizer := group.batch.run.sanitizer:
             sanitizer.written(group.batch, storage).mark(group, np.int64(span.start), len(span))
             if in_background:
-                group.batch.flights.hold(storage.region, wgmma.latest_product(group), span)
+                group.batch.async_ops.hold(storage.region, wgmma.latest_product(group), span)
 
     def _in_one_piece(self, group: Group, view: ArrayView) -> tuple[LocalStorage, range] | None:
         """Where the elements lie, if that is the same part of a local array for every thread."""

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from attn_numba.sim.program import Expression, Program
+from attn_numba.sim.ir.program import Expression, Program
 from attn_numba.sim.python import signatures, source
 from attn_numba.sim.python.code import Code, Survey
 from attn_numba.sim.python.errors import KernelError

@@ -18,7 +18,7 @@ from attn_numba.sim.python.library import FUNCTIONS, Call, arrays, bind, invoke
 from attn_numba.sim.python.library.cuda import VALUES
 from attn_numba.sim.python.library.instructions import call_instruction
 from attn_numba.sim.python.objects import Builtin, Cast, is_overloaded, lift, resolve
-from attn_numba.sim.python.terms import Array, Number, Static, Term, Tuple, amended, as_number, describe
+from attn_numba.sim.python.terms import ArrayTerm, Number, Static, Term, Tuple, amended, as_number, describe
 
 _LIMITS = ("np.finfo", "np.iinfo")
 _ON_DEMAND = ("cuda.libdevice", "cuda.fp16")
@@ -54,7 +54,7 @@ def attribute(code: Code, owner: Term, name: str, text: str) -> Term:
     """`text` is the source of the whole expression."""
     if isinstance(owner, Static):
         return _static_attribute(code, owner.value, name, text)
-    if isinstance(owner, Array) and (found := arrays.attribute(owner, name)):
+    if isinstance(owner, ArrayTerm) and (found := arrays.attribute(owner, name)):
         return found
     if isinstance(owner, Tuple):
         fields = ("start", "stop", "step") if owner.kind is range else getattr(owner.kind, "_fields", ())
@@ -66,7 +66,7 @@ def attribute(code: Code, owner: Term, name: str, text: str) -> Term:
 
 
 def missing_attribute(owner: Term, name: str) -> KernelError:
-    like = np.ndarray if isinstance(owner, Array) else np.float32 if isinstance(owner, Number) else tuple
+    like = np.ndarray if isinstance(owner, ArrayTerm) else np.float32 if isinstance(owner, Number) else tuple
     if hasattr(like, name):
         return UnsupportedError.of(f"`.{name}` on {describe(owner)}")
     return RefusedError(f"There is no `.{name}` on {describe(owner)} in a kernel.")

@@ -6,19 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from attn_numba.sim import floats
-from attn_numba.sim.program import Expression
+from attn_numba.sim.ir import floats
+from attn_numba.sim.ir.program import Expression
 from attn_numba.sim.python.errors import RefusedError
 from attn_numba.sim.python.rules import BOOL
 from attn_numba.sim.python.sweeps import Fold
-from attn_numba.sim.python.terms import Array, Leaf, Number, Term, Tuple, constant, describe, items_of, known
+from attn_numba.sim.python.terms import ArrayTerm, Leaf, Number, Term, Tuple, constant, describe, items_of, known
 
 
 def applied(function: Callable[..., Any], *operands: Term) -> Expression:
     """`function` of the operands' values. The common shapes of call are spelt out, because they run so often."""
     reads = [operand.read for operand in operands]
     match operands:
-        case [Number(register=str(register)) | Array(register=str(register))]:
+        case [Number(register=str(register)) | ArrayTerm(register=str(register))]:
             return lambda group: function(group.registers[register])
         case [_]:
             only = reads[0]
@@ -63,6 +63,6 @@ def truth(term: Term) -> Number:
         return replace(cast(term, BOOL), frozen=term.frozen)
     if (items := items_of(term)) is not None:
         return known(bool(items))
-    if isinstance(term, Array | Tuple) or not (term.value is None or isinstance(term.value, str)):
+    if isinstance(term, ArrayTerm | Tuple) or not (term.value is None or isinstance(term.value, str)):
         raise RefusedError(f"A condition must be a number or a comparison, not {describe(term)}.")
     return known(bool(term.value))

@@ -13,8 +13,8 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
-from attn_numba.sim.lanes import Group
-from attn_numba.sim.program import Builder, Expression, Label, Program, always
+from attn_numba.sim.ir.lanes import Group
+from attn_numba.sim.ir.program import Builder, Expression, Label, Program, always
 from attn_numba.sim.python import rules
 from attn_numba.sim.python.casts import cast, convert
 from attn_numba.sim.python.errors import KernelError
@@ -22,7 +22,7 @@ from attn_numba.sim.python.rules import BOOL
 from attn_numba.sim.python.source import Definition, definition_of
 from attn_numba.sim.python.sweeps import Meaning, Move
 from attn_numba.sim.python.terms import (
-    Array,
+    ArrayTerm,
     Cause,
     Leaf,
     Number,
@@ -282,7 +282,7 @@ class Join:
             survey.note(survey.unsure, key)
         if value is None:
             return
-        term = amended(value.term if isinstance(value, Unsure) else value, Array, constant=None)
+        term = amended(value.term if isinstance(value, Unsure) else value, ArrayTerm, constant=None)
         before = survey.types.get(key)
         survey.types[key] = after = unify(before or term, term, self._what or f"`{name}`", self._code.line)
         survey.changed |= before is None or type_of(before) != type_of(after)
@@ -294,7 +294,7 @@ def _blank(leaf: Leaf) -> Leaf:
     """What a register holds for the threads that have not assigned it."""
     if isinstance(leaf, Number):
         return constant(leaf.dtype.type(0))
-    return Array(leaf.dtype, leaf.ndim, leaf.layout, lambda group: None)
+    return ArrayTerm(leaf.dtype, leaf.ndim, leaf.layout, lambda group: None)
 
 
 def _registers(values: Iterable[Term | Unsure]) -> Iterator[str]:

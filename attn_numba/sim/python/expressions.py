@@ -9,8 +9,8 @@ from functools import lru_cache, partial
 from types import FunctionType
 from typing import Any
 
-from attn_numba.sim.lanes import Group, Value, select
-from attn_numba.sim.program import Label
+from attn_numba.sim.ir.lanes import Group, Value, select
+from attn_numba.sim.ir.program import Label
 from attn_numba.sim.python import callees, indexing, operators, source
 from attn_numba.sim.python.casts import convert, truth
 from attn_numba.sim.python.code import Code, Join, Unsure, Variables
@@ -21,7 +21,7 @@ from attn_numba.sim.python.objects import Closure, lift, python_function
 from attn_numba.sim.python.source import text_of
 from attn_numba.sim.python.terms import (
     NONE,
-    Array,
+    ArrayTerm,
     Number,
     Static,
     Term,
@@ -155,7 +155,7 @@ class Expressions(ABC):
         return operators.binary(self.code, SYMBOLS[type(op)], left, right)
 
     def subscript(self, whole: Term, index: Term, name: str) -> Term:
-        if isinstance(whole, Array):
+        if isinstance(whole, ArrayTerm):
             return indexing.load(self.code, whole, indexing.parse(whole, index, name), name)
         if isinstance(whole, Tuple) and issubclass(whole.kind, tuple):
             return indexing.item(self.code, whole, index, name)
@@ -248,8 +248,8 @@ class Expressions(ABC):
         """What is called, and for a method, what it is called on."""
         if isinstance(node, ast.Attribute):
             owner = self.value(node.value)
-            if isinstance(owner, Array | Number):
-                method = FUNCTIONS.get(f"{'array' if isinstance(owner, Array) else 'number'}.{node.attr}")
+            if isinstance(owner, ArrayTerm | Number):
+                method = FUNCTIONS.get(f"{'array' if isinstance(owner, ArrayTerm) else 'number'}.{node.attr}")
                 if method:
                     return method, [owner]
             callee = callees.attribute(self.code, owner, node.attr, text_of(node))

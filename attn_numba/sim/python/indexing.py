@@ -4,18 +4,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from attn_numba.sim import memory
-from attn_numba.sim.lanes import Group, Value, select
-from attn_numba.sim.program import Expression
+from attn_numba.sim.ir.lanes import Group, Value, select
+from attn_numba.sim.ir.program import Expression
+from attn_numba.sim.ops import memory
 from attn_numba.sim.python import views
 from attn_numba.sim.python.casts import applied, cast, compute
 from attn_numba.sim.python.code import Code
 from attn_numba.sim.python.errors import RefusedError, UnsupportedError
 from attn_numba.sim.python.rules import BOOL, I64
-from attn_numba.sim.python.sweeps import Load, Store
+from attn_numba.sim.python.sweeps import Load, SweptStore
 from attn_numba.sim.python.terms import (
     NONE,
-    Array,
+    ArrayTerm,
     Number,
     Static,
     Term,
@@ -36,7 +36,7 @@ from attn_numba.sim.report import Action
 _WHOLE_AXIS = Tuple((NONE, NONE, NONE), slice)
 
 
-def derive(array: Array, function: Callable[..., views.View], *operands: Term, **changes: Any) -> Array:
+def derive(array: ArrayTerm, function: Callable[..., views.CheckedView], *operands: Term, **changes: Any) -> ArrayTerm:
     """A view that is a function of an array and some other terms. It is made now, if they are all known."""
     read = applied(function, array, *operands)
     derived = replace(array, read=read, register=None, constant=None, parameter=False, **changes)
@@ -46,11 +46,11 @@ def derive(array: Array, function: Callable[..., views.View], *operands: Term, *
     return replace(derived, read=lambda group: view, constant=view)
 
 
-def extent(array: Array, axis: int) -> Number:
+def extent(array: ArrayTerm, axis: int) -> Number:
     return compute(I64, lambda view: view.shape[axis], array)
 
 
-def parse(array: Array, index: Term, name: str) -> list[Term]:
+def parse(array: ArrayTerm, index: Term, name: str) -> list[Term]:
     """An int64 or a slice for each of the leading axes."""
     given = list(items) if (items := items_of(index)) is not None else [index]
     dots = [i for i, part in enumerate(given) if isinstance(part, Static) and part.value is Ellipsis]
@@ -67,7 +67,7 @@ def _is_slice(part: Term) -> bool:
     return isinstance(part, Tuple) and part.kind is slice
 
 
-def _index(array: Array, axis: int, part: Term, name: str) -> Number:
+def _index(array: ArrayTerm, axis: int, part: Term, name: str) -> Number:
     if is_none(part):
         raise UnsupportedError.of("None as an index")
     number = as_integer(part, f"An index of `{name}`")
@@ -77,11 +77,11 @@ def _index(array: Array, axis: int, part: Term, name: str) -> Number:
     return cast(number, I64)
 
 
-def is_element(array: Array, parts: Sequence[Term]) -> bool:
+def is_element(array: ArrayTerm, parts: Sequence[Term]) -> bool:
     return len(parts) == array.ndim and not any(map(_is_slice, parts))
 
 
-def locator(array: Array, parts: Sequence[Term], action: Action, name: str) -> Expression:
+def locator(array: ArrayTerm, parts: Sequence[Term], action: Action, name: str) -> Expression:
     """Gives the region and the byte offset of an element, after checking each index against its axis."""
     read_view, read_indices = array.read, applied(lambda *indices: indices, *parts)
 
@@ -92,7 +92,7 @@ def locator(array: Array, parts: Sequence[Term], action: Action, name: str) -> E
     return locate
 
 
-def load(code: Code, array: Array, parts: Sequence[Term], name: str) -> Term:
+def load(code: Code, array: ArrayTerm, parts: Sequence[Term], name: str) -> Term:
     if not is_element(array, parts):
         return _view(code, array, parts, name)
     locate, dtype = locator(array, parts, "read", name), array.dtype
@@ -108,7 +108,7 @@ def load(code: Code, array: Array, parts: Sequence[Term], name: str) -> Term:
     return result
 
 
-def store(code: Code, array: Array, parts: Sequence[Term], value: Term, name: str) -> None:
+def store(code: Code, array: ArrayTerm, parts: Sequence[Term], value: Term, name: str) -> None:
     number = cast(as_number(value, f"What is stored in an element of `{name}`"), array.dtype)
     locate, read = locator(array, parts, "write", name), number.read
 
@@ -117,10 +117,10 @@ def store(code: Code, array: Array, parts: Sequence[Term], value: Term, name: st
         memory.store(group, region, offset, [read(group)])
 
     code.builder.emit(run, arithmetic=number.flops)
-    code.explain(Store(read, array.read, Tuple(tuple(parts)).read))
+    code.explain(SweptStore(read, array.read, Tuple(tuple(parts)).read))
 
 
-def _view(code: Code, array: Array, parts: Sequence[Term], name: str) -> Array:
+def _view(code: Code, array: ArrayTerm, parts: Sequence[Term], name: str) -> ArrayTerm:
     for step in (part.items[2] for part in parts if isinstance(part, Tuple)):
         if isinstance(step, Number) and not step.constant:
             code.expect(cast(step, BOOL), f"slices `{name}` with a step of 0")
@@ -131,7 +131,7 @@ def _view(code: Code, array: Array, parts: Sequence[Term], name: str) -> Array:
     )
 
 
-def _layout(array: Array, parts: Sequence[Term]) -> str:
+def _layout(array: ArrayTerm, parts: Sequence[Term]) -> str:
     """Numba knows a view to be contiguous only if integers are followed by at most one slice, with no step."""
     if array.layout == "A" or (array.layout == "F" and len(parts) < array.ndim):
         return "A"

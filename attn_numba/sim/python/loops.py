@@ -6,8 +6,8 @@ from functools import reduce
 
 import numpy as np
 
-from attn_numba.sim.lanes import Group, Value
-from attn_numba.sim.program import Label
+from attn_numba.sim.ir.lanes import Group, Value
+from attn_numba.sim.ir.program import Label
 from attn_numba.sim.python import indexing
 from attn_numba.sim.python.casts import cast, compute
 from attn_numba.sim.python.code import Code
@@ -15,7 +15,7 @@ from attn_numba.sim.python.errors import RefusedError
 from attn_numba.sim.python.rules import BOOL, I64
 from attn_numba.sim.python.sweeps import Sweep
 from attn_numba.sim.python.terms import (
-    Array,
+    ArrayTerm,
     Number,
     Term,
     Tuple,
@@ -36,7 +36,7 @@ class Sequence:
 
 
 def sequence(code: Code, term: Term, name: str) -> Sequence:
-    if isinstance(term, Array) and term.ndim:
+    if isinstance(term, ArrayTerm) and term.ndim:
         array = replace(term, layout="A")  # Numba forgets that the rows are contiguous
         return Sequence(indexing.extent(array, 0), lambda position: indexing.load(code, array, [position], name))
     if (items := items_of(term)) is not None:

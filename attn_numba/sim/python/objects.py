@@ -16,8 +16,8 @@ from numba import cuda
 from attn_numba.sim.python.code import Code
 from attn_numba.sim.python.errors import RefusedError, UnsupportedError
 from attn_numba.sim.python.rules import NUMBERS
-from attn_numba.sim.python.terms import Array, Cause, Number, Static, Term, Tuple, amended, constant, describe
-from attn_numba.sim.python.views import View
+from attn_numba.sim.python.terms import ArrayTerm, Cause, Number, Static, Term, Tuple, amended, constant, describe
+from attn_numba.sim.python.views import CheckedView
 
 _MODULES = {"cuda": cuda, "math": math, "np": np, "operator": operator, "builtins": builtins}
 
@@ -107,12 +107,12 @@ def lift(code: Code, value: Any, name: str) -> Term:
     raise RefusedError(f"`{name}` is a {type(value).__name__} object, which a kernel cannot use. A NamedTuple works.")
 
 
-def _constant_array(code: Code, value: np.ndarray, name: str) -> Array:
+def _constant_array(code: Code, value: np.ndarray, name: str) -> ArrayTerm:
     if value.dtype not in NUMBERS:
         raise UnsupportedError.of(f"arrays of {value.dtype}")
     region = code.builder.declare("const", name, value.nbytes, contents=value, dtype=value.dtype, shape=value.shape)
-    view = View.of(region, value.dtype, value.shape)
-    return Array(value.dtype, value.ndim, "C", lambda group: view, constant=view, readonly=True)
+    view = CheckedView.of(region, value.dtype, value.shape)
+    return ArrayTerm(value.dtype, value.ndim, "C", lambda group: view, constant=view, readonly=True)
 
 
 def is_numba_type(value: Any) -> bool:

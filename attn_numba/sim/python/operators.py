@@ -9,13 +9,24 @@ from typing import Any
 
 import numpy as np
 
-from attn_numba.sim.lanes import Value
+from attn_numba.sim.ir.lanes import Value
 from attn_numba.sim.python import rules
 from attn_numba.sim.python.casts import cast, compute, truth
 from attn_numba.sim.python.code import Code
 from attn_numba.sim.python.errors import RefusedError, UnsupportedError
 from attn_numba.sim.python.rules import BOOL, F16, F32, F64, I64, Overloads, Signature
-from attn_numba.sim.python.terms import Array, Cause, Number, Static, Term, Tuple, describe, is_none, items_of, known
+from attn_numba.sim.python.terms import (
+    ArrayTerm,
+    Cause,
+    Number,
+    Static,
+    Term,
+    Tuple,
+    describe,
+    is_none,
+    items_of,
+    known,
+)
 
 BINARY: dict[str, tuple[Callable[..., Any], Overloads]] = {
     "+": (operator.add, rules.ARITHMETIC),
@@ -53,7 +64,7 @@ def choose_overload(name: str, overloads: Overloads, operands: Sequence[Term]) -
     signature = rules.resolve(overloads, dtypes, name not in _ON_BITS) if len(numbers) == len(operands) else None
     if signature is None:
         given = " and ".join(map(describe, operands)) or "no arguments"
-        hint = " A kernel works on one element at a time." if any(isinstance(o, Array) for o in operands) else ""
+        hint = " A kernel works on one element at a time." if any(isinstance(o, ArrayTerm) for o in operands) else ""
         raise RefusedError(f"Numba has no `{name}` for {given}.{hint}")
     return signature, numbers
 

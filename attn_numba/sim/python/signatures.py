@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from attn_numba.sim.program import Expression
+from attn_numba.sim.ir.program import Expression
 from attn_numba.sim.python import callees, rules
 from attn_numba.sim.python.casts import cast
 from attn_numba.sim.python.code import Code
@@ -17,8 +17,8 @@ from attn_numba.sim.python.errors import RefusedError, UnsupportedError
 from attn_numba.sim.python.library import bind
 from attn_numba.sim.python.objects import python_function, scalar
 from attn_numba.sim.python.source import text_of
-from attn_numba.sim.python.terms import NONE, Array, Cause, Number, Term, Tuple, amended, describe, type_of
-from attn_numba.sim.python.views import View
+from attn_numba.sim.python.terms import NONE, ArrayTerm, Cause, Number, Term, Tuple, amended, describe, type_of
+from attn_numba.sim.python.views import CheckedView
 from attn_numba.sim.report import Line
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def numba_type(term: Term) -> Hashable:
     """Numba compiles a function once for each combination of these."""
     if isinstance(term, Tuple):
         return term.kind, *map(numba_type, term.items)
-    if isinstance(term, Array):
+    if isinstance(term, ArrayTerm):
         return term.dtype, term.ndim, term.layout
     return term.dtype if isinstance(term, Number) and not term.literal else type_of(term)
 
@@ -68,7 +68,7 @@ def bind_function(
 def _passed(term: Any) -> Any:
     if isinstance(term, dict):
         return term
-    return amended(amended(term, Number, frozen=False), Array, parameter=True)
+    return amended(amended(term, Number, frozen=False), ArrayTerm, parameter=True)
 
 
 def bind_closure(
@@ -107,7 +107,7 @@ def _best_signature(callee: Any, args: Sequence[Term]) -> Any:
 def _fits(term: Term, wanted: Any) -> bool:
     if isinstance(term, Number):
         return any(dtype.name == wanted.name for dtype in rules.NUMBERS)
-    if isinstance(term, Array):
+    if isinstance(term, ArrayTerm):
         shaped = getattr(wanted, "ndim", None) == term.ndim
         return shaped and wanted.dtype.name == term.dtype.name and wanted.layout in ("A", term.layout)
     return hasattr(wanted, "types") if isinstance(term, Tuple) else wanted.name == "none"
@@ -118,7 +118,7 @@ def _as_type(term: Term, wanted: Any) -> Term:
         return replace(cast(term, np.dtype(wanted.name)), literal=False, frozen=False, cause=None)
     if isinstance(term, Tuple) and len(getattr(wanted, "types", ())) == len(term.items):
         return Tuple(tuple(map(_as_type, term.items, wanted.types)), term.kind)
-    return replace(term, layout=wanted.layout) if isinstance(term, Array) and _fits(term, wanted) else term
+    return replace(term, layout=wanted.layout) if isinstance(term, ArrayTerm) and _fits(term, wanted) else term
 
 
 def as_declared(callee: Any, args: Sequence[Term]) -> Sequence[Term]:
@@ -142,7 +142,7 @@ def launch_argument(name: str, value: Any, read: Expression, line: Line) -> Term
         return Tuple(tuple(map(item, range(len(value)))), type(value) if hasattr(value, "_fields") else tuple)
     if isinstance(value, np.ndarray) and value.dtype in rules.NUMBERS:
         layout = "C" if value.flags.c_contiguous else "F" if value.flags.f_contiguous else "A"
-        return Array(value.dtype, value.ndim, layout, lambda group: View.like(read(group)), parameter=True)
+        return ArrayTerm(value.dtype, value.ndim, layout, lambda group: CheckedView.like(read(group)), parameter=True)
     if (number := scalar(value)) is not None:
         cause = Cause(line, f"the argument `{name}` is a float64", f"Pass np.float32({name}) at the launch")
         return Number(

@@ -7,7 +7,7 @@ from functools import lru_cache
 from types import FunctionType
 from typing import Any
 
-from attn_numba.sim.program import Label
+from attn_numba.sim.ir.program import Label
 from attn_numba.sim.python import indexing, loops, prelude, signatures, source
 from attn_numba.sim.python.casts import compute
 from attn_numba.sim.python.code import Code, Join, Unsure, Variables
@@ -19,7 +19,7 @@ from attn_numba.sim.python.rules import BOOL
 from attn_numba.sim.python.source import text_of
 from attn_numba.sim.python.terms import (
     NONE,
-    Array,
+    ArrayTerm,
     Number,
     Static,
     Term,
@@ -114,9 +114,9 @@ class Frame(Expressions):
             code.keep(returned.assigned)
         code.place(result.label)
         if home is None and not signatures.is_inlined(code, callee):
-            if isinstance(term, Array) and not term.parameter:
+            if isinstance(term, ArrayTerm) and not term.parameter:
                 raise RefusedError(f"{name}() returns an array, and Numba allows that only for one that was passed in.")
-            term = signatures.as_declared_result(callee, args, amended(term, Array, parameter=False))
+            term = signatures.as_declared_result(callee, args, amended(term, ArrayTerm, parameter=False))
         return Unsure(term, returned.assigned) if isinstance(returned, Unsure) else term
 
     def _block(self, statements: Sequence[ast.stmt]) -> None:
@@ -205,7 +205,7 @@ class Frame(Expressions):
         if any(isinstance(part, ast.Starred) for part in target.elts):
             raise RefusedError("Numba cannot unpack with *.")
         items = items_of(value)
-        if isinstance(value, Array) and value.ndim:
+        if isinstance(value, ArrayTerm) and value.ndim:
             rows = loops.sequence(self.code, self.code.settle(value), "the array")
             fits = compute(BOOL, lambda length: length == count, rows.length)
             self.code.expect(fits, f"unpacks an array whose length is not {count}")
@@ -217,7 +217,7 @@ class Frame(Expressions):
 
     def _store(self, target: ast.Subscript, array: Term, index: Term, value: Term) -> None:
         name = text_of(target.value)
-        if not isinstance(array, Array):
+        if not isinstance(array, ArrayTerm):
             raise RefusedError(f"`{name}` is {describe(array)}, whose items cannot be assigned.")
         if array.readonly:
             raise RefusedError(f"`{name}` is a constant array, which a kernel can only read. Pass it as an argument.")
@@ -226,7 +226,7 @@ class Frame(Expressions):
             indexing.store(self.code, array, parts, value, name)
             return
         view = self.code.settle(indexing.load(self.code, array, parts, name))
-        assert isinstance(view, Array)
+        assert isinstance(view, ArrayTerm)
         if isinstance(value, Number):
             self.helper(target, prelude.fill, view, value)
         elif (items := items_of(value)) is not None and view.ndim == 1:

@@ -14,11 +14,11 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from attn_numba.sim import costs, memory
-from attn_numba.sim.lanes import Group, Value
-from attn_numba.sim.program import Expression, Step
+from attn_numba.sim.ir.lanes import Group, Value
+from attn_numba.sim.ir.program import Expression, Step
+from attn_numba.sim.ops import costs, memory
 from attn_numba.sim.report import Line
-from attn_numba.sim.storage import LocalStorage, Storage
+from attn_numba.sim.state.storage import LocalStorage, Storage
 
 FEWEST_TURNS = 8
 _MOST_VALUES = 3 << 21  # turns times threads times steps, which bounds the memory that a sweep takes
@@ -45,13 +45,13 @@ class Load(NamedTuple):
     indices: Expression
 
 
-class Store(NamedTuple):
+class SweptStore(NamedTuple):
     value: Expression
     view: Expression
     indices: Expression
 
 
-Meaning: TypeAlias = Move | Fold | Load | Store
+Meaning: TypeAlias = Move | Fold | Load | SweptStore
 """What a step does, for the kinds of step that a sweep can stand in for."""
 
 
@@ -60,7 +60,7 @@ class _Unusual(Exception):
 
 
 @dataclass(frozen=True)
-class _Access:
+class _SweptAccess:
     """One load or store, for all the turns."""
 
     line: Line
@@ -110,7 +110,7 @@ class Sweep:
         self._count(group, turns)
         return np.True_
 
-    def _evaluate(self, group: Group, positions: np.ndarray) -> tuple[dict[Any, Value], list[_Access]]:
+    def _evaluate(self, group: Group, positions: np.ndarray) -> tuple[dict[Any, Value], list[_SweptAccess]]:
         registers = {name: value for name, value in group.registers.items() if name not in self._written}
         registers[self._counter] = positions[:, None, None]
         every_turn, results, accesses = Group(group.batch, group.mask, registers), {}, []
@@ -124,7 +124,7 @@ class Sweep:
                 case Load(register):
                     accesses.append(_located(every_turn, line, meaning, None))
                     registers[register] = _read(accesses[-1])
-                case Store(value):
+                case SweptStore(value):
                     accesses.append(_located(every_turn, line, meaning, value(every_turn)))
         return results, accesses
 
@@ -149,7 +149,7 @@ def _by_turn(value: Value, turns: int) -> Sequence[Value]:
     return value.ravel() if value.size == turns else value
 
 
-def _located(group: Group, line: Line, meaning: Load | Store, stored: Value | None) -> _Access:
+def _located(group: Group, line: Line, meaning: Load | SweptStore, stored: Value | None) -> _SweptAccess:
     view = meaning.view(group)
     if view.strays or view.region is None:
         raise _Unusual
@@ -162,17 +162,17 @@ def _located(group: Group, line: Line, meaning: Load | Store, stored: Value | No
         raise _Unusual
     if isinstance(storage, LocalStorage) and (width != _WORD or offset.shape[-2:] not in ((), (1, 1))):
         raise _Unusual
-    return _Access(line, storage, view.dtype, offset, stored)
+    return _SweptAccess(line, storage, view.dtype, offset, stored)
 
 
-def _read(access: _Access) -> Value:
+def _read(access: _SweptAccess) -> Value:
     storage, dtype, offset = access.storage, access.dtype, access.offset
     if isinstance(storage, LocalStorage):
         return storage.data.view(dtype)[offset.ravel() // _WORD] if offset.ndim == 3 else storage.read(offset, dtype)
     return storage.flat(dtype).take(storage.index(offset, dtype), mode="clip")
 
 
-def _require_independence(accesses: Sequence[_Access], turns: int) -> None:
+def _require_independence(accesses: Sequence[_SweptAccess], turns: int) -> None:
     """Everything was read before anything is written. That is right only for `local[i] = f(local[i])`."""
     for position, store in enumerate(accesses):
         if store.stored is None:
@@ -187,7 +187,7 @@ def _require_independence(accesses: Sequence[_Access], turns: int) -> None:
             raise _Unusual
 
 
-def _perform(group: Group, accesses: Sequence[_Access], turns: int) -> None:
+def _perform(group: Group, accesses: Sequence[_SweptAccess], turns: int) -> None:
     """Make the stores. Whatever the sanitizer has to see goes through `memory`, turn by turn, as in the loop."""
     batch, one_by_one = group.batch, []
     for access in accesses:
@@ -209,7 +209,7 @@ def _perform(group: Group, accesses: Sequence[_Access], turns: int) -> None:
                 memory.store(group, region, offsets[turn], [values[turn]])
 
 
-def _can_skip_memory(group: Group, access: _Access, turns: int) -> bool:
+def _can_skip_memory(group: Group, access: _SweptAccess, turns: int) -> bool:
     """If so, any checking and counting that the access needs has now been done."""
     batch, storage, sanitizer = group.batch, access.storage, group.batch.run.sanitizer
     if batch.run.record and batch.run.record(access.line):
@@ -219,7 +219,7 @@ def _can_skip_memory(group: Group, access: _Access, turns: int) -> bool:
             return True
         written = sanitizer.written(batch, storage)
         all_written = all(written.missing(offset, _WORD) is None for offset in access.offset.ravel())
-        return all_written and storage.region not in batch.flights.registers
+        return all_written and storage.region not in batch.async_ops.registers
     if access.stored is not None or not sanitizer:
         return access.stored is None
     offsets, width = _by_turn(access.offset, turns), access.dtype.itemsize

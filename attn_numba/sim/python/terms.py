@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from attn_numba.sim.program import Expression
+from attn_numba.sim.ir.program import Expression
 from attn_numba.sim.python import rules
 from attn_numba.sim.python.errors import RefusedError, UnsupportedError
 from attn_numba.sim.python.sweeps import Fold
@@ -40,7 +40,7 @@ class Number:
 
 
 @dataclass(frozen=True, eq=False)
-class Array:
+class ArrayTerm:
     dtype: np.dtype
     ndim: int
     layout: str  # "C", "F", or "A" for any strides
@@ -76,8 +76,8 @@ class Static:
         return lambda group: self.value
 
 
-Leaf: TypeAlias = Number | Array
-Term: TypeAlias = Number | Array | Tuple | Static
+Leaf: TypeAlias = Number | ArrayTerm
+Term: TypeAlias = Number | ArrayTerm | Tuple | Static
 
 NONE = Static(None)
 
@@ -121,7 +121,7 @@ def amended(term: Term, kind: type[Leaf], **changes: Any) -> Term:
 
 def varying(term: Term) -> Term:
     """A term of the same type, about whose value nothing is known."""
-    return amended(amended(term, Array, constant=None), Number, constant=None, literal=False, frozen=False)
+    return amended(amended(term, ArrayTerm, constant=None), Number, constant=None, literal=False, frozen=False)
 
 
 def held_in(term: Term, register: str) -> Any:
@@ -139,7 +139,7 @@ def type_of(term: Term) -> Hashable:
     match term:
         case Number():
             return term.dtype, None if term.constant is None else term.constant.tobytes(), term.literal
-        case Array():
+        case ArrayTerm():
             return term.dtype, term.ndim, term.layout, term.readonly, term.parameter
         case Tuple():
             return term.kind, *map(type_of, term.items)
@@ -147,7 +147,7 @@ def type_of(term: Term) -> Hashable:
 
 
 def is_homogeneous(items: tuple[Term, ...]) -> bool:
-    return len({type_of(amended(varying(item), Array, parameter=False)) for item in items}) == 1
+    return len({type_of(amended(varying(item), ArrayTerm, parameter=False)) for item in items}) == 1
 
 
 def unify(a: Term, b: Term, what: str, line: Line) -> Term:
@@ -157,10 +157,10 @@ def unify(a: Term, b: Term, what: str, line: Line) -> Term:
             return replace(a, literal=a.literal and b.literal, frozen=False)
         dtype = rules.unify([a.dtype, b.dtype])
         return Number(dtype, a.read, cause=_joint_cause(a, b, what, line) if dtype == rules.F64 else None)
-    if isinstance(a, Array) and isinstance(b, Array) and (a.dtype, a.ndim) == (b.dtype, b.ndim):
+    if isinstance(a, ArrayTerm) and isinstance(b, ArrayTerm) and (a.dtype, a.ndim) == (b.dtype, b.ndim):
         layout = a.layout if a.layout == b.layout else "A"
         readonly, parameter = a.readonly or b.readonly, a.parameter and b.parameter
-        return Array(a.dtype, a.ndim, layout, a.read, readonly=readonly, parameter=parameter)
+        return ArrayTerm(a.dtype, a.ndim, layout, a.read, readonly=readonly, parameter=parameter)
     if isinstance(a, Tuple) and isinstance(b, Tuple) and a.kind is b.kind and len(a.items) == len(b.items):
         return Tuple(tuple(unify(x, y, what, line) for x, y in zip(a.items, b.items, strict=True)), a.kind)
     if isinstance(a, Static) and isinstance(b, Static) and type_of(a) == type_of(b):
@@ -185,7 +185,7 @@ def describe(term: Term) -> str:
     match term:
         case Number():
             return f"{'an' if term.dtype.kind == 'i' else 'a'} {term.dtype}"
-        case Array():
+        case ArrayTerm():
             return f"a {term.ndim}-D {term.dtype} array"
         case Tuple() if term.kind is tuple:
             return f"a tuple of {len(term.items)}"
@@ -209,7 +209,7 @@ def as_integer(term: Term, what: str) -> Number:
     return term
 
 
-def as_array(term: Term, what: str) -> Array:
-    if not isinstance(term, Array):
+def as_array(term: Term, what: str) -> ArrayTerm:
+    if not isinstance(term, ArrayTerm):
         raise RefusedError(f"{what} must be an array, not {describe(term)}.")
     return term

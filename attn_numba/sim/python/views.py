@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from attn_numba.sim.arrays import ArrayView
-from attn_numba.sim.lanes import Group, Value
+from attn_numba.sim.ir.lanes import Group, Value
+from attn_numba.sim.ops.arrays import ArrayView
 from attn_numba.sim.report import Action, Fault
 
 _ZERO, _ONE = np.int64(0), np.int64(1)
@@ -23,11 +23,11 @@ class Stray(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class View(ArrayView):
+class CheckedView(ArrayView):
     strays: tuple[Stray, ...] = ()
 
     @classmethod
-    def like(cls, view: ArrayView, strays: tuple[Stray, ...] = ()) -> "View":
+    def like(cls, view: ArrayView, strays: tuple[Stray, ...] = ()) -> "CheckedView":
         return cls(view.region, view.dtype, view.offset, view.shape, view.strides, view.name, strays)
 
     def find(self, group: Group, indices: Sequence[Value], action: Action, name: str) -> Value:
@@ -40,14 +40,14 @@ class View(ArrayView):
         except Fault:
             return replace(self, name=name).locate(group, indices, action)
 
-    def select(self, condition: Value, other: ArrayView) -> "View":
-        assert isinstance(other, View)
+    def select(self, condition: Value, other: ArrayView) -> "CheckedView":
+        assert isinstance(other, CheckedView)
         strays = [stray._replace(lanes=stray.lanes & condition) for stray in self.strays]
         strays += [stray._replace(lanes=stray.lanes & ~condition) for stray in other.strays]
-        return View.like(ArrayView.select(self, condition, other), tuple(s for s in strays if s.lanes.any()))
+        return CheckedView.like(ArrayView.select(self, condition, other), tuple(s for s in strays if s.lanes.any()))
 
 
-def subscript(view: View, name: str, parts: Sequence[Value]) -> View:
+def subscript(view: CheckedView, name: str, parts: Sequence[Value]) -> CheckedView:
     """Each of the leading axes has an int64 value, or a (start, stop, step) with None for what was left out."""
     offset, shape, strides, stray = view.offset, [], [], np.False_
     for part, size, stride in zip(parts, view.shape, view.strides, strict=False):
@@ -64,7 +64,7 @@ def subscript(view: View, name: str, parts: Sequence[Value]) -> View:
         taken = tuple(_ZERO if isinstance(part, tuple) else part for part in parts)
         strays += (Stray(stray, replace(view, name=name), taken),)
     rest = slice(len(parts), None)
-    return View(
+    return CheckedView(
         view.region, view.dtype, offset, (*shape, *view.shape[rest]), (*strides, *view.strides[rest]), name, strays
     )
 
@@ -87,28 +87,28 @@ def _clamp(start: Value, stop: Value, step: Value, size: Value) -> tuple[Value, 
     return first, np.maximum(-((first - bound(stop, is_start=False)) // step), _ZERO), step
 
 
-def size(view: View) -> Value:
+def size(view: CheckedView) -> Value:
     return math.prod(view.shape, start=_ONE)
 
 
-def transposed(view: View) -> View:
+def transposed(view: CheckedView) -> CheckedView:
     return replace(view, shape=view.shape[::-1], strides=view.strides[::-1])
 
 
-def completed(view: View, shape: Sequence[Value]) -> tuple[Value, ...]:
+def completed(view: CheckedView, shape: Sequence[Value]) -> tuple[Value, ...]:
     """A new shape for a view, with its -1 worked out."""
     given = math.prod((np.where(length < 0, _ONE, length)[()] for length in shape), start=_ONE)
     return tuple(np.where(length < 0, size(view) // given, length)[()] for length in shape)
 
 
-def reshaped(view: View, shape: Sequence[Value]) -> View:
+def reshaped(view: CheckedView, shape: Sequence[Value]) -> CheckedView:
     """`view` must be C-contiguous."""
     shape = completed(view, shape)
     strides = tuple(math.prod(shape[axis + 1 :], start=np.int64(view.dtype.itemsize)) for axis in range(len(shape)))
     return replace(view, shape=shape, strides=strides)
 
 
-def reinterpreted(view: View, dtype: np.dtype) -> View:
+def reinterpreted(view: CheckedView, dtype: np.dtype) -> CheckedView:
     """If the two types differ in size, the last axis must be contiguous."""
     if dtype.itemsize == view.dtype.itemsize:
         return replace(view, dtype=dtype)

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from attn_numba.classroom import course_file
 from attn_numba.classroom.intake import collect, collect_one, names, sources
-from attn_numba.course.starters import starter_text
+from attn_numba.course.workspace.starters import starter_text
 from attn_numba.device import UnavailableError
 from attn_numba.workshop import materials
 

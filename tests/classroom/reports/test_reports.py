@@ -7,9 +7,9 @@ import pytest
 
 from attn_numba.classroom import course_file, reports
 from attn_numba.classroom.intake import Intake, Student, Unplaced
-from attn_numba.classroom.marks import Gradebook, Mark, Row, Timing
+from attn_numba.classroom.marks import Gradebook, Mark, StudentRow, Timing
 from attn_numba.classroom.reports import feedback, grades, tally
-from attn_numba.course.finding import Finding, Site
+from attn_numba.course.finding import CheckFinding, CheckSite
 
 MARKUP = '<script>alert("hi")</script>'
 EVERYTHING = course_file.default()
@@ -18,15 +18,15 @@ COURSE = replace(
 )
 TIMING = Timing("H100", "4096 tokens", 1.25)
 PASSED = Mark("passed", 1)
-WRONG = Finding(
-    "wrong-result", "tile_sum.py", 3, MARKUP, (Site("tile_sum.py", 3, code=MARKUP),), mistake="tail-dropped"
+WRONG = CheckFinding(
+    "wrong-result", "tile_sum.py", 3, MARKUP, (CheckSite("tile_sum.py", 3, code=MARKUP),), mistake="tail-dropped"
 )
 FAILED = Mark("failed", 0, (WRONG,), output=MARKUP)
-FAULT = Mark("ungraded", None, (Finding("checker-error", "tile_sum.py", None, "The disk is full."),))
+FAULT = Mark("ungraded", None, (CheckFinding("checker-error", "tile_sum.py", None, "The disk is full."),))
 
 
 def gradebook(*entries, unplaced=()):
-    rows = [Row(student, dict(zip(COURSE.items, marks, strict=True))) for student, *marks in entries]
+    rows = [StudentRow(student, dict(zip(COURSE.items, marks, strict=True))) for student, *marks in entries]
     intake = Intake(tuple(row.student for row in rows), unplaced)
     return Gradebook(COURSE, intake, rows, "Each file ran under bubblewrap.", [(rows[0].student, TIMING)])
 

@@ -5,7 +5,7 @@ from numba import cuda, float32, uint16
 from attn_numba import sim
 from attn_numba.kernels import ptx
 from attn_numba.kernels.ptx.instruction import U32, instruction
-from attn_numba.sim import floats
+from attn_numba.sim.ir import floats
 from tests.sim.ptx.cuda_kernels import kernel, marked
 
 PITCH = 48

@@ -91,7 +91,7 @@ def simulated_type(snippet):
 def _spell_term(term):
     if isinstance(term, terms.Tuple):
         return f"({', '.join(map(_spell_term, term.items))})"
-    if isinstance(term, terms.Array):
+    if isinstance(term, terms.ArrayTerm):
         return f"{term.dtype}[{term.ndim}{term.layout}]"
     return str(term.value if isinstance(term, terms.Static) else term.dtype)
 

@@ -5,7 +5,7 @@ from operator import attrgetter
 
 import numpy as np
 
-from attn_numba.sim.lanes import Value
+from attn_numba.sim.ir.lanes import Value
 from attn_numba.sim.python import indexing, prelude, views
 from attn_numba.sim.python.casts import applied, cast, compute
 from attn_numba.sim.python.errors import RefusedError, UnsupportedError
@@ -14,7 +14,7 @@ from attn_numba.sim.python.objects import as_dtype
 from attn_numba.sim.python.rules import BOOL, I64, U64
 from attn_numba.sim.python.terms import (
     NONE,
-    Array,
+    ArrayTerm,
     Number,
     Static,
     Term,
@@ -32,7 +32,7 @@ class ctypes:
     _fields = ("data",)
 
 
-def attribute(array: Array, name: str) -> Term | None:
+def attribute(array: ArrayTerm, name: str) -> Term | None:
     def stride(axis: int) -> Number:
         return compute(I64, lambda view: view.strides[axis], array)
 
@@ -58,20 +58,20 @@ def attribute(array: Array, name: str) -> Term | None:
     return None
 
 
-def _transposed(array: Array) -> Array:
+def _transposed(array: ArrayTerm) -> ArrayTerm:
     layout = {"C": "F", "F": "C"}.get(array.layout, "A") if array.ndim > 1 else array.layout
     return indexing.derive(array, views.transposed, layout=layout)
 
 
 @provides("array.transpose")
-def _transpose(call: Call, array: Array, *axes: Term) -> Term:
+def _transpose(call: Call, array: ArrayTerm, *axes: Term) -> Term:
     if axes:
         raise UnsupportedError.of("transpose() with an order of axes")
     return _transposed(array)
 
 
 @provides("array.reshape")
-def _reshape(call: Call, array: Array, first: Term, /, *rest: Term) -> Term:
+def _reshape(call: Call, array: ArrayTerm, first: Term, /, *rest: Term) -> Term:
     if array.layout == "A":
         raise RefusedError(f"Numba reshapes only arrays that it knows to be contiguous, unlike `{call.subject}`.")
     if array.layout == "F":
@@ -80,7 +80,7 @@ def _reshape(call: Call, array: Array, first: Term, /, *rest: Term) -> Term:
     shape = call.code.settle(Tuple(tuple(cast(as_integer(size, "A shape"), I64) for size in given)))
     array = call.code.settle(array)
 
-    def fits(view: views.View, sizes: tuple[Value, ...]) -> Value:
+    def fits(view: views.CheckedView, sizes: tuple[Value, ...]) -> Value:
         return np.bool_(math.prod(views.completed(view, sizes)) == views.size(view))
 
     possible = Number(BOOL, applied(fits, array, shape))
@@ -89,10 +89,10 @@ def _reshape(call: Call, array: Array, first: Term, /, *rest: Term) -> Term:
 
 
 @provides("array.view")
-def _view(call: Call, array: Array, dtype: Term, /) -> Term:
+def _view(call: Call, array: ArrayTerm, dtype: Term, /) -> Term:
     element, old = as_dtype(dtype), array.dtype.itemsize
 
-    def fits(view: views.View) -> Value:
+    def fits(view: views.CheckedView) -> Value:
         return (view.strides[-1] == old) & (view.shape[-1] * old % element.itemsize == 0)
 
     if element.itemsize != old:
@@ -114,13 +114,13 @@ def _reinterpret(call: Call, number: Number, dtype: Term, /) -> Term:
 
 
 @provides("array.fill")
-def _fill(call: Call, array: Array, value: Term, /) -> Term:
+def _fill(call: Call, array: ArrayTerm, value: Term, /) -> Term:
     call.inline(prelude.fill, array, value)
     return NONE
 
 
 @provides("array.sum")
-def _sum(call: Call, array: Array, *axis: Term, **options: Term) -> Term:
+def _sum(call: Call, array: ArrayTerm, *axis: Term, **options: Term) -> Term:
     if axis or options or not array.ndim or array.dtype == np.float16:
         raise UnsupportedError.of("this form of sum()")
     dtype = array.dtype if array.dtype.kind == "f" else U64 if array.dtype.kind == "u" else I64

@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from attn_numba.sim import memory, sync, warp
-from attn_numba.sim.lanes import WARP, Group, Value, select
-from attn_numba.sim.program import Expression
+from attn_numba.sim.ir.lanes import WARP, Group, Value, select
+from attn_numba.sim.ir.program import Expression
+from attn_numba.sim.ops import memory, sync, warp
 from attn_numba.sim.python import indexing, operators
 from attn_numba.sim.python.casts import cast, compute, truth
 from attn_numba.sim.python.errors import RefusedError
@@ -19,7 +19,7 @@ from attn_numba.sim.python.objects import as_dtype
 from attn_numba.sim.python.rules import BOOL, F16, F32, F64, I32, I64, U32, U64, alike
 from attn_numba.sim.python.terms import (
     NONE,
-    Array,
+    ArrayTerm,
     Number,
     Term,
     Tuple,
@@ -32,7 +32,7 @@ from attn_numba.sim.python.terms import (
     is_none,
     items_of,
 )
-from attn_numba.sim.python.views import View
+from attn_numba.sim.python.views import CheckedView
 
 _ALL_LANES = constant(sync.FULL_WARP)
 _EXCHANGED = (I32, I64, F32, F64)
@@ -86,12 +86,12 @@ def _declare(call: Call, shape: Term, dtype: Term, alignment: Term = NONE) -> Te
 
     if dynamic:
         region = builder.declare(space, name, None)
-        empty = View.like(View.of(region, element, (0,), name))
+        empty = CheckedView.like(CheckedView.of(region, element, (0,), name))
 
-        def sized(group: Group) -> View:
+        def sized(group: Group) -> CheckedView:
             return replace(empty, shape=(np.int64(group.batch.shared_bytes // element.itemsize),))
 
-        return Array(element, 1, "C", sized)
+        return ArrayTerm(element, 1, "C", sized)
 
     nbytes = math.prod(sizes) * element.itemsize
     region = call.code.once(
@@ -99,8 +99,8 @@ def _declare(call: Call, shape: Term, dtype: Term, alignment: Term = NONE) -> Te
     )
     if space == "local":
         builder.emit(lambda group: memory.forget(group, region))
-    view = View.of(region, element, sizes)
-    return Array(element, len(sizes), "C", lambda group: view, constant=view)
+    view = CheckedView.of(region, element, sizes)
+    return ArrayTerm(element, len(sizes), "C", lambda group: view, constant=view)
 
 
 def _shape(call: Call, shape: Term) -> tuple[int, ...]:

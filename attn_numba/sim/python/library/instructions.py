@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from attn_numba.sim import ptx
-from attn_numba.sim.program import always
+from attn_numba.sim.ir.program import always
 from attn_numba.sim.python import indexing
 from attn_numba.sim.python.casts import cast
 from attn_numba.sim.python.errors import RefusedError

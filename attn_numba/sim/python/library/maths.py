@@ -7,8 +7,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from attn_numba.sim import floats
-from attn_numba.sim.lanes import Value
+from attn_numba.sim.ir import floats
+from attn_numba.sim.ir.lanes import Value
 from attn_numba.sim.python import operators
 from attn_numba.sim.python.casts import cast, compute
 from attn_numba.sim.python.errors import RefusedError, UnsupportedError
@@ -28,7 +28,7 @@ from attn_numba.sim.python.rules import (
     alike,
     unify,
 )
-from attn_numba.sim.python.terms import Array, Term, Tuple, as_number
+from attn_numba.sim.python.terms import ArrayTerm, Term, Tuple, as_number
 
 Function: TypeAlias = Callable[..., Any]
 
@@ -136,7 +136,7 @@ def _real(arity: int) -> Overloads:
 
 
 def _ufunc(function: np.ufunc, call: Call, *operands: Term) -> Term:
-    if len(operands) != function.nin or any(isinstance(operand, Array) for operand in operands):
+    if len(operands) != function.nin or any(isinstance(operand, ArrayTerm) for operand in operands):
         raise UnsupportedError.of(f"{call.name}() on whole arrays")
     numbers = [as_number(operand, f"An argument of {call.name}()") for operand in operands]
     dtypes = [number.dtype for number in numbers]

@@ -6,7 +6,7 @@ from functools import partial, reduce
 
 import numpy as np
 
-from attn_numba.sim.lanes import Group, Value, at, select
+from attn_numba.sim.ir.lanes import Group, Value, at, select
 from attn_numba.sim.python import indexing, loops, operators, prelude, rules
 from attn_numba.sim.python.casts import cast, compute, truth
 from attn_numba.sim.python.errors import RefusedError, UnsupportedError
@@ -16,7 +16,7 @@ from attn_numba.sim.python.objects import Builtin, lift
 from attn_numba.sim.python.rules import BOOL, F32, F64, I64, Signature
 from attn_numba.sim.python.terms import (
     NONE,
-    Array,
+    ArrayTerm,
     Number,
     Static,
     Term,
@@ -68,7 +68,7 @@ def _zip(call: Call, first: Term, /, *others: Term) -> Term:
 def _len(call: Call, whole: Term, /) -> Term:
     if (items := items_of(whole)) is not None:
         return integer(len(items), frozen=True)
-    if isinstance(whole, Array) and whole.ndim:
+    if isinstance(whole, ArrayTerm) and whole.ndim:
         return indexing.extent(whole, 0)
     if isinstance(whole, Tuple) and whole.kind is range:
         return cast(loops.sequence(call.code, whole, call.subject).length, as_number(whole.items[0], "A bound").dtype)
@@ -129,7 +129,7 @@ def _divmod(call: Call, a: Term, b: Term, /) -> Term:
 @provides("builtins.min", "builtins.max")
 def _extreme(call: Call, first: Term, /, *others: Term) -> Term:
     largest = call.name == "max"
-    if isinstance(first, Array) and first.ndim == 1 and not others:
+    if isinstance(first, ArrayTerm) and first.ndim == 1 and not others:
         return call.inline(prelude.largest if largest else prelude.smallest, first)
     given = (first, *others) if others else items_of(first)
     if not given:
@@ -153,7 +153,7 @@ def _extreme(call: Call, first: Term, /, *others: Term) -> Term:
 def _sum(call: Call, iterable: Term, /, start: Term = _ZERO) -> Term:
     if (items := items_of(iterable)) is not None:
         return reduce(partial(operators.binary, call.code, "+"), items, start)
-    if isinstance(iterable, Array) and iterable.ndim == 1:
+    if isinstance(iterable, ArrayTerm) and iterable.ndim == 1:
         return call.inline(prelude.add_up, iterable, start)
     raise UnsupportedError.of(f"sum() of {describe(iterable)}")
 

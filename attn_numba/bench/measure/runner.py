@@ -1,0 +1,209 @@
+"""Run a benchmark: at each point, check every implementation, and then time them in turn."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+import numpy as np
+from numba import cuda
+
+from attn_numba.bench.measure import machine
+from attn_numba.bench.measure.implementations import CannotRun, Cpu, Implementation
+from attn_numba.bench.measure.timer import METHOD, ROUNDS, Timer, calls_per_burst
+from attn_numba.bench.measure.workload import Workload, to_host
+from attn_numba.bench.results import Point, Row, Run
+from attn_numba.gpu import CudaError, Gpu, driver, is_out_of_memory
+
+BUDGET_SECONDS = 15.0  # for one kernel at one point
+_FIRST_PROBE = 256  # a length
+_TELLING_PROBE_MS = 50  # a shorter one may not have filled the GPU, and would overstate the full time
+_SHORT_PAUSE_MS = 5  # enough for the host to queue one call
+_LEAST_RUNS = 2  # one to check and one to time
+_FIRST_OUTPUTS = 10
+_MEMORY_METHOD = (
+    "The most bytes held during one checked call, as PyTorch's allocator counts them or, without PyTorch, as the "
+    "driver's free memory falls."
+)
+
+
+@dataclass
+class _Candidate:
+    implementation: Implementation
+    row: Row
+    ms: float = math.inf  # a first impression
+    rounds: int = 0
+    samples: list[float] = field(default_factory=list)
+
+
+class _Poisoned(Exception):
+    """A kernel has left the CUDA context unusable."""
+
+
+@contextmanager
+def stoppable(run: Run) -> Iterator[None]:
+    """Ctrl-C ends a run, and leaves it the rows that it has."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        run.stopped = "it was interrupted"
+    except _Poisoned as error:
+        run.stopped = str(error)
+
+
+def measure(
+    suite: str,
+    points: Sequence[Point],
+    implementations: Sequence[Implementation],
+    command: str,
+    budget: float = BUDGET_SECONDS,
+    progress: Callable[[str, float], None] = lambda doing, share: None,
+    keep: Callable[[Run], None] = lambda run: None,
+    timed: bool = True,
+) -> Run:
+    """`progress` gets what is being done and the share that is done. `keep` gets the run so far, after each point."""
+    device = Gpu()
+    timer = Timer(device)
+    run = Run(suite, machine.describe(device, timer, command), METHOD if timed else _MEMORY_METHOD)
+    steps, total = itertools.count(), len(points) * (len(implementations) + 1)
+    with stoppable(run):
+        for point in points:
+            entries: list[_Candidate] = []
+            try:
+                _measure_point(
+                    entries,
+                    point,
+                    implementations,
+                    timer,
+                    budget * 1e3,
+                    timed,
+                    lambda doing: progress(doing, next(steps) / total),
+                )
+            finally:
+                run.rows += [
+                    _with_times(entry.row, entry.samples) for entry in entries if entry.samples or not entry.rounds
+                ]
+            keep(replace(run, stopped="it was still running"))
+    return run
+
+
+def _measure_point(
+    entries: list[_Candidate],
+    point: Point,
+    implementations: Sequence[Implementation],
+    timer: Timer,
+    budget_ms: float,
+    timed: bool,
+    progress: Callable[[str], None],
+) -> None:
+    try:
+        work = Workload(point)
+    except Exception as error:
+        if not is_out_of_memory(error):
+            raise
+        entries += [
+            _Candidate(one, Row(one.name, point, "out-of-memory", "the inputs do not fit")) for one in implementations
+        ]
+        return
+
+    for implementation in implementations:
+        progress(f"checking {implementation.name} at {point}")
+        entries.append(_admit(implementation, work, timer, budget_ms, timed))
+        if entries[-1].row.status == "failed":
+            try:
+                driver.call("cuCtxSynchronize")
+            except CudaError:
+                raise _Poisoned(f"{implementation.name} left the GPU unusable for this process") from None
+
+    progress(f"timing {point}")
+    for number in range(ROUNDS):
+        # Each round begins with another implementation, so that none always follows the same one.
+        for entry in entries[number % len(entries) :] + entries[: number % len(entries)]:
+            if number < entry.rounds:
+                with cuda.defer_cleanup():  # freeing an array would make the host wait for the GPU
+                    entry.samples += timer.burst(partial(entry.implementation.call, work), calls_per_burst(entry.ms))
+
+
+def _admit(implementation: Implementation, work: Workload, timer: Timer, budget_ms: float, timed: bool) -> _Candidate:
+    """Find out whether an implementation can run, is right, and fits the budget."""
+    row = Row(implementation.name, work.point, "ok")
+    try:
+        if estimate := _too_slow(implementation, work.point, timer, budget_ms):
+            return _Candidate(
+                implementation, replace(row, status="over-budget", note=f"about {estimate / 1e3:,.0f} s a call")
+            )
+        row = _check(implementation, work, timed)
+        if row.status != "ok" or not timed:
+            return _Candidate(implementation, row)
+        if isinstance(implementation, Cpu):
+            return _Candidate(
+                implementation,
+                replace(row, note=implementation.description),
+                samples=_cpu_times(implementation, work, budget_ms),
+            )
+        (ms,) = timer.burst(partial(implementation.call, work), 1, pause_ms=_SHORT_PAUSE_MS)
+    except CannotRun as refusal:
+        return _Candidate(implementation, replace(row, status="unsupported", note=str(refusal)))
+    except Exception as error:
+        if is_out_of_memory(error):
+            return _Candidate(
+                implementation, replace(row, status="out-of-memory", note="what it allocates does not fit")
+            )
+        if not getattr(implementation, "is_foreign", False):
+            raise
+        cause = next(iter(str(error).splitlines()), "")
+        note = f"{type(error).__name__}: {cause}; `attn check --kernel` says more"
+        return _Candidate(implementation, replace(row, status="failed", note=note))
+    rounds = max(0, min(ROUNDS, int(budget_ms / ms) - _LEAST_RUNS))
+    return _Candidate(
+        implementation, row, ms, rounds, samples=[ms] if rounds < ROUNDS else []
+    )  # a slow one wastes no call
+
+
+def _cpu_times(cpu: Cpu, work: Workload, budget_ms: float) -> list[float]:
+    (ms,) = cpu.times(work, 1)
+    return [ms, *cpu.times(work, min(2 * ROUNDS, int(budget_ms / ms) - _LEAST_RUNS))]
+
+
+def _too_slow(implementation: Implementation, point: Point, timer: Timer, budget_ms: float) -> float | None:
+    """The milliseconds that a call would take, if shorter lengths show that the budget cannot hold it."""
+    batch, heads, length, dim = point.shape
+    probe = _FIRST_PROBE
+    while probe < length:
+        work = Workload(point._replace(shape=(batch, heads, probe, dim)))
+        implementation.test_run(work)  # compiles
+        (ms,) = timer.burst(partial(implementation.call, work), 1, pause_ms=_SHORT_PAUSE_MS)
+        estimate = ms * (length / probe) ** 2
+        if estimate * _LEAST_RUNS <= budget_ms:
+            break
+        if ms > _TELLING_PROBE_MS:
+            return estimate
+        probe *= 2
+    return None
+
+
+def _check(implementation: Implementation, work: Workload, timed: bool) -> Row:
+    (out, launches), peak_bytes = work.with_peak_bytes(partial(implementation.test_run, work))
+    verdict = work.judge(out)
+    row = Row(implementation.name, work.point, "ok" if verdict.ok else "wrong")
+    if not math.isfinite(verdict.error):
+        return replace(row, note="the result is not finite")
+    return replace(
+        row,
+        peak_bytes=None if timed else peak_bytes,
+        first_outputs=to_host(out[0, 0, 0])[:_FIRST_OUTPUTS].tolist() if work.point.dtype == "float32" else [],
+        error=verdict.error,
+        error_limit=verdict.limit,
+        registers=max((launch.registers for launch in launches), default=None),
+        shared_bytes=max((launch.shared_bytes for launch in launches), default=None),
+        local_bytes=max((launch.local_bytes for launch in launches), default=None),
+    )
+
+
+def _with_times(row: Row, samples: list[float]) -> Row:
+    if not samples:
+        return row
+    low, median, high = np.percentile(samples, (25, 50, 75)).tolist()
+    return replace(row, ms=median, spread=(high - low) / median if len(samples) > 1 else None, samples=len(samples))

@@ -1,0 +1,147 @@
+"""The tables of each suite."""
+
+from collections.abc import Callable, Iterator
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from attn_numba.bench.results import CPU_REFERENCE, Row, Run
+from attn_numba.bench.suites import RIVALS
+from attn_numba.bench.tables.cells import figure, formatted, new_table
+
+Parts = Iterator[RenderableType]
+
+_COLUMNS: dict[str, Callable[[Run, Row], str]] = {
+    "ms": lambda run, row: figure(row.ms),
+    "spread": lambda run, row: formatted(row.spread, "{:.1%}"),
+    "TFLOP/s": lambda run, row: figure(row.tflops),
+    "speed\nup": lambda run, row: formatted(run.speedup(row), "{:.2f}×"),
+    "of best\npeer": lambda run, row: formatted(run.share_of_best_peer(row), "{:.1%}"),
+    "regs": lambda run, row: formatted(row.registers, "{}") + ("*" if row.local_bytes else ""),
+    "shared\nKiB": lambda run, row: formatted(row.shared_bytes and row.shared_bytes / 1024, "{:.0f}"),
+    "error": lambda run, row: formatted(row.error, "{:.1e}"),
+}
+_TRAFFIC = (
+    "Bytes are the least that a fused kernel must move: Q, K, V and the output, once each. "
+    "For the unfused ones, they also count the scores, written and read twice."
+)
+
+
+def point_by_point(run: Run) -> Parts:
+    for point in run.points:
+        table = new_table(str(point), "kernel", *_COLUMNS)
+        for row in run.at(point):
+            cells = [cell(run, row) for cell in _COLUMNS.values()] if row.status == "ok" else ["–"]
+            table.add_row(Text(row.kernel), *cells, style="cyan" if row.is_peer else "")
+        yield table
+    legend = "Speed-up is over the rung before. Error is the largest distance from the float64 result."
+    yield Text(legend + (" * also uses local memory." if any(row.local_bytes for row in run.rows) else ""), "dim")
+
+
+def against_rivals(run: Run) -> Parts:
+    pairs = [(ours, rival) for ours, rival in RIVALS.items() if run.ratios(ours, rival)]
+    paired = {name for pair in pairs for name in pair}
+    if others := [kernel for kernel in run.kernels if kernel not in paired]:
+        yield _grid(run.only(others), "TFLOP/s", lambda row: figure(row.tflops))
+    if not pairs:
+        return
+    table = new_table("TFLOP/s", "problem", *(name for pair in pairs for name in (*pair, "ratio")))
+    for point in run.points:
+        tflops = {row.kernel: figure(row.tflops) for row in run.at(point)}
+        cells = [
+            (tflops.get(ours), tflops.get(rival), formatted(run.ratio(ours, rival, point), "{:.2f}×"))
+            for ours, rival in pairs
+        ]
+        table.add_row(point.brief, *(cell for group in cells for cell in group))
+    yield table
+    for ours, rival in pairs:
+        mean, worst = run.mean_ratio(ours, rival), min(run.ratios(ours, rival))
+        yield Text(f"{ours} against {rival}: geometric mean {mean:.3f}×, worst point {worst:.3f}×", "bold")
+
+
+def tricks(run: Run) -> Parts:
+    headings = (f"{length:,}×{dim}\n{'causal' if causal else ''}" for (_, _, length, dim), causal, _ in run.points)
+    table = new_table("How many times as fast each trick makes its rung, by length × dim", "trick", *headings)
+    for label in run.kernels:
+        version, _, ablation = label.partition(" without ")
+        if ablation:
+            gains = (formatted(run.ratio(version, label, point), "{:.3f}") for point in run.points)
+            table.add_row(Text(f"{version}: {ablation}"), *gains)
+    yield table
+
+
+def sweep(run: Run) -> Parts:
+    yield _grid(run, "Latency, ms", lambda row: figure(row.ms))
+    yield _grid(run, "TFLOP/s", lambda row: figure(row.tflops))
+    yield _grid(run, "GB/s", lambda row: figure(row.gbps))
+    yield Text(_TRAFFIC, "dim")
+
+
+def memory(run: Run) -> Parts:
+    yield _grid(
+        run,
+        "Peak MiB, inputs and output included",
+        lambda row: formatted(row.peak_bytes and row.peak_bytes / 2**20, "{:,.0f}"),
+    )
+
+
+def roofline(run: Run) -> Parts:
+    yield Text(f"Ceilings: {', '.join(run.ceiling_phrases) or 'not measured'}.\n", "bold")
+    for point in run.points:
+        table = new_table(str(point), "kernel", "FLOP/byte", "TFLOP/s", "GB/s", "roof", "of roof")
+        for row in run.at(point):
+            roof = run.roof(row)
+            share = formatted(row.tflops / roof if row.tflops and roof else None, "{:.1%}")
+            table.add_row(
+                Text(row.kernel), figure(row.intensity), figure(row.tflops), figure(row.gbps), figure(roof), share
+            )
+        yield table
+    yield Text(f"The roof is the lower of the highest arithmetic ceiling and what memory can feed. {_TRAFFIC}", "dim")
+
+
+def gflops(run: Run) -> Parts:
+    for point in run.points:
+        (batch, heads, length, _), rows = point.shape, run.at(point)
+        operations = point.problem.flops + 3 * batch * heads * length**2  # the softmax: subtract, exp and divide
+        table = new_table(
+            f"{point}: {operations / 1e9:.2f} GFLOP", "kernel", "verified", "error", "ms", "GFLOP/s", "× the CPU"
+        )
+        for row in rows:
+            verified = {"ok": "yes", "wrong": "NO"}.get(row.status, "–")
+            speedup = figure(run.ratio(row.kernel, CPU_REFERENCE, point))
+            rate = figure(operations / row.ms / 1e6 if row.ms else None)
+            table.add_row(Text(row.kernel), verified, formatted(row.error, "{:.1e}"), figure(row.ms), rate, speedup)
+        yield table
+
+        shown = [row for row in rows if row.first_outputs]
+        outputs = new_table("The first outputs", "", *(row.kernel for row in shown))
+        for index, values in enumerate(zip(*(row.first_outputs for row in shown), strict=False)):
+            outputs.add_row(str(index), *(f"{value:.7f}" for value in values))
+        yield outputs
+        yield from (Text(f"{row.kernel} is {row.note}.") for row in rows if row.kernel == CPU_REFERENCE and row.ms)
+
+
+def mistakes(run: Run) -> Parts:
+    table = new_table("What each mistake claims, in ms", "mistake", "kernel", "problem", "claim", "careful", "ratio")
+    for point in run.points:
+        honest, *claims = run.at(point)
+        for claim in claims:
+            ratio = figure(run.ratio(honest.kernel, claim.kernel, point))
+            table.add_row(
+                Text(claim.kernel), Text(honest.kernel), point.brief, figure(claim.ms), figure(honest.ms), f"{ratio}×"
+            )
+    yield table
+
+
+def _grid(run: Run, title: str, cell: Callable[[Row], str]) -> RenderableType:
+    table = new_table(title, "problem", *run.kernels)
+    for point in run.points:
+        cells = {row.kernel: cell(row) if row.status == "ok" else row.status.replace("-", " ") for row in run.at(point)}
+        table.add_row(point.brief, *map(cells.get, run.kernels))
+    return table
+
+
+BY_SUITE: dict[str, Callable[[Run], Parts]] = {
+    "peers": against_rivals,
+    **{report.__name__: report for report in (tricks, sweep, memory, roofline, gflops, mistakes)},
+}

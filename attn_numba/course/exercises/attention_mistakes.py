@@ -1,0 +1,118 @@
+"""Attention as it is usually got wrong. Nobody tells us a kernel's tile size, so each likely one is tried."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from attn_numba.course.task import Mistake
+
+INVERTED_RESCALE = (
+    "The rescale is upside down. The old terms must shrink when the maximum grows, so the factor is "
+    "exp(old maximum - new maximum)."
+)
+_TILES = (1, 2, 4, 8, 16, 32, 64, 128)
+
+_MESSAGES = {
+    "scale-forgotten": "The scale was forgotten. Each score is q · k times `scale`.",
+    "scale-ignored": "The scores were scaled by 1 / sqrt(dim). Use the argument `scale`, which may be anything.",
+    "scale-twice": "The scale was applied twice.",
+    "not-normalised": "The weighted sum was never divided by the sum of the weights.",
+    "mask-missing": "The causal mask is missing: each query saw every key.",
+    "mask-reversed": "The causal mask is the wrong way round. Query i sees keys 0 to i.",
+    "mask-off-by-one": "The causal mask is off by one. Query i sees keys 0 to i: its own, and none after it.",
+    "mask-finite": "A hidden key was given a finite score, and real scores can be lower still. Use minus infinity.",
+    "maximum-not-subtracted": "The row's maximum was not subtracted, so exp overflowed. Take exp(score - maximum).",
+    "maximum-starts-at-zero": "The running maximum starts at zero, or at some other finite value. When every score is "
+    "far below that, every weight rounds to 0. Start it at minus infinity.",
+    "tail-dropped": "The tail was dropped: the keys after the last whole tile were left out. Round the number of "
+    "tiles up, and guard the last one.",
+    "tail-not-masked": "The last tile's padding was counted as keys. Zeros there give a score of 0, which has a "
+    "weight: give them a score of minus infinity.",
+    "rescale-missing": "A rescale is missing. When the maximum grows, both the sum of the weights and the weighted "
+    "sum must be multiplied by exp(old maximum - new maximum).",
+    "rescale-inverted": INVERTED_RESCALE,
+}
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    """Online attention. The defaults are right."""
+
+    scale: float
+    visible: Callable[[np.ndarray, np.ndarray], np.ndarray]  # takes the numbers of a query and a key
+    keys: int  # how many it walks through; those past the end are zeros
+    tile: int = 1024
+    hidden_score: float = -np.inf
+    skips: int = 1024  # keys after the query's own tile of this size are never visited
+    first_maximum: float = -np.inf
+    tracks_maximum: bool = True
+    rescales: tuple[int, int] = (1, 1)  # the weights' sum and the weighted sum: 0 is not at all, and -1 upside down
+    divides: bool = True
+    guards_division: bool = False  # gives 0 for 0 / 0
+
+
+def likely(q: np.ndarray, k: np.ndarray, v: np.ndarray, scale: float, causal: bool) -> tuple[Mistake, ...]:
+    length, dim = q.shape[2:]
+    right = _Recipe(scale, (lambda i, j: j <= i) if causal else _every_key, length)
+    return tuple(
+        Mistake(name, _MESSAGES[name], partial(_follow, replace(right, guards_division=guards, **change), q, k, v))
+        for guards in (False, True)
+        for name, change in _changes(length, dim, scale, causal)
+    )
+
+
+def _changes(length: int, dim: int, scale: float, causal: bool) -> Iterator[tuple[str, dict[str, Any]]]:
+    yield "scale-forgotten", {"scale": 1}
+    yield "scale-ignored", {"scale": dim**-0.5}
+    yield "scale-twice", {"scale": scale**2}
+    yield "not-normalised", {"divides": False}
+    if causal:
+        yield "mask-missing", {"visible": _every_key}
+        yield "mask-reversed", {"visible": lambda i, j: j >= i}
+        yield "mask-off-by-one", {"visible": lambda i, j: j < i}
+        yield "mask-off-by-one", {"visible": lambda i, j: j <= i + 1}
+        for tile, skips in product((1, *_TILES[4:]), (False, True)):
+            walk = {"keys": length + -length % tile, "skips": tile if skips else 1024}
+            yield "mask-finite", {"hidden_score": -1e4, **walk}
+    yield "maximum-starts-at-zero", {"first_maximum": 0}
+    yield "maximum-starts-at-zero", {"first_maximum": -1e4}
+    yield "maximum-not-subtracted", {"first_maximum": 0, "tracks_maximum": False}
+    for tile in (tile for tile in _TILES[2:] if length % tile):
+        if tile < length:
+            yield "tail-dropped", {"keys": length - length % tile}
+        if not causal:
+            yield "tail-not-masked", {"keys": length + -length % tile, "visible": _every_key}
+    for tile, (name, wrong) in product(_TILES, [("rescale-missing", 0), ("rescale-inverted", -1)]):
+        for rescales in [(wrong, wrong), (1, wrong), (wrong, 1)] if tile < length else []:
+            yield name, {"tile": tile, "rescales": rescales}
+
+
+def _every_key(i: np.ndarray, j: np.ndarray) -> np.ndarray:
+    return j >= 0
+
+
+def _follow(recipe: _Recipe, q: np.ndarray, k: np.ndarray, v: np.ndarray) -> np.ndarray:
+    padding = [(0, 0), (0, 0), (0, max(0, recipe.keys - k.shape[2])), (0, 0)]
+    k, v = (np.pad(array, padding)[:, :, : recipe.keys].astype(np.float32) for array in (k, v))
+    scores = q.astype(np.float32) @ k.mT * np.float32(recipe.scale)
+    i, j = np.indices(scores.shape[2:])
+    scores = np.where(recipe.visible(i, j), scores, np.float32(recipe.hidden_score))
+    scores[..., j // recipe.skips > i // recipe.skips] = -np.inf
+
+    maximum = np.full((*q.shape[:3], 1), max(recipe.first_maximum, np.finfo(np.float32).min), np.float32)
+    total, weighted = np.zeros_like(maximum), np.zeros(q.shape, np.float32)
+    for start in range(0, recipe.keys, recipe.tile):
+        tile = slice(start, start + recipe.tile)
+        new = np.maximum(maximum, scores[..., tile].max(axis=3, keepdims=True)) if recipe.tracks_maximum else maximum
+        weights = np.exp(scores[..., tile] - new)
+        shrink_total, shrink_weighted = (np.exp(power * (maximum - new)) if start else 1 for power in recipe.rescales)
+        total = total * shrink_total + weights.sum(axis=3, keepdims=True)
+        weighted = weighted * shrink_weighted + weights @ v[:, :, tile]
+        maximum = new
+    if recipe.guards_division:
+        total[total == 0] = 1
+    return weighted / total if recipe.divides else weighted

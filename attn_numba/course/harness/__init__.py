@@ -1,0 +1,1 @@
+"""Running a file through a task's cases, in a process of its own."""

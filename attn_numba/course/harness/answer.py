@@ -1,0 +1,70 @@
+"""Turning a file into something to call on a case."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from attn_numba.course.harness import cells
+from attn_numba.course.task import Case, Task
+from attn_numba.device import CudaKernel, Device
+from attn_numba.gpu.parameters import declared_types
+from attn_numba.toolchain import compile_cubin, compile_ptx
+from attn_numba.toolchain.python_file import import_file
+
+Answer = Callable[[Case, list[Any]], Any]
+"""Takes a case, and its arguments with the arrays on the device."""
+
+
+class InterfaceError(Exception):
+    """The file does not define what the task asks for."""
+
+
+def load_python(task: Task, file: Path, parameters: list[str], cell: bytes | None = None) -> Answer:
+    wanted = f"{task.function}({', '.join(parameters)})"
+    function = cells.unpack(cell) if cell else getattr(import_file(file), task.function, None)
+    if not callable(function):
+        raise InterfaceError(f"The file must define the function {wanted}, which launches its kernels.")
+    if hasattr(function, "py_func"):
+        raise InterfaceError(
+            f"{function.__name__} is a kernel. {wanted} must be an ordinary function that launches one."
+        )
+    try:
+        inspect.signature(function).bind(*parameters)
+    except TypeError:
+        found = f"{task.function}{inspect.signature(function)}"
+        raise InterfaceError(f"The checker calls {wanted}, but the file defines {found}.") from None
+    return lambda case, arguments: function(*arguments)
+
+
+def load_cuda_kernel(task: Task, file: Path, device: Device, example: Case) -> Answer:
+    """A C++ exercise, which is launched as its case says."""
+    declared = declared_types(compile_ptx(file), task.name)
+    sizes = [8 if isinstance(value, np.ndarray) else 4 for value in example.arguments.values()]  # else int or float
+    if declared is None or [dtype.itemsize for dtype in declared] != sizes:
+        wanted = f'extern "C" __global__ void {task.name}({", ".join(example.arguments)})'
+        raise InterfaceError(f"The file must define the kernel {wanted}, with the types that the starter gave it.")
+    if device.name == "gpu":
+        compile_cubin(file, device.capability)  # now, so that it does not count against the first case's time
+
+    def launch(case: Case, arguments: list[Any]) -> None:
+        assert case.launch
+        grid, block, shared_bytes = case.launch
+        device.launch(CudaKernel(file, task.name), grid, block, *arguments, shared_bytes=shared_bytes)
+
+    return launch
+
+
+def load_cuda_rung(file: Path, device: Device) -> Answer:
+    """Attention in C++, which states its own launch geometry."""
+    from attn_numba import ladder
+    from attn_numba.kernels import wmma
+
+    try:
+        rung = ladder.from_cuda_file(file)
+    except ValueError as error:
+        raise InterfaceError(str(error)) from None
+    device.geometry(wmma.kernel_for(file, wmma.exported_name(file), wmma.DIMS[0]))  # builds it, ahead of the cases
+    return lambda case, arguments: rung.run(device, *arguments)

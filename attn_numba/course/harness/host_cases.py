@@ -1,0 +1,44 @@
+"""One case of an exercise in plain Python, which returns its result."""
+
+from collections.abc import Callable
+from pathlib import Path
+from reprlib import repr as short_repr
+from typing import Any
+
+import numpy as np
+
+from attn_numba.course.finding import CheckFinding
+from attn_numba.course.harness.diagnosis import diagnose
+from attn_numba.course.task import Case
+
+
+def run_host_case(file: Path, call: Callable[[Case, list[Any]], Any], case: Case) -> CheckFinding | None:
+    def wrong(message: str) -> CheckFinding:
+        return CheckFinding("wrong-result", str(file), None, message)
+
+    returned = call(case, list(case.arguments.values()))
+    if returned is None:
+        return wrong("The function returned None. It has to end by returning its result.")
+    if case.review and (complaint := case.review(returned)):
+        return wrong(complaint)
+    result = _as_array(returned, case.exact)
+    if result is None:
+        return wrong(f"The function returned {short_repr(returned)}, where the task asks for {_wanted(case.exact)}.")
+    return diagnose(file, case, result, name="result")
+
+
+def _as_array(returned: Any, exact: np.ndarray) -> np.ndarray | None:
+    try:
+        result = np.asarray(returned)
+    except ValueError:  # its parts differ in length
+        return None
+    if result.shape != exact.shape or result.dtype.kind not in ("U" if exact.dtype.kind == "U" else "biuf"):
+        return None
+    return result.astype(np.float64) if exact.dtype.kind == "f" else result
+
+
+def _wanted(exact: np.ndarray) -> str:
+    noun = {"U": "string", "b": "truth value"}.get(exact.dtype.kind, "number")
+    if exact.ndim < 2:
+        return f"{exact.size} {noun}s" if exact.ndim else f"a {noun}"
+    return f"an array of shape {exact.shape}"

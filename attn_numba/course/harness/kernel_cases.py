@@ -1,0 +1,103 @@
+"""The cases of a task whose answer launches kernels: each one run, and all that it shows."""
+
+import io
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext, redirect_stderr, redirect_stdout, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from attn_numba.course.finding import CheckFinding
+from attn_numba.course.harness import attribution, budgets, diagnosis
+from attn_numba.course.harness.answer import Answer
+from attn_numba.course.harness.devices import Harness, SimulatorHarness
+from attn_numba.course.harness.outside_help import HelpMonitor, wrapped_rung
+from attn_numba.course.task import Case
+from attn_numba.sim.device import KernelFault
+from attn_numba.sim.report import Report
+
+
+@dataclass
+class Outcome:
+    """Of one case."""
+
+    case: Case
+    out: np.ndarray
+    reports: list[Report]
+    faults: list[CheckFinding] = field(default_factory=list)
+    advice: list[CheckFinding] = field(default_factory=list)
+    overspent: list[CheckFinding] = field(default_factory=list)
+    right_by_luck: bool = False
+
+
+@dataclass
+class Runner:
+    file: Path
+    harness: Harness
+    call: Answer
+
+    def run(self, case: Case, first: bool = False) -> Outcome:
+        watch = self._watch()
+        launches = self._call(case, watch)
+        outcome = Outcome(case, self.harness.fetch("out"), launches or [])
+        for found in (found for report in outcome.reports for found in report.findings):
+            (outcome.advice if found.advice else outcome.faults).append(attribution.from_simulator(found))
+
+        wrong = next(self._judge(case, first), None)
+        help_taken = watch and watch.help_taken
+        if outcome.faults:
+            outcome.right_by_luck = not wrong and all(report.finished for report in outcome.reports)
+        elif launches == [] and not (help_taken and help_taken.kind == "borrowed-kernel"):
+            message = "No kernel was launched. The answer has to come from one: kernel[blocks, threads](...)."
+            outcome.faults = [CheckFinding("no-launch", str(self.file), None, message)]
+        elif wrong:
+            outcome.faults = [wrong]
+        elif help_taken and not self._is_right_unaided(case):
+            outcome.faults = [help_taken]
+        elif borrowed := wrapped_rung(self.file, outcome.reports):
+            outcome.faults = [borrowed]
+        elif launches:
+            outcome.overspent = list(budgets.overspent(self.file, case, launches))
+        return outcome
+
+    def rerun(self, case: Case) -> Outcome:
+        """For our own purposes, so what the file prints is dropped."""
+        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+            return self.run(case)
+
+    def _watch(self, withhold: bool = False) -> HelpMonitor | None:
+        return (
+            HelpMonitor(self.file, self.harness.device, withhold)
+            if isinstance(self.harness, SimulatorHarness)
+            else None
+        )
+
+    def _call(self, case: Case, watch: HelpMonitor | None) -> list[Report] | None:
+        values = {**case.arguments, "out": diagnosis.blank_like(case.arguments["out"])}
+        arguments = [
+            self.harness.place(name, one) if isinstance(one, np.ndarray) else one for name, one in values.items()
+        ]
+        self.harness.take_reports()  # launches that the file made while it was imported do not count
+        watching: AbstractContextManager[None] = watch.watching() if watch and self.harness.python else nullcontext()
+        with watching, suppress(KernelFault):  # its report is among the others, as when the file itself catches it
+            self.call(case, arguments)
+        return self.harness.take_reports()
+
+    def _is_right_unaided(self, case: Case) -> bool:
+        with suppress(Exception), redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+            self._call(case, self._watch(withhold=True))  # the file's own test of its result may well object
+        return not diagnosis.wrong_elements(self.harness.fetch("out"), case).any()
+
+    def _judge(self, case: Case, first: bool) -> Iterator[CheckFinding]:
+        """What is wrong with the arrays after the call, causes before effects."""
+        file = str(self.file)
+        for name, before in case.arguments.items():
+            if not isinstance(before, np.ndarray):
+                continue
+            if self.harness.overrun(name):
+                yield CheckFinding("out-of-bounds", file, None, f"Memory just outside {name} was written to.")
+            if name != "out" and self.harness.fetch(name).tobytes() != before.tobytes():
+                yield CheckFinding("input-changed", file, None, f"{name} was changed. Only out may be written to.")
+        if wrong := diagnosis.diagnose(self.file, case, self.harness.fetch("out"), first_case=first):
+            yield wrong

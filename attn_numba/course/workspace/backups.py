@@ -1,0 +1,35 @@
+"""Starting an exercise afresh without losing what was there."""
+
+import os
+from itertools import count
+from pathlib import Path
+
+from attn_numba.course.task import Exercise
+from attn_numba.course.workspace.starters import handed_out
+from attn_numba.system import write_whole
+
+
+def reset(root: Path, exercise: Exercise) -> Path | None:
+    """Put the starter back. Returns the copy of the old file, unless there was nothing to keep."""
+    file, starter = root / exercise.file, handed_out(root, exercise).encode()
+    old = file.read_bytes() if file.exists() else starter
+    backup = _keep(root / ".attn" / "backups", file, old) if old != starter else None
+    write_whole(file, starter)
+    return backup
+
+
+def _keep(folder: Path, file: Path, content: bytes) -> Path:
+    """Under a number that no other copy has, and safely on the disk before the original goes."""
+    folder.mkdir(parents=True, exist_ok=True)
+    numbers = count(1)
+    while True:
+        backup = folder / f"{file.stem}.{next(numbers)}{file.suffix}"
+        try:
+            stream = backup.open("xb")
+        except FileExistsError:
+            continue
+        with stream:
+            stream.write(content)
+            stream.flush()
+            os.fsync(stream.fileno())
+        return backup

@@ -1,0 +1,34 @@
+"""Telling whether a file has really been edited, since it was handed out or since it passed."""
+
+import hashlib
+import json
+from pathlib import Path
+
+from attn_numba.course.workspace import selection
+from attn_numba.toolchain import CompileError, read_source
+
+STARTERS_FILE = Path(__file__).with_name("starters.json")
+
+
+def fingerprint(text: str) -> str:
+    """Blind to what editors change unasked: tabs, spaces at a line's end and blank lines."""
+    lines = (line.expandtabs(4).rstrip() for line in text.split("\n"))
+    return hashlib.sha256("\n".join(filter(None, lines)).encode()).hexdigest()[:20]
+
+
+def fingerprint_of(path: Path) -> str | None:
+    try:
+        return fingerprint(read_source(path))
+    except CompileError:
+        return None
+
+
+def starter_fingerprints(file: Path = STARTERS_FILE) -> dict[str, str]:
+    """By exercise. They ship in the package because a learner's workshop may not hold the solutions."""
+    return json.loads(file.read_bytes())["starters"]
+
+
+def starters_in(root: Path) -> dict[str, str]:
+    """The fingerprints of the starters that this workshop began with."""
+    chosen = selection.read(root)
+    return {name: fingerprint(text) for name, text in chosen.starters.items()} if chosen else starter_fingerprints()

@@ -1,0 +1,1 @@
+"""A launch from start to finish, and the host code around it."""

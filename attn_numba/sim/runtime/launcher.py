@@ -1,0 +1,142 @@
+"""A launch from start to finish: compile, bind the arguments, run the batches, report."""
+
+import inspect
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from attn_numba.device import CudaKernel, Dims
+from attn_numba.sim.ir.program import Program
+from attn_numba.sim.ir.regions import Region, nearest_base
+from attn_numba.sim.ptx import Entry, load_entry
+from attn_numba.sim.python import compile_kernel
+from attn_numba.sim.report import Fault, Finding, Line, Report
+from attn_numba.sim.runtime import limits
+from attn_numba.sim.runtime.arguments import Arguments
+from attn_numba.sim.runtime.machine import Machine
+from attn_numba.sim.runtime.watchdog import TooBig, Watchdog, blocks_per_batch
+from attn_numba.sim.state.batch import Batch, Dim3, Execution, Plan
+from attn_numba.sim.state.sanitizer import ReadsWereNeeded, Sanitizer
+
+_observers: list[Callable[[Any], None]] = []
+
+
+@contextmanager
+def observed(observer: Callable[[Any], None]) -> Iterator[None]:
+    """Show the observer each kernel that is about to run, whoever launches it."""
+    _observers.append(observer)
+    try:
+        yield
+    finally:
+        _observers.remove(observer)
+
+
+def launch(
+    kernel: Any,
+    grid: Dims,
+    block: Dims,
+    *args: Any,
+    shared_bytes: int = 0,
+    checks: bool = True,
+    gpu: str = "H100",
+    record: int | tuple[str, int] | None = None,
+) -> Report:
+    """Run a `@cuda.jit` function or a `CudaKernel` on the CPU. NumPy arrays change in place.
+
+    A faulty kernel gives findings, not an exception. `checks=False` leaves out the counters, the advice, and the
+    search for races and uninitialised reads. `gpu` names the card whose limits apply. `record` is a line number, or a
+    (file, line), whose first memory accesses are kept in `Report.accesses`.
+    """
+    for observer in _observers:
+        observer(kernel)
+    capability = limits.capability(gpu)
+    grid3, block3 = limits.dim3("grid", grid), limits.dim3("block", block)
+    if not isinstance(shared_bytes, int | np.integer):
+        raise TypeError(f"shared_bytes must be an integer, not {shared_bytes!r}")
+    if shared_bytes < 0:
+        raise ValueError(f"shared_bytes must be 0 or more, not {shared_bytes}")
+    try:
+        kernel = load_entry(kernel, capability) if isinstance(kernel, CudaKernel) else kernel
+        plan = _plan(kernel, grid3, block3, int(shared_bytes), args)
+    except Fault as fault:
+        return Report([fault.finding(Line("<kernel>", 0))])
+    try:
+        limits.check(plan, gpu)
+    except Fault as fault:
+        return Report([fault.finding(plan.program.line)])
+
+    read_and_written: set[Region] = set()
+    while True:
+        run = Execution(plan, Sanitizer(read_and_written) if checks else None, _line_filter(record))
+        try:
+            return _execute(run)
+        except ReadsWereNeeded as restart:
+            run.undo()
+            read_and_written.add(restart.region)
+
+
+def _execute(run: Execution) -> Report:
+    plan, watchdog = run.plan, Watchdog(run)
+    step = blocks_per_batch(plan)
+    fatal: list[Finding] = []
+    refused = False
+    with np.errstate(all="ignore"):
+        for first in range(0, plan.blocks, step):
+            batch = Batch(run, first, min(step, plan.blocks - first))
+            try:
+                Machine(batch, watchdog.watch).run()
+            except Fault as fault:
+                fatal, refused = [fault.finding(batch.line)], isinstance(fault, TooBig)
+                break
+            finally:
+                batch.close()
+    if refused:
+        run.undo()
+    else:
+        sys.stdout.write("".join(run.output))
+    findings = _first_cause(run, fatal) + (plan.program.advice if run.sanitizer else [])
+    return Report(findings, dict(sorted(run.costs.items())), run.accesses, finished=not fatal, refused=refused)
+
+
+def _first_cause(run: Execution, fatal: list[Finding]) -> list[Finding]:
+    earlier = run.sanitizer and run.sanitizer.finding
+    # Threads that skip a barrier race ahead before the skipping can be proved, so that race is only an effect.
+    if not earlier or (fatal and fatal[0].kind == "divergent-barrier"):
+        return fatal
+    return [earlier, *fatal]
+
+
+def _plan(kernel: Any, grid: Dim3, block: Dim3, shared_bytes: int, args: tuple[Any, ...]) -> Plan:
+    entry = kernel if isinstance(kernel, Entry) else None
+    given = Arguments(args)
+    program, names = (entry.program, entry.parameter_names) if entry else _compile_python(kernel, given.values)
+    arguments, placed = given.place(names)
+    variables = program.regions
+    if entry:
+        arguments = entry.pack(arguments)
+        variables = entry.variables(arguments)
+        for region in placed:
+            region.shape = None  # PTX indexes a pointer with one number
+    regions = {nearest_base(region.address): region for region in [*variables, *placed]}
+    return Plan(program, grid, block, shared_bytes, arguments, regions)
+
+
+def _compile_python(kernel: Any, args: tuple[Any, ...]) -> tuple[Program, Sequence[str]]:
+
+    program = compile_kernel(kernel, args)
+    return program, list(inspect.signature(getattr(kernel, "py_func", kernel)).parameters)
+
+
+def _line_filter(record: int | tuple[str, int] | None) -> Callable[[Line], bool] | None:
+    if record is None:
+        return None
+    if isinstance(record, int | np.integer):
+        return lambda line: line.line == record
+    if not isinstance(record, tuple) or len(record) != 2:
+        raise TypeError(f"record must be a line number or a (file, line), not {record!r}")
+    wanted = {(str(record[0]), record[1]), (str(Path(record[0]).resolve()), record[1])}
+    return wanted.__contains__

@@ -1,0 +1,165 @@
+"""The state of a running kernel: what the whole launch shares, and what one batch of its blocks has to itself."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+
+from attn_numba.sim.ir.lanes import WARP, Group, Mask, Tainted, compact
+from attn_numba.sim.ir.program import Program
+from attn_numba.sim.ir.regions import Region
+from attn_numba.sim.report import Access, Action, Counters, Line, Site
+from attn_numba.sim.state.async_ops import AsyncOps
+from attn_numba.sim.state.ordering import Clock, Ordering
+from attn_numba.sim.state.sanitizer import Sanitizer
+from attn_numba.sim.state.storage import GlobalStorage, LocalStorage, SharedStorage, Storage
+
+Dim3: TypeAlias = tuple[int, int, int]
+State = TypeVar("State")
+
+_VERBS = {"read": "reads", "write": "writes", "atomic": "atomically updates"}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Everything that was decided before a launch began."""
+
+    program: Program
+    grid: Dim3
+    block: Dim3
+    shared_bytes: int
+    arguments: tuple[Any, ...]
+    regions: dict[int, Region]  # by the `nearest_base` of their addresses
+
+    @property
+    def blocks(self) -> int:
+        return math.prod(self.grid)
+
+    @property
+    def threads(self) -> int:
+        """The threads of a block, padded to whole warps."""
+        return -(-math.prod(self.block) // WARP) * WARP
+
+
+@dataclass
+class Execution:
+    """One attempt at a launch."""
+
+    plan: Plan
+    sanitizer: Sanitizer | None = None  # without one there are no counters either
+    record: Callable[[Line], bool] | None = None
+    clock: Clock = field(default_factory=Clock)
+    storage: dict[Region, GlobalStorage] = field(default_factory=dict)
+    costs: defaultdict[Line, Counters] = field(default_factory=lambda: defaultdict(Counters))
+    accesses: list[Access] = field(default_factory=list)
+    output: list[str] = field(default_factory=list)
+
+    def undo(self) -> None:
+        """Put every array back as it was before the launch."""
+        for storage in self.storage.values():
+            storage.undo()
+
+
+class Batch:
+    """Consecutive blocks that run together."""
+
+    def __init__(self, run: Execution, first_block: int, blocks: int) -> None:
+        plan = run.plan
+        self.run, self.first_block, self.blocks, self.threads = run, first_block, blocks, plan.threads
+        self.arguments, self.shared_bytes = plan.arguments, plan.shared_bytes
+
+        threads = np.arange(self.threads)[None]
+        self.thread_index = _coordinates(threads, plan.block)
+        self.block_index = _coordinates(np.arange(first_block, first_block + blocks)[:, None], plan.grid)
+        self.block_dim = tuple(map(np.int32, plan.block))
+        self.grid_dim = tuple(map(np.int32, plan.grid))
+        self.lane_index = (threads % WARP).astype(np.int32)
+
+        self.live: Mask = threads < math.prod(plan.block)
+        self.live_lanes = blocks * math.prod(plan.block)
+        self.waiting: dict[int, Group] = {}  # the groups held at gates, by step
+        self.ordering = Ordering(run.clock, blocks, self.threads)
+        self.async_ops = AsyncOps()
+        self.line = plan.program.line  # of the step that is running
+        self.effort = 0  # steps so far, the slow kinds counting for several
+        self.turns = 0  # of loops
+        self.wide_bytes = 0  # a lane's bytes in vector and matrix accesses, which are slow to simulate
+        self.products = 0  # a lane's multiplications on the tensor cores, likewise
+        self.changes = 0  # steps that may have changed memory or a barrier
+        self.polls = 0  # steps that looked at memory in a way that expects another thread to change it
+        self.taint: Tainted | None = None  # what the running step has read that came from an unset register
+        self._storage: dict[Region, Storage] = {}
+        self._state: dict[Hashable, Any] = {}
+
+    @property
+    def costs(self) -> Counters | None:
+        """The running line's counters, if the launch keeps any."""
+        return self.run.costs[self.line] if self.run.sanitizer else None
+
+    def storage(self, region: Region) -> Storage:
+        if region not in self._storage:
+            self._storage[region] = self._allocate(region)
+        return self._storage[region]
+
+    def state(self, key: Hashable, create: Callable[["Batch"], State]) -> State:
+        """Whatever an instruction keeps between steps, such as who has arrived at a barrier."""
+        if key not in self._state:
+            self._state[key] = create(self)
+        return self._state[key]
+
+    def retire(self, mask: Mask, lanes: int) -> None:
+        self.live = compact(self.live & ~mask)
+        self.live_lanes -= lanes
+
+    def close(self) -> None:
+        """Free the batch's memory now, without waiting for the garbage collector to find its cycles."""
+        self._storage.clear()
+        self._state.clear()
+        self.waiting.clear()
+        self.async_ops = AsyncOps()
+
+    def print(self, text: str) -> None:
+        self.run.output.append(text)
+
+    def who(self, lane: tuple[int, int]) -> str:
+        """A thread as its author knows it. The lane's block is counted from the start of this batch."""
+        plan = self.run.plan
+        thread = f"thread {_spell(lane[1], plan.block)}"
+        return thread if plan.blocks == 1 else f"{thread} of block {_spell(self.first_block + lane[0], plan.grid)}"
+
+    def site(self, lane: tuple[int, int], action: Action, element: str, line: Line | None = None) -> Site:
+        """Where a thread touches an element."""
+        return self.place(lane, f"{_VERBS[action]} {element}", line, action=action, element=element)
+
+    def place(self, lane: tuple[int, int], doing: str, line: Line | None = None, **details: Any) -> Site:
+        """Where a thread does something."""
+        plan = self.run.plan
+        block, thread = _unravel(self.first_block + lane[0], plan.grid), _unravel(lane[1], plan.block)
+        return Site(*(line or self.line), f"{self.who(lane)} {doing}", block, thread, **details)
+
+    def _allocate(self, region: Region) -> Storage:
+        nbytes = self.shared_bytes if region.nbytes is None else region.nbytes
+        if region.space == "shared":
+            return SharedStorage(region, nbytes, self.blocks)
+        if region.space == "local":
+            return LocalStorage(region, nbytes, self.blocks, self.threads)
+        if region not in self.run.storage:
+            self.run.storage[region] = GlobalStorage(region)
+        return self.run.storage[region]
+
+
+def _unravel(index: Any, dims: Dim3) -> tuple[Any, Any, Any]:
+    return index % dims[0], index // dims[0] % dims[1], index // (dims[0] * dims[1])
+
+
+def _coordinates(index: np.ndarray, dims: Dim3) -> tuple[Any, ...]:
+    axes = _unravel(index, dims)
+    return tuple(np.int32(axis.flat[0]) if (axis == axis.flat[0]).all() else axis.astype(np.int32) for axis in axes)
+
+
+def _spell(index: int, dims: Dim3) -> str:
+    x, y, z = _unravel(index, dims)
+    return f"({x}, {y}, {z})" if dims[2] > 1 else f"({x}, {y})" if dims[1] > 1 else str(x)

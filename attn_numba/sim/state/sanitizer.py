@@ -1,0 +1,317 @@
+"""Finds races and reads of memory that nobody wrote, from the accesses alone and never from the results.
+
+Neither ends a launch. The first is kept and the checks then stop, since what follows is mostly its effects.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from attn_numba.sim.ir.lanes import WARP, Group, Tainted, Value, at
+from attn_numba.sim.ir.regions import UNWRITTEN, Region
+from attn_numba.sim.report import Action, Fault, Finding, Line, Site, sentence
+from attn_numba.sim.state.async_ops import AsyncOp, Spots
+from attn_numba.sim.state.shadow import Conflict, Shadow, Touch, Written
+from attn_numba.sim.state.storage import GlobalStorage, LocalStorage, SharedStorage, Storage, active
+
+if TYPE_CHECKING:
+    from attn_numba.sim.state.batch import Batch
+
+_RACES_WITH: dict[Action, tuple[Action, ...]] = {
+    "read": ("write", "atomic"),
+    "write": ("read", "write", "atomic"),
+    "atomic": ("write", "read"),
+}
+_NOBODY = {"local": "it has not", "shared": "no thread of its block has", "global": "nobody has"}
+
+
+class ReadsWereNeeded(Exception):
+    """A global array was written after reads of it had gone unnoted. The launch starts again, noting them."""
+
+    def __init__(self, region: Region) -> None:
+        self.region = region
+
+
+class Sanitizer:
+    """Most global arrays are only read or only written, so reads are noted just for those in `read_and_written`."""
+
+    def __init__(self, read_and_written: set[Region]) -> None:
+        self.finding: Finding | None = None
+        self._found_at = 0
+        self._read_and_written = read_and_written
+        self._only_read: set[Region] = set()
+        self._global: dict[Region, Shadow] = {}
+        self._unwritten: Storage | None = None  # where, if `finding` is an uninitialised read
+
+    def report(self, batch: "Batch", fault: Fault) -> None:
+        """Keep a finding, if it is the first."""
+        if not self.finding:
+            self.finding, self._found_at = fault.finding(batch.line), batch.run.clock.now
+
+    def report_cause(self, batch: "Batch", fault: Fault, time: int, lane: tuple[int, int]) -> None:
+        """A warp went wrong at `time`, as has only now come out. That displaces a finding about what it read since."""
+        warp = [batch.place((lane[0], lane[1] + offset), "") for offset in range(WARP)]
+        threads = {(site.block, site.thread) for site in warp}
+        reads = [site for site in self.finding.sites if site.action == "read"] if self.finding else []
+        if time <= self._found_at and any((site.block, site.thread) in threads for site in reads):
+            self.finding = self._unwritten = None
+        if not self.finding:
+            self.finding, self._found_at = fault.finding(batch.line), 0
+
+    def access(
+        self, group: Group, storage: Storage, offset: Value, width: int, action: Action, values: Sequence[Value]
+    ) -> None:
+        # An uninitialised read is really a race if the write is on its way, so that one region is still watched.
+        if self.finding and self._unwritten is not storage:
+            return
+        batch = group.batch
+        if isinstance(storage, LocalStorage):
+            self._local(group, storage, offset, width, action)
+            return
+        if storage.region in batch.async_ops.shared:
+            blocks, threads = group.members
+            if self._meets_async_op(batch, storage, Spots(blocks, threads, active(group, offset), width), action):
+                return
+        if shadow := self._shadow(batch, storage, action):
+            self._shared_or_global(group, storage, shadow, offset, width, action, values)
+        if storage.region.fresh and not values and not self.finding:
+            self._fresh(group, storage, offset, width, action)
+
+    def clean_reads(
+        self, group: Group, storage: GlobalStorage | SharedStorage, offset: Value, shifts: np.ndarray, width: int
+    ) -> bool:
+        """Note reads at `offset` plus each of `shifts` in one go. False, with none noted, if one may be a finding."""
+        batch = group.batch
+        if self.finding or storage.region in batch.async_ops.shared or storage.region.fresh:
+            return False
+        if not (shadow := self._shadow(batch, storage, "read")):
+            return True
+        time = batch.run.clock.tick(batch.line)
+        one = shadow.touch(group, offset, width, time)
+        cells = (one.cells[:, None] + shifts // shadow.cell_bytes).ravel()
+        touch = Touch(cells, *(each.repeat(len(shifts)) for each in (one.blocks, one.threads, one.stamps)))
+        if any(shadow.conflict(batch, touch, earlier) for earlier in _RACES_WITH["read"]):
+            return False
+        if shadow.shared and shadow.unwritten(touch) is not None:
+            return False
+        shadow.read(batch, touch, time)
+        return True
+
+    def background(self, batch: "Batch", storage: GlobalStorage | SharedStorage, spots: Spots, action: Action) -> None:
+        """Check what an async operation will touch. Its reads of shared memory go unnoted: its claim says it all."""
+        if self.finding and self._unwritten is not storage:
+            return
+        if storage.region in batch.async_ops.shared and self._meets_async_op(batch, storage, spots, action):
+            return
+        if not (shadow := self._shadow(batch, storage, action)):
+            return
+        time = batch.run.clock.tick(batch.line)
+        touch = shadow.touch_spots(batch, spots.blocks, spots.threads, spots.offsets, spots.width, time)
+        if self._races(batch, storage, shadow, touch, action, reads=action == "read"):
+            return
+        if action == "write":
+            shadow.write(touch, time)
+        elif not shadow.shared:
+            shadow.read(batch, touch, time)
+
+    def rewrite(self, group: Group, storage: SharedStorage, offset: Value, width: int, line: Line) -> None:
+        """A copy that `line` started has been waited for: it counts as the thread's own write, made now."""
+        if not self.finding and (shadow := self._shadow(group.batch, storage, "write")):
+            time = group.batch.run.clock.tick(line)
+            shadow.write(shadow.touch(group, offset, width, time), time)
+
+    def written(self, batch: "Batch", storage: LocalStorage) -> Written:
+        return batch.state(("written", storage.region), lambda _: Written(storage.nbytes, batch.blocks, batch.threads))
+
+    def unset_register(self, group: Group, taint: Tainted) -> None:
+        if group.any(taint.lanes):
+            site = group.batch.place(group.first(taint.lanes), "uses a value that was never set", taint.line)
+            message = (
+                f"{sentence(site.note)}. Variables, fragments and local arrays do not start as zeros: they hold "
+                "whatever was left in their registers."
+            )
+            self.report(group.batch, Fault("uninitialised-read", message, taint.line, (site,)))
+
+    def held_register(self, group: Group, key: Hashable, offset: Value, action: Action) -> None:
+        """Check an access to a register, or to a local array at `offset`, that an async operation may be holding."""
+        for async_op, span in group.batch.async_ops.registers.get(key, ()):
+            inside = (offset >= span.start) & (offset < span.stop)
+            if "write" in (action, async_op.action) and inside.any() and group.any(held := inside & async_op.holding()):
+                lane = group.first(held)
+                element = key.element(int(at(offset, lane))) if isinstance(key, Region) else "an accumulator"
+                self._race_with_async_op(group.batch, group.batch.site(lane, action, element), async_op, lane)
+
+    def _meets_async_op(self, batch: "Batch", storage: Storage, spots: Spots, action: Action) -> bool:
+        if not (clash := batch.async_ops.clash(batch, storage.region, spots, action)):
+            return False
+        entry, async_op, starter = clash
+        block, element = int(spots.blocks[entry]), storage.region.element(int(spots.offsets[entry]), spots.width)
+        self._race_with_async_op(
+            batch, batch.site((block, int(spots.threads[entry])), action, element), async_op, (block, starter)
+        )
+        return True
+
+    def _race_with_async_op(self, batch: "Batch", site: Site, async_op: AsyncOp, starter: tuple[int, int]) -> None:
+        doing, still = ("writes", "writing") if async_op.action == "write" else ("reads", "reading")
+        note = f"starts {async_op.what}, which {doing} {site.element}"
+        first = batch.place(starter, note, async_op.line, action=async_op.action, element=site.element)
+        message = (
+            f"{sentence(site.note)} on line {site.line}, while {async_op.what} from line {first.line} may still be "
+            f"{still} it. {async_op.remedy}"
+        )
+        self.report(batch, Fault("race", message, sites=(first, site)))
+
+    def _shadow(self, batch: "Batch", storage: GlobalStorage | SharedStorage, action: Action) -> Shadow | None:
+        region = storage.region
+        if isinstance(storage, SharedStorage):
+            return batch.state(("shadow", region), lambda _: Shadow(storage))
+        if region not in self._global:
+            if action == "read" and region not in self._read_and_written:
+                self._only_read.add(region)
+                return None
+            if region in self._only_read:
+                raise ReadsWereNeeded(region)
+            self._global[region] = Shadow(storage)
+        return self._global[region]
+
+    def _shared_or_global(
+        self,
+        group: Group,
+        storage: GlobalStorage | SharedStorage,
+        shadow: Shadow,
+        offset: Value,
+        width: int,
+        action: Action,
+        values: Sequence[Value],
+    ) -> None:
+        batch = group.batch
+        time = batch.run.clock.tick(batch.line)
+        touch = shadow.touch(group, offset, width, time)
+
+        def repeats_last_write() -> np.ndarray:
+            """Threads that store the same value from the same line, as when raising a flag, do no harm."""
+            times, which = np.unique(shadow.last_write_times(touch), return_inverse=True)
+            same_line = np.array([batch.run.clock.lines[time] == batch.line for time in times])[which]
+            stored = [storage.read(offset + i * value.itemsize, value.dtype) for i, value in enumerate(values)]
+            same = _bytes(group, values) == _bytes(group, stored)
+            return same_line & same.reshape(-1, len(touch.cells), shadow.cell_bytes).all(axis=(0, 2))
+
+        if self._races(batch, storage, shadow, touch, action, reads=not values, excused=repeats_last_write):
+            return
+        if action == "read":
+            shadow.read(batch, touch, time)
+        elif action == "atomic":
+            batch.ordering.atomic(group.mask)
+            shadow.atomic(batch, touch, time)
+        elif (last := shadow.write(touch, time)) is not None:
+            written = _bytes(group, values).reshape(-1, len(last), shadow.cell_bytes)
+            clash = (written != written[:, last]).any(axis=(0, 2))
+            if clash.any():
+                first = int(np.argmax(clash))
+                conflict = Conflict(int(last[first]), "write", time, _lane(touch, first))
+                self._race(batch, storage, shadow, touch, action, conflict)
+
+    def _races(
+        self,
+        batch: "Batch",
+        storage: Storage,
+        shadow: Shadow,
+        touch: Touch,
+        action: Action,
+        *,
+        reads: bool,
+        excused: Callable[[], np.ndarray] | None = None,
+    ) -> bool:
+        for earlier in _RACES_WITH[action]:
+            if conflict := shadow.conflict(batch, touch, earlier, excused if earlier == action == "write" else None):
+                self._race(batch, storage, shadow, touch, action, conflict)
+                return True
+        if shadow.shared and reads and not self.finding and (entry := shadow.unwritten(touch)) is not None:
+            self._uninitialised(batch, storage, _site(batch, storage, shadow, touch, entry, action))
+        return False
+
+    def _local(self, group: Group, storage: LocalStorage, offset: Value, width: int, action: Action) -> None:
+        if storage.region in group.batch.async_ops.registers:
+            self.held_register(group, storage.region, offset, action)
+        written = self.written(group.batch, storage)
+        if action == "write":
+            written.mark(group, offset, width)
+        elif (missing := written.missing(offset, width)) is not None and group.any(missing):
+            lane = group.first(missing)
+            site = group.batch.site(lane, action, storage.region.element(int(at(offset, lane)), width))
+            self._uninitialised(group.batch, storage, site)
+
+    def _fresh(self, group: Group, storage: Storage, offset: Value, width: int, action: Action) -> None:
+        """Device memory outlives a launch, so what has never been written there is known by the marker it holds."""
+        size = min(storage.region.dtype.itemsize if storage.region.dtype else width, 8)
+        if width < size:
+            return
+        marker = np.full(size // UNWRITTEN.itemsize, UNWRITTEN).view(f"u{size}")[0]
+        for start in range(0, width, size):
+            if group.any(marked := storage.read(offset + start, marker.dtype) == marker):
+                lane = group.first(marked)
+                site = group.batch.site(lane, action, storage.region.element(int(at(offset, lane)) + start, size))
+                self._uninitialised(group.batch, storage, site)
+                return
+
+    def _uninitialised(self, batch: "Batch", storage: Storage, site: Site) -> None:
+        if self.finding:
+            return
+        space = storage.region.space
+        message = (
+            f"{sentence(site.note)}, which {_NOBODY[space]} written. {space.capitalize()} memory does not start as "
+            "zeros: it holds whatever was left there."
+        )
+        self.report(batch, Fault("uninitialised-read", message, sites=(site,)))
+        self._unwritten = None if space == "local" else storage
+
+    def _race(
+        self, batch: "Batch", storage: Storage, shadow: Shadow, touch: Touch, action: Action, conflict: Conflict
+    ) -> None:
+        earlier_line = batch.run.clock.lines[conflict.time]
+        unwritten, self._unwritten = self._unwritten, None
+        if self.finding and unwritten:
+            if conflict.action == "write" or earlier_line != (self.finding.file, self.finding.line):
+                return
+            self.finding = None
+        second = _site(batch, storage, shadow, touch, conflict.entry, action)
+        first = batch.site(conflict.lane, conflict.action, second.element or "", earlier_line)
+        lanes = conflict.lane, _lane(touch, conflict.entry)
+        message = (
+            f"In {storage.region.space} memory, {first.note} on line {first.line}, and {second.note} on line "
+            f"{second.line}. {_remedy(*lanes, {conflict.action, action}, earlier_line == batch.line)}"
+        )
+        self.report(batch, Fault("race", message, sites=(first, second)))
+
+
+def _remedy(first: tuple[int, int], second: tuple[int, int], actions: set[Action], same_line: bool) -> str:
+    if first[0] != second[0]:
+        return (
+            "Blocks run in any order and no barrier joins them, so either may come first. "
+            "Give each block elements of its own, or use an atomic."
+        )
+    if actions == {"write"} and same_line:
+        return "Either value may be the one that stays. Give each thread an element of its own, or let just one write."
+    if first[1] // WARP != second[1] // WARP:
+        fix = "No barrier lies between the two, so either may come first. A syncthreads between them would order them."
+    else:
+        fix = (
+            "They are in one warp, but its lanes need not move in step, so either may come first. "
+            "A syncwarp or syncthreads between them would order them."
+        )
+    return f"{fix} If many threads are updating one element, use an atomic instead." if same_line else fix
+
+
+def _lane(touch: Touch, entry: int) -> tuple[int, int]:
+    return int(touch.blocks[entry]), int(touch.threads[entry])
+
+
+def _site(batch: "Batch", storage: Storage, shadow: Shadow, touch: Touch, entry: int, action: Action) -> Site:
+    offset = int(touch.cells[entry]) % shadow.row_cells * shadow.cell_bytes
+    return batch.site(_lane(touch, entry), action, storage.region.element(offset, shadow.cell_bytes))
+
+
+def _bytes(group: Group, values: Sequence[Value]) -> np.ndarray:
+    """All that the group stores, in order of block and thread."""
+    return np.stack([active(group, value) for value in values], axis=1).view(np.uint8)

@@ -1,0 +1,252 @@
+"""Shadow memory: who last wrote each cell of a region, and who has read it.
+
+A *stamp* packs an access's time, block and thread into an int64, and 0 means none. A cell keeps its last write, and two
+stamps each for reads and atomics: the latest, and the one furthest from it that nothing orders before it. Whoever
+races with any reader then races with one of those two, because blocks hold warps and warps hold lanes.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from attn_numba.sim.ir.lanes import WARP, Group, Value, widen
+from attn_numba.sim.report import Action
+from attn_numba.sim.state.storage import GlobalStorage, SharedStorage, active, same_in_all_blocks
+
+if TYPE_CHECKING:
+    from attn_numba.sim.state.batch import Batch
+
+THREAD_BITS = 10
+BLOCK_BITS = 22
+TIME_SHIFT = THREAD_BITS + BLOCK_BITS
+_THREAD = (1 << THREAD_BITS) - 1
+_WHO = (1 << TIME_SHIFT) - 1
+_WIDEST_CELL = 16
+_MAX_POSTPONED = 1 << 20  # cells
+
+
+@dataclass(slots=True)
+class Touch:
+    """One access, as an entry for each cell that each thread touched, in order of block and thread."""
+
+    cells: np.ndarray
+    blocks: np.ndarray  # counted from the start of the batch
+    threads: np.ndarray
+    stamps: np.ndarray
+
+
+@dataclass(frozen=True)
+class Conflict:
+    """An earlier access that nothing orders before entry `entry` of a touch."""
+
+    entry: int
+    action: Action
+    time: int
+    lane: tuple[int, int]
+
+
+class Shadow:
+    """The history of a global or shared region. A shared one has a single row until its blocks behave differently."""
+
+    def __init__(self, storage: GlobalStorage | SharedStorage) -> None:
+        self.shared = isinstance(storage, SharedStorage)
+        self.cell_bytes = _WIDEST_CELL  # shrinks to the narrowest access seen
+        self.row_cells = -(-storage.nbytes // _WIDEST_CELL)
+        self.rows = 1
+        self.latest: dict[Action, int] = {}
+        self._stamps: dict[Action, list[np.ndarray]] = {}
+        self._postponed: list[Touch] = []
+        self._postponed_cells = 0
+
+    def touch(self, group: Group, offset: Value, width: int, time: int) -> Touch:
+        batch = group.batch
+        if self.shared and self.rows == 1 and same_in_all_blocks(group, offset) and batch.ordering.same_in_all_blocks:
+            threads = group.columns
+            offsets = widen(offset, batch.threads)[0][threads]
+            return self._touch(batch, np.zeros(len(threads), np.int64), threads, offsets, width, time)
+        blocks, threads = group.members
+        return self.touch_spots(batch, blocks, threads, active(group, offset), width, time)
+
+    def touch_spots(
+        self, batch: "Batch", blocks: np.ndarray, threads: np.ndarray, offsets: np.ndarray, width: int, time: int
+    ) -> Touch:
+        if self.shared and self.rows < batch.blocks:
+            self._split_rows(batch)
+        return self._touch(batch, blocks, threads, offsets, width, time)
+
+    def _touch(
+        self, batch: "Batch", blocks: np.ndarray, threads: np.ndarray, offsets: np.ndarray, width: int, time: int
+    ) -> Touch:
+        if width < self.cell_bytes:
+            self._split_cells(batch, width)
+        cells = offsets >> (self.cell_bytes.bit_length() - 1)
+        if self.rows > 1:
+            cells += blocks * self.row_cells
+        if (span := width // self.cell_bytes) > 1:
+            cells = (cells[:, None] + np.arange(span)).ravel()
+            blocks, threads = blocks.repeat(span), threads.repeat(span)
+        who = threads if self.shared else (blocks + batch.first_block) << THREAD_BITS | threads
+        return Touch(cells, blocks, threads, who | time << TIME_SHIFT)
+
+    def unwritten(self, touch: Touch) -> int | None:
+        """The first entry whose cell nobody has written."""
+        written = self._history("write")[0].take(touch.cells)
+        if "atomic" in self._stamps:
+            written |= self._stamps["atomic"][0].take(touch.cells)
+        return None if np.count_nonzero(written) == len(written) else int(np.argmin(written != 0))
+
+    def conflict(self, batch: "Batch", touch: Touch, earlier: Action, excused: Value = None) -> Conflict | None:
+        """The first entry that races with an earlier access of the given kind."""
+        if self.latest.get(earlier, 0) <= (batch.ordering.settled if self.shared else 0):
+            return None
+        if earlier == "read":
+            self._catch_up(batch)
+        for history in self._history(earlier):
+            stamps = history.take(touch.cells)
+            racing = self._unordered(batch, stamps, touch)
+            if racing is not None and (found := self._first(batch, touch, racing, stamps, earlier, excused)):
+                return found
+        return None
+
+    def write(self, touch: Touch, time: int) -> np.ndarray | None:
+        """Note a write. If threads wrote the same cell, return for each entry the last entry with its cell."""
+        self.latest["write"] = time
+        (history,) = self._history("write")
+        history[touch.cells] = touch.stamps
+        if not np.count_nonzero(history.take(touch.cells) != touch.stamps):
+            return None
+        history[touch.cells] = np.arange(len(touch.cells))
+        last = history.take(touch.cells)
+        history[touch.cells] = touch.stamps
+        return last
+
+    def last_write_times(self, touch: Touch) -> np.ndarray:
+        return self._history("write")[0].take(touch.cells) >> TIME_SHIFT
+
+    def read(self, batch: "Batch", touch: Touch, time: int) -> None:
+        """Note a read. Most reads of shared memory meet a barrier before any write, so the work is put off."""
+        self.latest["read"] = time
+        if not self.shared:
+            self._remember(batch, touch, "read")
+            return
+        self._postponed.append(touch)
+        self._postponed_cells += len(touch.cells) + 64
+        if self._postponed_cells > _MAX_POSTPONED:
+            self._catch_up(batch)
+
+    def atomic(self, batch: "Batch", touch: Touch, time: int) -> None:
+        self.latest["atomic"] = time
+        self._remember(batch, touch, "atomic")
+
+    def _history(self, action: Action) -> list[np.ndarray]:
+        if action not in self._stamps:
+            slots = 1 if action == "write" else 2
+            self._stamps[action] = [np.zeros(self.rows * self.row_cells, np.int64) for _ in range(slots)]
+        return self._stamps[action]
+
+    def _catch_up(self, batch: "Batch") -> None:
+        for touch in self._postponed:
+            if touch.stamps[0] >> TIME_SHIFT > batch.ordering.settled:
+                self._remember(batch, touch, "read")
+        self._postponed, self._postponed_cells = [], 0
+
+    def _remember(self, batch: "Batch", touch: Touch, action: Action) -> None:
+        latest, furthest = self._history(action)
+        cells = touch.cells
+        earlier = [latest.take(cells), furthest.take(cells)]
+        latest[cells] = touch.stamps
+        newest = latest.take(cells)
+        furthest[cells[::-1]] = touch.stamps[::-1]  # of the threads on one cell, the first is furthest from the last
+        best = furthest.take(cells)
+        last = Touch(cells, touch.blocks, newest & _THREAD, newest)
+        if not self.shared:
+            last.blocks = ((newest & _WHO) >> THREAD_BITS) - batch.first_block
+        for stamps in earlier:
+            if (unordered := self._unordered(batch, stamps, last)) is not None:
+                further = ((stamps ^ newest) & _WHO) > ((best ^ newest) & _WHO)
+                best = np.where(unordered & further, stamps, best)
+        furthest[cells] = best
+
+    def _unordered(self, batch: "Batch", stamps: np.ndarray, touch: Touch) -> np.ndarray | None:
+        """Which stamps do not happen before their entry of the touch. None if all do."""
+        recent = stamps >= (batch.ordering.settled + 1 if self.shared else 1) << TIME_SHIFT
+        if not np.count_nonzero(recent):
+            return None
+        difference = (stamps ^ touch.stamps) & _WHO
+        recent &= difference != 0
+        if not np.count_nonzero(recent):
+            return None
+        ordered = batch.ordering.ordered(stamps >> TIME_SHIFT, stamps & _THREAD, touch.blocks, touch.threads)
+        return recent & ~(ordered & (difference <= _THREAD))
+
+    def _first(
+        self, batch: "Batch", touch: Touch, racing: np.ndarray, stamps: np.ndarray, earlier: Action, excused: Value
+    ) -> Conflict | None:
+        entries = np.flatnonzero(racing if excused is None else racing & ~excused())
+        if not len(entries):
+            return None
+        stamps, own_blocks = stamps[entries], touch.blocks[entries]
+        blocks = own_blocks + batch.first_block if self.shared else (stamps & _WHO) >> THREAD_BITS
+        unpublished = ~batch.ordering.published(stamps >> TIME_SHIFT, blocks, own_blocks)
+        if not unpublished.any():
+            return None
+        # A race between warps says more than one within a warp: it shows that syncwarp would not be enough.
+        apart = (stamps & _THREAD) // WARP != touch.threads[entries] // WARP
+        apart |= blocks != own_blocks + batch.first_block
+        chosen = int(np.argmax(unpublished * (1 + apart)))
+        lane = int(blocks[chosen]) - batch.first_block, int(stamps[chosen] & _THREAD)
+        return Conflict(int(entries[chosen]), earlier, int(stamps[chosen] >> TIME_SHIFT), lane)
+
+    def _split_cells(self, batch: "Batch", width: int) -> None:
+        self._catch_up(batch)
+        parts = self.cell_bytes // width
+        self.cell_bytes, self.row_cells = width, self.row_cells * parts
+        self._stamps = {action: [h.repeat(parts) for h in histories] for action, histories in self._stamps.items()}
+
+    def _split_rows(self, batch: "Batch") -> None:
+        self._catch_up(batch)
+        self.rows = batch.blocks
+        self._stamps = {
+            action: [np.tile(h, self.rows) for h in histories] for action, histories in self._stamps.items()
+        }
+
+
+class Written:
+    """Which bytes of a local array each thread has written. A flag for each byte says that all threads have."""
+
+    def __init__(self, nbytes: int, blocks: int, threads: int) -> None:
+        self._by_all = bytearray(nbytes)
+        self._by_thread = np.zeros((nbytes, blocks, threads), bool)
+        self._lanes = np.arange(blocks * threads).reshape(blocks, threads)
+
+    def mark(self, group: Group, offset: Value, width: int) -> None:
+        if offset.ndim:
+            for byte in range(width):
+                self._by_thread.ravel()[active(group, (offset + byte) * self._lanes.size + self._lanes)] = True
+            return
+        span = slice(int(offset), int(offset) + width)
+        if 0 in self._by_all[span]:
+            self._by_thread[span] |= group.mask
+            if group.lanes == group.batch.live_lanes:
+                self._by_all[span] = b"\1" * width
+
+    def missing(self, offset: Value, width: int) -> Value | None:
+        """The lanes that have written none of these bytes. Copying a struct's padding along with it is no fault."""
+        if not offset.ndim:
+            start = int(offset)
+            return None if self._by_all[start] else ~self._by_thread[start : start + width].any(axis=0)
+        if 0 not in self._by_all:
+            return None
+        return ~self._by_thread.take(offset * self._lanes.size + self._lanes, mode="clip")
+
+    def unwritten_words(self, group: Group, span: range) -> list[int]:
+        """The offsets of the 4-byte words that some thread of the group has not written."""
+        if 0 not in self._by_all[span.start : span.stop]:
+            return []
+        missing = (~self._by_thread[span.start : span.stop : 4] & group.mask).any(axis=(1, 2))
+        return (span.start + 4 * np.flatnonzero(missing)).tolist()
+
+    def forget(self, group: Group) -> None:
+        self._by_all = bytearray(len(self._by_all))
+        self._by_thread &= ~group.mask

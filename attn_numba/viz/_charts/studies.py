@@ -1,0 +1,158 @@
+"""Charts of the studies: the sweep, memory against length, the roofline, and the timing mistakes."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import cycle
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter
+
+from attn_numba.bench import Point, Row, Run
+from attn_numba.bench.results import MEMORY_CEILING
+from attn_numba.viz._charts.labels import signed, title
+from attn_numba.viz._render import style
+
+_COLOURS = (style.BLUE, style.RED, style.GREEN, style.PINK, style.ORANGE, style.SKY, style.INK)
+_MARKERS = "os^Dv<>Ph*X"
+_PLAIN = FuncFormatter(lambda value, _: f"{value:,g}")
+
+
+def sweep_chart(run: Run) -> Figure:
+    """Latency, TFLOP/s and GB/s against length, in a column for each dim, and against batch in one more."""
+    first_batch = run.points[0].shape[0]
+    by_length = [point for point in run.points if point.shape[0] == first_batch]
+    dims = dict.fromkeys(point.shape[3] for point in by_length)
+    columns = [(f"dim {dim}", 2, [point for point in by_length if point.shape[3] == dim]) for dim in dims]
+    for rest in dict.fromkeys(point.shape[1:] for point in run.points if point not in by_length):
+        columns.append((f"length {rest[1]:,}, dim {rest[2]}", 0, [p for p in run.points if p.shape[1:] == rest]))
+
+    figure = style.figure(max(6.5, 2.7 * len(columns)), 7.2)
+    panels = figure.subplots(3, len(columns), sharex="col", sharey="row", squeeze=False)
+    for row_of_panels, (unit, field) in zip(
+        panels, (("ms", "ms"), ("TFLOP/s", "tflops"), ("GB/s", "gbps")), strict=True
+    ):
+        for axes, (heading, axis, points) in zip(row_of_panels, columns, strict=True):
+            _lines(axes, run, points, axis, attrgetter(field))
+            if unit == "ms":
+                axes.set_yscale("log")
+                axes.yaxis.set_major_formatter(_PLAIN)
+                axes.set_title(heading, fontsize=10, color=style.INK)
+            if unit == "GB/s":
+                axes.set_xlabel("length" if axis else "batch", fontsize=9, color=style.INK)
+        row_of_panels[0].set_ylabel(unit, fontsize=9, color=style.INK)
+    _legend(figure, panels[0, 0], "outside upper center", 5)
+    return signed(figure, run)
+
+
+def memory_chart(run: Run) -> Figure:
+    figure = style.figure(8, 4.2)
+    axes = figure.subplots()
+    _lines(axes, run, run.points, 2, lambda row: row.peak_bytes and row.peak_bytes / 2**20)
+    axes.set_yscale("log")
+    axes.yaxis.set_major_formatter(_PLAIN)
+    axes.set_xlabel("length", fontsize=9, color=style.INK)
+    axes.set_ylabel("peak MiB", fontsize=9, color=style.INK)
+    for length in {row.point.shape[2] for row in run.rows if row.status == "out-of-memory"}:
+        place: dict[str, Any] = {"xycoords": ("data", "axes fraction"), "ha": "center", "va": "top"}
+        axes.annotate("out of\nmemory", (length, 0.99), fontsize=8, color=style.RED, **place)
+    _legend(figure, axes, "outside right center", 1)
+    return signed(figure, run, "Inputs and output included. Equal peaks overlap.")
+
+
+def roofline_chart(run: Run) -> Figure:
+    figure = style.figure(9, 5.6)
+    axes = figure.subplots()
+    style.tidy(axes)
+    intensities = [row.intensity for row in run.rows]
+    left, right = min(intensities) / 3, max(intensities) * 4
+    arithmetic = sorted((value, name) for name, value in run.ceilings.items() if name != MEMORY_CEILING)
+    if arithmetic:
+        slope = run.ceilings[MEMORY_CEILING] / 1e3
+        x = np.geomspace(left, right, 400)
+        for (value, name), dashes in zip(reversed(arithmetic), cycle(("-", "--", "-.", ":"))):
+            label = f"{name}: {value:,.0f} TFLOP/s"
+            axes.plot(x, np.minimum(value, slope * x), dashes, color=style.GREY, linewidth=1, label=label)
+        words = f"memory: {run.ceilings[MEMORY_CEILING]:,.0f} GB/s"
+        corner = arithmetic[-1][0] / slope
+        axes.annotate(
+            words, (corner / 3, slope * corner / 3), (-4, 4), textcoords="offset points", ha="right", fontsize=8
+        )
+    for kernel, look in _looks(run):
+        rows = [row for row in run.only([kernel]).rows if row.ms]
+        axes.plot([row.intensity for row in rows], np.array([row.tflops for row in rows]), linewidth=0.6, **look)
+    axes.set(xscale="log", yscale="log", xlim=(left, right))
+    axes.xaxis.set_major_formatter(_PLAIN)
+    axes.yaxis.set_major_formatter(_PLAIN)
+    axes.set_xlabel("operations a byte that the kernel must move", fontsize=9, color=style.INK)
+    axes.set_ylabel("TFLOP/s", fontsize=9, color=style.INK)
+    _legend(figure, axes, "outside right center", 1)
+    return signed(figure, run, "The ceilings are measured too.")
+
+
+def mistakes_chart(run: Run) -> Figure:
+    claims = [
+        (claim.kernel, ratio)
+        for point in run.points
+        for claim in run.at(point)[1:]
+        if (ratio := run.ratio(run.at(point)[0].kernel, claim.kernel, point))
+    ]
+    figure = style.figure(7.5, 1.2 + 0.4 * len(claims))
+    axes = figure.subplots()
+    style.tidy(axes)
+    for place, (_, ratio) in enumerate(claims):
+        axes.barh(place, ratio - 1, 0.6, 1, color=style.RED if ratio > 1 else style.BLUE)
+        axes.annotate(
+            f"{ratio:,.3g}×" if ratio < 999 else f"{ratio:,.0f}×",
+            (max(ratio, 1), place),
+            (4, 0),
+            textcoords="offset points",
+            va="center",
+            fontsize=8,
+        )
+    axes.axvline(1, color=style.INK, linewidth=0.8)
+    axes.set_xscale("log")
+    axes.margins(x=0.15)
+    axes.invert_yaxis()
+    axes.xaxis.set_major_formatter(_PLAIN)
+    axes.set_yticks(range(len(claims)), [name for name, _ in claims])
+    axes.set_xlabel("the time claimed, over the time measured with care", fontsize=9, color=style.INK)
+    return signed(figure, run, "")
+
+
+def _looks(run: Run) -> Iterator[tuple[str, dict[str, Any]]]:
+    for kernel, colour, marker in zip(run.kernels, cycle(_COLOURS), cycle(_MARKERS)):
+        dashes = "--" if run.only([kernel]).rows[0].is_peer else "-"
+        yield kernel, {"color": colour, "marker": marker, "markersize": 5, "linestyle": dashes, "label": title(kernel)}
+
+
+def _lines(axes: Axes, run: Run, points: Sequence[Point], axis: int, value: Callable[[Row], float | None]) -> None:
+    """A line for each kernel, against one axis of the shape."""
+    style.tidy(axes)
+    for kernel, look in _looks(run):
+        rows = [row for row in run.only([kernel], list(points)).rows if value(row)]
+        axes.plot([row.point.shape[axis] for row in rows], np.array([value(row) for row in rows]), **look)
+    axes.set_xscale("log", base=2)
+    sizes = sorted({point.shape[axis] for point in points})
+    axes.set_xticks(sizes, [f"{size // 1024}k" if size % 1024 == 0 else str(size) for size in sizes])
+    axes.set_xlim(sizes[0] / 1.3, sizes[-1] * 1.3)
+    axes.grid(axis="y", color=style.FAINT)
+
+
+def _legend(figure: Figure, axes: Axes, place: Any, columns: int) -> None:
+    lines = axes.get_lines()
+    legend = figure.legend(
+        lines, [str(line.get_label()) for line in lines], loc=place, ncols=columns, frameon=False, fontsize=9
+    )
+    for text in legend.get_texts():
+        text.set_parse_math(False)  # a file's name may hold dollar signs
+
+
+BY_SUITE: dict[str, Callable[[Run], Figure]] = {
+    "sweep": sweep_chart,
+    "memory": memory_chart,
+    "roofline": roofline_chart,
+    "mistakes": mistakes_chart,
+}

@@ -1,0 +1,1 @@
+"""Pictures of a simulated launch, which `viz` exports."""

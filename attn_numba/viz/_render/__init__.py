@@ -1,0 +1,1 @@
+"""The look of every output: HTML, source listings and figures."""
