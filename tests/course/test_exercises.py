@@ -10,7 +10,7 @@ from attn_numba.course.exercises import LESSONS
 from attn_numba.course.workspace.starters import starter_text
 from attn_numba.kernels import numba_internals
 from attn_numba.sim.device import Simulator
-from tests.course.answers import count_parts, row, rows_for, with_one_bug
+from tests.course.rewriting import row, rows_for
 from tests.course.workshops import CHECKOUT, solution
 
 every_exercise = pytest.mark.parametrize("name", rows_for())
@@ -54,32 +54,6 @@ def test_the_solution_passes_on_other_seeds(simulate, name):
 def test_the_starter_compiles_and_fails(simulate, name):
     test_run = simulate(EXERCISES[name], starter_text(CHECKOUT, EXERCISES[name]))
     assert [finding.kind for finding in test_run.findings] in (["wrong-result"], ["no-launch"])
-
-
-# For each bug hunt: the finding of its starter, and then that of each marked part when all the others are mended.
-HUNTS = {
-    "differences": ("output-partly-written", "out-of-bounds", "output-partly-written"),
-    "weighted_values": ("transposed", "transposed"),
-    "causal_average": ("mask-off-by-one", "scale-forgotten", "mask-off-by-one", "maximum-starts-at-zero"),
-    "block_max": ("race", "padded-with-zero", "race"),
-    "pair_sums": ("halves-swapped", "halves-swapped"),
-    "value_tile": ("transposed", "transposed", "sum-cleared"),
-    "nearest_value": ("race", "race", "race"),
-    "rank_scores": ("race", "race", "uninitialised-read"),
-    "transpose": ("over-budget", "over-budget", "over-budget"),
-    "copy_ahead": ("race", "race", "race"),
-    "mailbox": ("deadlock", "deadlock", "deadlock"),
-    "row_energy": ("over-budget", "over-budget", "over-budget"),
-    "fair_timer": ("wrong-result",) * 5,
-}
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", rows_for(lambda exercise: exercise.kind == "bug-hunt"))
-def test_a_bug_hunt_fails_until_every_bug_is_mended(simulate, name):
-    texts = [starter_text(CHECKOUT, EXERCISES[name]), *(with_one_bug(name, n) for n in range(count_parts(name)))]
-    firsts = [simulate(EXERCISES[name], text).findings[0] for text in texts]
-    assert tuple(finding.mistake or finding.kind for finding in firsts) == HUNTS[name], firsts
 
 
 @pytest.mark.slow

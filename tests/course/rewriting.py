@@ -1,4 +1,9 @@
-"""Other answers to the exercises, made by rewriting the marked parts of their solutions."""
+"""Other answers to the exercises, made from their solutions. Each exercise has its own in answers/LESSON/NAME.py:
+
+HONEST  right answers that are unlike the solution, and have to pass.
+WRONG   each with the name of its mistake or else the kind of its finding, and perhaps words of the message.
+BUGS    for a bug hunt: the finding of its starter, and then that of each marked part when all the others are mended.
+"""
 
 import re
 import textwrap
@@ -26,6 +31,16 @@ def rewritten(name, *parts):
         return match[0] if part is None else textwrap.indent(textwrap.dedent(part).strip("\n") + "\n", match[1])
 
     return _PART.sub(replace, solution(name))
+
+
+def parts(*texts):
+    """An answer: `rewritten`, for the exercise whose file this stands in."""
+    return lambda name: rewritten(name, *texts)
+
+
+def edit(old, new):
+    """An answer: the solution with a piece of its text replaced."""
+    return lambda name: solution(name, (old, new))
 
 
 def with_one_bug(name, number):

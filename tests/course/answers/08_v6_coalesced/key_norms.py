@@ -1,0 +1,22 @@
+from tests.course.rewriting import edit, parts
+
+HONEST = [
+    parts(  # a swizzle in place of padding
+        "constexpr int PADDING = 0;",
+        """
+        const int c = threadIdx.x % 8;
+        for (int r = threadIdx.x / 8; r < rows; r += 8) tile[r][c ^ (r % 8)] = chunks[r * 8 + c];
+        __syncthreads();
+        if (threadIdx.x >= rows) return;
+        float sum = 0;
+        for (int i = 0; i < 8; ++i) sum += sum_of_squares(tile[threadIdx.x][i ^ c]);
+        out[first_row + threadIdx.x] = sum;
+        """,
+    ),
+]
+WRONG = [
+    (edit("i < rows * CHUNKS", "i < ROWS * CHUNKS"), "out-of-bounds"),
+    (edit("__syncthreads();", ""), "race"),
+    (edit("PADDING = 1", "PADDING = 0"), "over-budget", "bank conflicts"),
+    (edit("tile[threadIdx.x][chunk]", "chunks[threadIdx.x * 8 + chunk]"), "over-budget", "sectors"),
+]

@@ -1,0 +1,1 @@
+BUGS = ("race", "race", "race")
