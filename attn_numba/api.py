@@ -1,15 +1,15 @@
 """`attention()`: from the caller's arrays to a rung and back."""
 
 import sys
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
 from attn_numba import gpu, ladder
 from attn_numba.device import Device
-from attn_numba.gpu.view import View
-from attn_numba.problem import Problem, four_axes, storage_type
+from attn_numba.dtypes import storage_type
+from attn_numba.problem import Problem, Tensors, four_axes
 
 DEVICES = ("auto", "gpu", "cpu")
 
@@ -18,6 +18,7 @@ _SIZE_THAT_WORKS = (
     "Without a GPU, every rung can do (1, 2, 128, 64), and version='v7' does (1, 4, 1024, 64) in seconds."
 )
 
+_PLAIN_TYPES = {bool, float, str, type(None)}
 _MAX_REPLAYS = 1024
 _replays: dict[Hashable, gpu.Replay] = {}
 
@@ -46,26 +47,32 @@ def attention(
         Numba device arrays are used where they lie, on their library's current stream, and nothing waits.
     """
     # A kernel may take less time than preparing its launch does, so a call like an earlier one repeats that launch.
-    key = _replay_key(q, k, v, causal, scale, version, device)
+    # Its key and its Problem are made from the same two tuples, so that neither can miss an argument.
+    inputs, options = (q, k, v), (scale, causal)
+    key, addresses = _replay_key(inputs, (*options, version, device))
     if replay := _replays.get(key):
         out = q.new_empty(q.shape)
-        replay((q.data_ptr(), k.data_ptr(), v.data_ptr(), out.data_ptr()), gpu.foreign.PYTORCH.stream(q))
+        replay(q, [*addresses, out.data_ptr()])
         return out
 
     _check_device(device)
     library = gpu.foreign.library_of(q=q, k=k, v=v)
     if library is None:
-        return _on_host_arrays(q, k, v, causal, scale, version, device)
-    q, k, v = library.adopt("q", q), library.adopt("k", k), library.adopt("v", v)
+        return _on_host_arrays(Problem.of(*inputs, *options), q, k, v, version, device)
+    q, k, v = inputs = library.adopt("q", q), library.adopt("k", k), library.adopt("v", v)
     if device == "cpu":
         raise ValueError(
             f"device is 'cpu', but q, k and v are {library.name} arrays on the GPU: the simulator takes NumPy arrays"
         )
-    out, launches = _on_gpu_arrays(library, q, k, v, causal, scale, version)
-    if key and gpu.Replay.can_repeat(launches):
+    problem = Problem.of(*inputs, *options)
+    with gpu.foreign.working_on(library, *inputs) as recorder:
+        rung = ladder.choose(version, problem, recorder, library.cast)
+        out = library.empty(q, tuple(q.shape))
+        rung.execute(recorder, problem, recorder.record(map(library.view, (*inputs, out))))
+    if key and (replay := gpu.Replay(recorder)).is_complete:
         if len(_replays) >= _MAX_REPLAYS:
             _replays.clear()
-        _replays[key] = gpu.Replay(launches[0], library.ordinal(q))
+        _replays[key] = replay
     return out
 
 
@@ -83,18 +90,12 @@ def _check_device(name: str) -> None:
         raise ValueError(f"device is {name!r}: choose 'auto', 'gpu' or 'cpu' (the simulator)")
 
 
-def _on_host_arrays(
-    q: np.ndarray, k: np.ndarray, v: np.ndarray, causal: bool, scale: float | None, version: str, device_name: str
-) -> np.ndarray:
-    problem = Problem.of(q, k, v, scale, causal)
+def _on_host_arrays(problem: Problem, q: Any, k: Any, v: Any, version: str, device_name: str) -> np.ndarray:
     device = choose_device(device_name)
     rung = ladder.choose(version, problem, device)
-    if (
-        device.name == "cpu"
-        and (scores := problem.batch * problem.heads * problem.n_q * problem.n_k) > _SIMULATED_SCORES
-    ):
+    if device.name == "cpu" and problem.scores > _SIMULATED_SCORES:
         raise ValueError(
-            f"q {q.shape} and k {k.shape} make {scores:,} scores, which is too big to simulate: the limit is "
+            f"q {q.shape} and k {k.shape} make {problem.scores:,} scores, which is too big to simulate: the limit is "
             f"{_SIMULATED_SCORES:,}. {_SIZE_THAT_WORKS}"
         )
 
@@ -105,7 +106,7 @@ def _on_host_arrays(
     inputs = [device.to_device(stored(array)) for array in (q, k, v)]
     out = device.empty(inputs[0].shape, inputs[0].dtype)
     try:
-        rung.run(device, inputs[0], inputs[1], inputs[2], out, problem.scale, problem.causal)
+        rung.execute(device, problem, Tensors._make([*inputs, out]))
     except ValueError as error:
         if device.name == "cpu":  # the simulator's own refusal speaks of blocks and loops
             error.add_note(_SIZE_THAT_WORKS)
@@ -113,41 +114,19 @@ def _on_host_arrays(
     return device.to_host(out).reshape(q.shape).view(q.dtype.newbyteorder("="))
 
 
-def _on_gpu_arrays(
-    library: gpu.foreign.Library, q: Any, k: Any, v: Any, causal: bool, scale: float | None, version: str
-) -> tuple[Any, list[gpu.PreparedLaunch]]:
-    problem = Problem.of(q, k, v, scale, causal)
-    with gpu.foreign.working_on(library, q, k, v) as device:
-        rung = ladder.choose(version, problem, device, library.cast)
-        out = library.empty(q, tuple(q.shape))
-        return out, run_recorded(rung, device, map(library.view, (q, k, v, out)), problem)
-
-
-def run_recorded(
-    rung: ladder.Rung, device: gpu.Gpu, views: Iterable[View], problem: Problem
-) -> list[gpu.PreparedLaunch]:
-    """Run a rung on q, k, v and out, and return the launches that it took."""
-    q, k, v, out = (view.as_argument(role) for role, view in enumerate(views))
-    device.launches = []
-    rung.run(device, q, k, v, out, problem.scale, problem.causal)
-    return device.launches
-
-
-def _replay_key(q: Any, k: Any, v: Any, causal: Any, scale: Any, version: Any, device: Any) -> Hashable:
-    """All that decides a launch, but for the addresses. None unless this is a plain call on PyTorch tensors."""
-    torch = sys.modules.get("torch")
-    if not (torch and type(q) is type(k) is type(v) is torch.Tensor):
-        return None
-    if not (type(causal) is bool and type(version) is type(device) is str and (scale is None or type(scale) is float)):
-        return None
+def _replay_key(inputs: tuple[Any, ...], options: tuple[Any, ...]) -> tuple[Hashable, list[int]]:
+    """All that decides the launches, and then the addresses. Only a plain call on PyTorch tensors has a key."""
+    torch, types = sys.modules.get("torch"), tuple(map(type, options))  # True and 1.0 are equal, but not both valid
+    if not (torch and _PLAIN_TYPES.issuperset(types)):
+        return None, []
+    key, addresses = [options, types], []
     try:
-        return (
-            (q.shape, q.stride(), q.dtype, q.get_device()),
-            (k.shape, k.stride(), k.dtype, k.get_device()),
-            (v.shape, v.stride(), v.dtype, v.get_device()),
-            (q.data_ptr() | k.data_ptr() | v.data_ptr()) % ladder.ALIGNMENT,
-            (q.requires_grad or k.requires_grad or v.requires_grad) and torch.is_grad_enabled(),
-            (causal, scale, version, device),
-        )
+        for x in inputs:
+            if type(x) is not torch.Tensor:
+                return None, []
+            addresses.append(address := x.data_ptr())
+            needs_gradient = x.requires_grad and torch.is_grad_enabled()
+            key.append((x.shape, x.stride(), x.dtype, x.get_device(), address % ladder.ALIGNMENT, needs_gradient))
     except RuntimeError:  # a sparse or nested tensor, which gets a better error further on
-        return None
+        return None, []
+    return tuple(key), addresses

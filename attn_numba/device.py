@@ -15,19 +15,6 @@ Dims: TypeAlias = int | tuple[int, ...]
 INCLUDE_DIR = Path(__file__).parent / "kernels" / "wmma"
 """On the include path of every CUDA C++ file, so that a learner's own kernel can use the rungs' header."""
 
-SHARED_BYTES_PER_BLOCK = {
-    capability: kib * 1024
-    for capability, kib in {
-        (7, 5): 64,
-        (8, 0): 163,
-        (8, 6): 99,
-        (8, 9): 99,
-        (9, 0): 227,
-        (10, 0): 227,
-        (12, 0): 99,
-    }.items()
-}
-
 
 class UnavailableError(RuntimeError):
     """This machine lacks something that the request needs. The message says what, and how to get it."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -10,11 +10,14 @@ from typing import Any
 from numba import cuda
 
 from attn_numba import toolchain
+from attn_numba.cards import dotted
 from attn_numba.device import Array, Device, UnavailableError, address
 from attn_numba.kernels import fused4x4, unfused, v0_naive, v1_tiled, v2_warp, v7_registers, v8_hopper, wmma
+from attn_numba.kernels.options import Options
 from attn_numba.kernels.repack import repack
-from attn_numba.problem import Problem
-from attn_numba.toolchain.python_file import import_file
+from attn_numba.problem import Problem, Tensors
+from attn_numba.toolchain.digest import digest
+from attn_numba.toolchain.python_file import UserFile
 
 ALIGNMENT = 16  # bytes: the widest load
 _ANY_FLOAT = ("float16", "float32")
@@ -29,12 +32,18 @@ class Rung:
     title: str
     lesson: str
     source: Path
-    launch: Callable[[Device, Array, Array, Array, Array, float, bool], None]
+    launch: Callable[[Device, Problem, Tensors], None]
     dtypes: tuple[str, ...] = ("float16",)
     dims: Sequence[int] = (32, 64, 128)  # what it is built for; a smaller dim is padded to the next of these
+    features: tuple[str, ...] = ("causal", "unequal lengths", "grouped heads")  # of `Problem.features`
     aligned: bool = True  # needs contiguous rows, in rising order, that start on ALIGNMENT boundaries
     capability: tuple[int, int] = (7, 5)
     runs_on_later: bool = True  # false if it uses instructions that later GPUs have dropped
+
+    @cached_property
+    def digest(self) -> str:
+        """Of its kernels and their launch. A record keeps it, to tell later whether they are still the same."""
+        return digest(self.launch, "attn_numba.kernels", self.source)
 
     def runs_on(self, capability: tuple[int, int]) -> bool:
         return capability >= self.capability if self.runs_on_later else capability == self.capability
@@ -45,16 +54,22 @@ class Rung:
             return TypeError(f"q, k and v are {problem.dtype}, and {self.name} takes {' or '.join(self.dtypes)}")
         if problem.dim > self.dims[-1]:
             return ValueError(f"q has dim {problem.dim}, and {self.name} takes {self.dims[-1]} at most")
+        if lacking := sorted(problem.features.difference(self.features)):
+            return ValueError(f"this problem needs the feature {lacking[0]!r}, which {self.name} does not list")
         if not self.runs_on(device.capability):
-            needed, found = (".".join(map(str, capability)) for capability in (self.capability, device.capability))
+            needed, found = dotted(self.capability), dotted(device.capability)
             return UnavailableError(f"{self.name} needs a GPU of compute capability {needed}, and this one has {found}")
         if self.source.suffix == ".cu" and not _has_compiler(device):
             return UnavailableError(f"{self.name} is CUDA C++, and no compiler for it was found: run `attn doctor`")
         return None
 
     def run(self, device: Device, q: Array, k: Array, v: Array, out: Array, scale: float, causal: bool) -> None:
-        """Launch on 4-D device arrays, by way of copies for those whose layout the kernel cannot use."""
-        dim = next(dim for dim in self.dims if dim >= q.shape[3])
+        """`execute`, with the arguments that a learner's `attention` takes."""
+        self.execute(device, Problem.of(q, k, v, scale, causal), Tensors(q, k, v, out))
+
+    def execute(self, device: Device, problem: Problem, tensors: Tensors) -> None:
+        """Launch, by way of copies for the arrays whose layout the kernel cannot use."""
+        dim = next(dim for dim in self.dims if dim >= problem.dim)
 
         def usable(array: Array) -> Array:
             if array.shape[3] == dim and (not self.aligned or _is_aligned(array)):
@@ -65,10 +80,12 @@ class Rung:
             target = usable(array)
             return array if target is array else repack(device, target, array)
 
-        result = usable(out)
-        self.launch(device, filled(q), filled(k), filled(v), result, scale, causal)
-        if result is not out:
-            repack(device, out, result)
+        fitted = tensors._replace(
+            out=usable(tensors.out), q=filled(tensors.q), k=filled(tensors.k), v=filled(tensors.v)
+        )
+        self.launch(device, replace(problem, dim=dim), fitted)
+        if fitted.out is not tensors.out:
+            repack(device, tensors.out, fitted.out)
 
 
 def _is_aligned(array: Array) -> bool:
@@ -122,7 +139,7 @@ VERSIONS = (
     RUNGS
     | {_FUSED.name: _FUSED}
     | {
-        name: replace(RUNGS["v8"], name=name, launch=partial(v8_hopper.launch, ping_pong=ping_pong))
+        name: replace(RUNGS["v8"], name=name, launch=partial(v8_hopper.launch, options=Options(ping_pong=ping_pong)))
         for name, ping_pong in (("v8-cooperative", False), ("v8-ping-pong", True))
     }
 )
@@ -159,15 +176,15 @@ def choose(version: str, problem: Problem, device: Device, cast: str = "q.astype
 
 
 def _nearest(problem: Problem) -> Rung:
-    """When no rung can run a problem, the one whose refusal says most: the first that takes its type and dim."""
+    """When no rung can run a problem, the one whose refusal says most: the first with its type, features and dim."""
     of_type = [rung for rung in RUNGS.values() if problem.dtype in rung.dtypes] or [RUNGS["v1"]]
-    return max(of_type, key=lambda rung: min(rung.dims[-1], problem.dim))
+    return max(of_type, key=lambda rung: (problem.features.issubset(rung.features), min(rung.dims[-1], problem.dim)))
 
 
 def from_file(path: Path) -> Rung:
     """Someone's own kernel, in Python or CUDA C++.
 
-    A Python file is run now, in this process. It may set DTYPES and DIMS to take more than float16 at the usual dims.
+    A Python file is run now, in this process. It may set DTYPES, DIMS and FEATURES to take more than the checker asks.
     """
     if not path.is_file():
         raise ValueError(f"there is no file {path}")
@@ -175,18 +192,19 @@ def from_file(path: Path) -> Rung:
         return from_cuda_file(path)
     if path.suffix.lower() != ".py":
         raise ValueError(f"{path} is neither a .py nor a .cu file")
-    module = import_file(path.resolve())
-    function = getattr(module, "attention", None)
+    file = UserFile(path.resolve())
+    function = getattr(file.module, "attention", None)
     if not callable(function) or hasattr(function, "py_func"):
         raise ValueError(f"{path} must define attention(q, k, v, out, scale, causal), a function that launches kernels")
 
-    def launch(device: Device, q: Array, k: Array, v: Array, out: Array, scale: float, causal: bool) -> None:
-        arrays = [cuda.as_cuda_array(array, sync=False) if device.name == "gpu" else array for array in (q, k, v, out)]
-        function(*arrays, scale, causal)
+    def launch(device: Device, problem: Problem, tensors: Tensors) -> None:
+        arrays = [cuda.as_cuda_array(array, sync=False) if device.name == "gpu" else array for array in tensors.qkvo]
+        with file.imports():
+            function(*arrays, problem.scale, problem.causal)
 
-    usual = RUNGS["v2"]
-    takes = {name: tuple(getattr(module, name.upper(), getattr(usual, name))) for name in ("dtypes", "dims")}
-    return Rung(path.name, "your kernel", "", path.resolve(), launch, takes["dtypes"], sorted(takes["dims"]))
+    usual: dict[str, Any] = {"DTYPES": Rung.dtypes, "DIMS": Rung.dims, "FEATURES": ("causal",)}
+    dtypes, dims, features = (tuple(getattr(file.module, name, value)) for name, value in usual.items())
+    return Rung(path.name, "your kernel", "", path.resolve(), launch, dtypes, sorted(dims), features)
 
 
 def from_cuda_file(path: Path) -> Rung:

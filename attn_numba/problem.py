@@ -1,10 +1,13 @@
-"""The shape of an attention problem, and what makes one valid."""
+"""One description of a call: the problem, what makes it valid, and the arrays that go with it."""
 
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+
+from attn_numba.device import Array
+from attn_numba.dtypes import dtype_name
 
 MAX_LENGTH = 2**30  # row and key numbers are 32-bit in the kernels, with room to add two of them
 
@@ -36,27 +39,57 @@ class Problem:
         return cls(batch, heads, kv_heads, n_q, n_k, dim, dtype_name(q), _checked_scale(scale, dim), bool(causal))
 
     @property
+    def q_shape(self) -> tuple[int, int, int, int]:
+        return self.batch, self.heads, self.n_q, self.dim
+
+    @property
+    def kv_shape(self) -> tuple[int, int, int, int]:
+        return self.batch, self.kv_heads, self.n_k, self.dim
+
+    @property
+    def features(self) -> set[str]:
+        """What a rung has to be able to do, beyond the types and dims that it takes."""
+        needs = {
+            "causal": self.causal,
+            "unequal lengths": self.n_q != self.n_k,
+            "grouped heads": self.heads != self.kv_heads,  # grouped-query attention (GQA)
+        }
+        return {feature for feature, needed in needs.items() if needed}
+
+    def key_range(self, row: int) -> range:
+        """The keys that a query row sees. Under a causal mask the last row sees all, and each one above, one fewer."""
+        return range(max(0, row + 1 + self.n_k - self.n_q) if self.causal else self.n_k)
+
+    @property
+    def scores(self) -> int:
+        """In all heads, masked or not."""
+        return self.batch * self.heads * self.n_q * self.n_k
+
+    @property
     def flops(self) -> int:
         """Two matrix products of 2 * dim operations for each (query, key) pair that the mask keeps."""
-        pairs = self.n_q * self.n_k
-        if self.causal:
-            rows = min(self.n_q, self.n_k)  # those that see any key; the last sees all
-            pairs = rows * self.n_k - rows * (rows - 1) // 2
+        rows = min(self.n_q, self.n_k)  # under a causal mask, those that see any key; the last sees all
+        pairs = rows * self.n_k - rows * (rows - 1) // 2 if self.causal else self.n_q * self.n_k
         return 4 * self.batch * self.heads * pairs * self.dim
+
+
+class Tensors(NamedTuple):
+    """A call's arrays on the device, each (batch, heads, length, dim)."""
+
+    q: Array
+    k: Array
+    v: Array
+    out: Array
+
+    @property
+    def qkvo(self) -> tuple[Array, Array, Array, Array]:
+        """For a kernel that takes just these four, whatever else a call may carry."""
+        return self.q, self.k, self.v, self.out
 
 
 def four_axes(shape: tuple[int, ...]) -> tuple[int, ...]:
     """A 2-D or 3-D shape as (batch, heads, length, dim)."""
     return (1,) * (4 - len(shape)) + shape
-
-
-def dtype_name(array: Any) -> str:
-    return getattr(array.dtype, "name", None) or str(array.dtype).removeprefix("torch.")
-
-
-def storage_type(name: str) -> np.dtype:
-    """How arrays of a type reach a rung. NumPy has no bfloat16, so that travels as its bits."""
-    return np.dtype("uint16" if name == "bfloat16" else name)
 
 
 def _check_shapes(q: tuple[int, ...], k: tuple[int, ...], v: tuple[int, ...]) -> None:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_SIGNIFICANT_BITS = {"bfloat16": 8, "float16": 11, "float32": 24, "float64": 53}
+from attn_numba.dtypes import ELEMENT_TYPES
+
 _RUNNING_SUM_ERROR = 2.0**-18  # 32 float32 roundings: a long sum taken in order, where NumPy's is taken in pairs
 
 
@@ -61,7 +62,7 @@ def compare(out: np.ndarray, exact: np.ndarray, plain: np.ndarray, precision: st
         error = float(np.abs(out - exact).max())
     if out.dtype.kind != "f":
         return Verdict(error, 0.0)
-    step = 2.0 ** (1 - _SIGNIFICANT_BITS[precision or out.dtype.name])
+    step = 2.0 ** (1 - ELEMENT_TYPES[precision or out.dtype.name].significant_bits)
     floor = (step + _RUNNING_SUM_ERROR) * np.abs(exact).max() + float(np.finfo(out.dtype).smallest_subnormal)
     limit = float(2 * np.abs(plain - exact).max() + floor)
     if not np.isfinite(limit):
@@ -71,7 +72,7 @@ def compare(out: np.ndarray, exact: np.ndarray, plain: np.ndarray, precision: st
 
 def rounded(x: np.ndarray, precision: str) -> np.ndarray:
     """Round to the nearest number with the significant bits of `precision`, keeping the array's type."""
-    bits = _SIGNIFICANT_BITS[precision]
+    bits = ELEMENT_TYPES[precision].significant_bits
     fraction, exponent = np.frexp(x)
     return np.ldexp(np.rint(np.ldexp(fraction, bits)), exponent - bits)
 

@@ -75,3 +75,20 @@ def test_a_file_that_is_no_kernel_is_refused(tmp_path, name, message):
     (tmp_path / name).touch()
     with pytest.raises(ValueError, match=message):
         ladder.from_file(tmp_path / name)
+
+
+def test_a_rung_refuses_a_feature_that_it_does_not_list_and_names_one_that_does(monkeypatch):
+    monkeypatch.setattr(Problem, "features", {"windows"})
+    monkeypatch.setitem(ladder.VERSIONS, "v7", replace(ladder.RUNGS["v7"], features=("windows",)))
+    assert ladder.choose("auto", PROBLEM, card(9, 0)).name == "v7"
+    with pytest.raises(ValueError, match=r"needs the feature 'windows', which v2 does not list\. version='v7' can run"):
+        ladder.choose("v2", PROBLEM, card(9, 0))
+
+
+@pytest.mark.parametrize(("changes", "feature"), [({"n_k": 7}, "unequal lengths"), ({"kv_heads": 1}, "grouped heads")])
+def test_a_python_file_gets_only_square_problems_unless_it_lists_more(tmp_path, changes, feature):
+    problem = replace(PROBLEM, causal=True, **changes)
+    (path := tmp_path / "mine.py").write_text("def attention(*args): ...")
+    assert feature in str(ladder.from_file(path).obstacle(problem, card(7, 5)))
+    path.write_text(f"def attention(*args): ...\nFEATURES = ['causal', {feature!r}]")
+    assert ladder.from_file(path).obstacle(problem, card(7, 5)) is None

@@ -1,19 +1,8 @@
-"""Reasons not to believe a figure, which the benchmark raises against itself."""
+"""Sanity checks: reasons not to believe a figure, which the benchmark raises against itself."""
 
 from typing import Any
 
 WIDE_SPREAD = 0.1
-
-# Dense float16 operations a clock of one multiprocessor's tensor cores: the data sheet's rate / their number / clock.
-TENSOR_FLOPS_PER_CLOCK = {
-    (7, 5): 1024,
-    (8, 0): 2048,
-    (8, 6): 1024,
-    (8, 9): 1024,
-    (9, 0): 4096,
-    (10, 0): 8192,
-    (12, 0): 1024,
-}
 
 
 def raised(ms: float, spread: float | None, tflops: float, gbps: float, machine: dict[str, Any]) -> list[str]:

@@ -4,6 +4,7 @@ import csv
 import io
 from pathlib import Path
 
+from attn_numba.bench import provenance
 from attn_numba.bench.results import Run
 from attn_numba.escaping import for_markdown, for_spreadsheet
 from attn_numba.system import write_whole
@@ -12,7 +13,7 @@ MAX_BYTES = 16 * 2**20
 _CSV_COLUMNS = (
     *("kernel", "batch", "heads", "length", "dim", "causal", "dtype", "status", "ms", "spread", "samples", "tflops"),
     *("gbps", "speedup", "share_of_best_peer", "peak_bytes", "registers", "shared_bytes", "local_bytes", "error"),
-    *("error_limit", "note", "doubts", "gpu", "recorded"),
+    *("error_limit", "note", "doubts", "gpu", "recorded", "n_k", "kv_heads", "stale"),
 )
 _MARKDOWN_COLUMNS = {
     "ms": "ms",
@@ -31,6 +32,8 @@ def to_csv(run: Run) -> str:
     for row in run.rows:
         flat = run.flattened(row) | dict(zip(("batch", "heads", "length", "dim"), row.point.shape, strict=True))
         flat |= {"doubts": "; ".join(run.doubts(row)), "gpu": run.machine["gpu"], "recorded": run.recorded}
+        flat |= {"n_k": row.point.problem.n_k, "kv_heads": row.point.problem.kv_heads}
+        flat |= {"stale": bool(provenance.stale(run.machine, [row.kernel]))}
         cells = (flat[column] for column in _CSV_COLUMNS)
         writer.writerow(for_spreadsheet(cell) if isinstance(cell, str) else cell for cell in cells)
     return text.getvalue()

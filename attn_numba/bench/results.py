@@ -1,13 +1,17 @@
 """What a benchmark found, and the file that keeps it."""
 
 import json
+import math
 import statistics
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, fields, replace
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from attn_numba.bench import doubts
-from attn_numba.problem import Problem, storage_type
+from attn_numba.bench import doubts, provenance
+from attn_numba.dtypes import ELEMENT_TYPES
+from attn_numba.problem import Problem
 
 FORMAT = 1
 RECORDED = Path(__file__).parent / "recorded"
@@ -20,20 +24,48 @@ CLIMB = tuple(f"v{number}" for number in range(9))
 Status = Literal["ok", "wrong", "failed", "over-budget", "out-of-memory", "unsupported"]
 
 
-class Point(NamedTuple):
-    """One problem to time."""
+@dataclass(frozen=True, init=False)
+class Point:
+    """A problem to time, given by q's shape. Keywords such as `n_k` and `kv_heads` set the `Problem`'s other fields."""
 
-    shape: tuple[int, int, int, int]  # batch, heads, length, dim
-    causal: bool = False
-    dtype: str = "float16"
+    problem: Problem
+
+    def __init__(self, shape: tuple[int, ...], causal: bool = False, dtype: str = "float16", **others: Any) -> None:
+        batch, heads, length, dim = shape
+        square = Problem(batch, heads, heads, length, length, dim, dtype, dim**-0.5, causal)
+        object.__setattr__(self, "problem", replace(square, **others))
+
+    shape = property(attrgetter("problem.q_shape"))
+    causal = property(attrgetter("problem.causal"))
+    dtype = property(attrgetter("problem.dtype"))
 
     @property
-    def problem(self) -> Problem:
-        batch, heads, length, dim = self.shape
-        return Problem(batch, heads, heads, length, length, dim, self.dtype, dim**-0.5, self.causal)
+    def others(self) -> dict[str, Any]:
+        """The fields in which it differs from the square problem of its shape."""
+        square = vars(Point(*self).problem)
+        return {name: value for name, value in vars(self.problem).items() if value != square[name]}
+
+    def cut_to(self, length: int) -> "Point":
+        """With no more queries or keys than this."""
+        batch, heads, n_q, dim = self.shape
+        return self._replace(shape=(batch, heads, min(n_q, length), dim), n_k=min(self.problem.n_k, length))
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Point":
+        return cls(stored["shape"], **_known(Problem, stored))
+
+    def _asdict(self) -> dict[str, Any]:
+        return {"shape": self.shape, "causal": self.causal, "dtype": self.dtype, **self.others}
+
+    def _replace(self, **changes: Any) -> "Point":
+        return Point(**self._asdict() | changes)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.shape, self.causal, self.dtype))
 
     def __str__(self) -> str:
-        return f"{'×'.join(map(str, self.shape))} {self.dtype}{' causal' if self.causal else ''}"
+        others = (f"{name}={value}" for name, value in self.others.items())
+        return " ".join(["×".join(map(str, self.shape)), *others, self.dtype, *["causal"] * self.causal])
 
     @property
     def brief(self) -> str:
@@ -66,9 +98,9 @@ class Row:
     @property
     def bytes_moved(self) -> int:
         """Q, K, V and the output, once each. Only a kernel that stores its scores is charged for them."""
-        (batch, heads, length, dim), width = self.point.shape, storage_type(self.point.dtype).itemsize
+        problem, width = self.point.problem, ELEMENT_TYPES[self.point.dtype].bytes
         score_bytes = (_SCORE_BYTES[self.kernel] or width) if self.kernel in _SCORE_BYTES else 0
-        return 4 * batch * heads * length * (dim * width + length * score_bytes)
+        return 2 * (math.prod(problem.q_shape) + math.prod(problem.kv_shape)) * width + 4 * problem.scores * score_bytes
 
     @property
     def gbps(self) -> float | None:
@@ -87,7 +119,7 @@ class Row:
 @dataclass
 class Run:
     suite: str
-    machine: dict[str, Any]  # the GPU, the driver, versions, the date and the command
+    machine: dict[str, Any]  # the GPU, the driver, versions, the date, the command and the kernels' digests
     method: str
     rows: list[Row] = field(default_factory=list)
     recorded: bool = False  # shipped with the package, and not measured on this machine
@@ -98,8 +130,14 @@ class Run:
     def source(self) -> str:
         """Where the figures come from. It goes with every table and chart."""
         if self.recorded:
-            return f"Recorded on an {self.machine['gpu']}, not measured on this machine"
+            warning = provenance.warning(self.stale)
+            return f"Recorded on an {self.machine['gpu']}, not measured on this machine{warning}"
         return f"Measured on this machine's {self.machine['gpu']}"
+
+    @property
+    def stale(self) -> list[str]:
+        """Its kernels that have changed since."""
+        return provenance.stale(self.machine, self.kernels)
 
     @property
     def facts(self) -> str:
@@ -173,7 +211,8 @@ class Run:
         return {**stored, "tflops": row.tflops, "gbps": row.gbps, **derived, "doubts": self.doubts(row)}
 
     def to_json(self) -> str:
-        head = {"format": FORMAT} | {name: value for name, value in vars(self).items() if name != "rows"}
+        head = {"format": FORMAT, **vars(self), "stale": self.stale}
+        del head["rows"]
         rows = ",\n".join(json.dumps(self.flattened(row), allow_nan=False) for row in self.rows)
         return f'{json.dumps(head)[:-1]}, "rows": [\n{rows}\n]}}'  # a row to a line, so that files compare well
 
@@ -188,18 +227,11 @@ class Run:
         if version != FORMAT:
             raise ValueError(f"this run has format {version!r}, and this release reads format {FORMAT}")
         try:
-            rows = [
-                Row(point=Point(tuple(row["shape"]), row["causal"], row["dtype"]), **_known(Row, row))
-                for row in stored["rows"]
-            ]
+            rows = [Row(point=Point.from_json(row), **_known(Row, row)) for row in stored["rows"]]
             run = replace(cls(**_known(cls, stored)), rows=rows)
             # Whatever is missing or of the wrong type shows here, and not half-way through a table.
-            _ = (
-                run.source,
-                run.facts,
-                run.points,
-                [(row.kernel + row.status, row.tflops, run.doubts(row)) for row in rows],
-            )
+            _ = run.source, run.facts, run.stale, list(map(str, run.points))
+            _ = [(row.kernel + row.status, row.tflops, run.doubts(row)) for row in rows]
         except (KeyError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
             raise ValueError(f"{not_a_run} ({type(error).__name__}: {error})") from None
         return run

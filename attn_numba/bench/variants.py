@@ -1,7 +1,4 @@
-"""A rung with a few lines of its source changed, as a rung of its own. The package's files are left as they are.
-
-This is how a trick's worth is measured without a switch for it in the kernel.
-"""
+"""A rung with a few lines of its source changed, as a rung of its own. The package's files are left as they are."""
 
 import hashlib
 import importlib

@@ -17,7 +17,7 @@ from attn_numba.classroom.course_file import Course, Item
 from attn_numba.classroom.marks import Mark, Status, Timing
 from attn_numba.classroom.sandbox.isolation import Isolation
 from attn_numba.classroom.sandbox.request import Limits, Request
-from attn_numba.classroom.sandbox.session import SandboxError, Session, as_test_run, why_unfinished
+from attn_numba.classroom.sandbox.session import SandboxError, Session, cause
 from attn_numba.course.finding import UNCHECKED_KINDS, CheckFinding, CheckSite
 from attn_numba.course.workspace.fingerprint import fingerprint
 from attn_numba.device import UnavailableError
@@ -60,14 +60,16 @@ class Marker:
             return Timing("", "", None, str(error))
         if reply.result:
             return Timing(**reply.result)
-        return Timing("", "", None, f"{why_unfinished(request, reply).message}\n{reply.output[-1000:]}".strip())
+        (why,) = reply.as_test_run(request.name, cause(request, reply)).findings
+        return Timing("", "", None, f"{why.message}\n{reply.output[-1000:]}".strip())
 
     def _mark(self, session: Session, item: Item, file: Path) -> Mark:
         try:
             request = self._request(item, file)
             if fingerprint(request.sources[request.name]) == item.starter:
                 return Mark("not-started", 0)
-            test_run = as_test_run(request, session.run(request))
+            reply = session.run(request)
+            test_run = reply.as_test_run(request.name, cause(request, reply))
         except (SandboxError, OSError) as error:
             return ungraded(item, str(error))
         findings = tuple(_with_code(finding, request) for finding in test_run.findings)

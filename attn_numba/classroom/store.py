@@ -15,7 +15,6 @@ from attn_numba.system import write_whole
 from attn_numba.workshop import PACKAGE
 
 FORMAT = 1
-_DECIDES_MARKS = ("course", "sim", "kernels", "toolchain", "classroom/sandbox", "classroom/marker.py", "reference.py")
 
 
 @dataclass(frozen=True)
@@ -50,9 +49,6 @@ class Store:
 
 @cache
 def _checker_version() -> str:
-    digest = hashlib.sha256()
-    for part in (PACKAGE / name for name in _DECIDES_MARKS):
-        for file in sorted([part, *part.rglob("*")]):
-            if file.suffix in (".py", ".cu", ".cuh", ".json"):
-                digest.update(file.read_bytes())
-    return digest.hexdigest()
+    """Of the whole package: an answer may import any of it, so any of it may decide a mark."""
+    files = sorted(file for file in PACKAGE.rglob("*") if file.suffix in (".py", ".cu", ".cuh", ".json"))
+    return hashlib.sha256(b"\0".join(file.read_bytes() for file in files)).hexdigest()

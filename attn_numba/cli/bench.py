@@ -16,38 +16,29 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from attn_numba.cli.arguments import DeviceName, parse_shape
+from attn_numba import bench as benchmark
+from attn_numba.bench import SUITES, Run
+from attn_numba.cli.arguments import DeviceName, Keys, KvHeads, parse_point
 from attn_numba.cli.errors import UsageError
 from attn_numba.device import UnavailableError
 from attn_numba.toolchain import CompileError
 
 if TYPE_CHECKING:
-    from attn_numba.bench import Run
     from attn_numba.bench.suites import Suite
     from attn_numba.ladder import Rung
 
 _PLOT_TYPES = (".png", ".svg", ".pdf")
-
-
-class SuiteName(StrEnum):
-    ladder = "ladder"
-    peers = "peers"
-    edges = "edges"
-    tricks = "tricks"
-    sweep = "sweep"
-    gflops = "gflops"
-    hopper = "hopper"
-    memory = "memory"
-    roofline = "roofline"
-    mistakes = "mistakes"
+SuiteName = StrEnum("SuiteName", list(SUITES))  # type: ignore[misc]
 
 
 def bench(
-    suite: Annotated[SuiteName, typer.Option(help="Which problems and kernels.")] = SuiteName.ladder,
+    suite: Annotated[SuiteName, typer.Option(help="Which problems and kernels.")] = SuiteName["ladder"],
     shapes: Annotated[
         list[str] | None, typer.Option("--shape", metavar="BxHxNxD", help="In place of the suite's. May be repeated.")
     ] = None,
     causal: Annotated[bool, typer.Option("--causal", help="Mask the problems that --shape gives.")] = False,
+    keys: Keys = None,
+    kv_heads: KvHeads = None,
     versions: Annotated[
         list[str] | None, typer.Option("--version", metavar="RUNG", help="Only these of ours. May be repeated.")
     ] = None,
@@ -72,9 +63,10 @@ def bench(
     from attn_numba import gpu
     from attn_numba.bench import files
     from attn_numba.bench.tables import render
+    from attn_numba.ladder import VERSIONS
 
     if compare:
-        if shapes or causal or versions or kernels or recorded or plot or saves:
+        if shapes or causal or keys or kv_heads or versions or kernels or recorded or plot or saves:
             raise UsageError("--compare reads two saved runs, and goes with no other option but --json.")
         return _compare(*compare, as_json)
     if not 0 < budget <= 86_400:
@@ -83,11 +75,19 @@ def bench(
         _check_target("--save", path, tuple(files.WRITERS))
     if plot:
         _check_target("--plot", plot, _PLOT_TYPES)
-    if (suite in (SuiteName.mistakes, SuiteName.tricks) and kernels) or (
-        suite == SuiteName.mistakes and (shapes or versions)
-    ):
+    chosen = SUITES[suite.value]
+    if (kernels and not chosen.takes_files) or ((shapes or versions) and not chosen.points):
         raise UsageError(f"The {suite} suite has kernels of its own, and cannot take the ones or the shapes given.")
-    chosen = _chosen(suite.value, shapes or [], causal, versions or [])
+    if shapes:
+        points = (parse_point(text, causal, chosen.points[0].dtype, keys, kv_heads) for text in shapes)
+        chosen = chosen._replace(points=tuple(dict.fromkeys(points)))
+    elif flag := "--causal" if causal else "--keys" if keys else "--kv-heads" if kv_heads else "":
+        raise UsageError(f"{flag} goes with --shape: a suite says itself what its problems are.")
+    if versions:
+        names = [name.strip() for text in versions for name in text.split(",")]
+        if unknown := [name for name in names if name not in VERSIONS]:
+            raise UsageError(f"--version is {unknown[0]!r}: choose from {', '.join(VERSIONS)}.")
+        chosen = chosen._replace(versions=tuple(name for name in VERSIONS if name in names))
 
     def keep(run: Run) -> None:
         for path in saves or []:
@@ -99,11 +99,11 @@ def bench(
                 f"Only a GPU can time {kernels[0]}: the simulator's speed says nothing about a kernel's. "
                 "`attn check --kernel` checks it here, and `attn profile --kernel` counts its costs."
             )
-        run = _recorded(suite.value, chosen)
+        run = _recorded(chosen)
     elif reason := gpu.why_unavailable():
         raise UnavailableError(f"There is no GPU to time: {reason}. `attn bench --recorded` shows a recorded run.")
     else:
-        run = _measured(suite.value, chosen, kernels or [], budget, keep)
+        run = _measured(chosen, kernels or [], budget, keep)
 
     if as_json:
         print(run.to_json())
@@ -147,43 +147,24 @@ def _compare(before: Path, after: Path, as_json: bool) -> None:
     print(json.dumps({"format": 1, "before": runs[0].machine, "after": runs[1].machine, "rows": rows}))
 
 
-def _chosen(name: str, shapes: list[str], causal: bool, versions: list[str]) -> Suite:
-    from attn_numba.bench import SUITES, Point
-    from attn_numba.ladder import VERSIONS
-
-    suite = SUITES[name]
-    if causal and not shapes:
-        raise UsageError("--causal goes with --shape: a suite says itself which of its problems are causal.")
-    if shapes:
-        points = (Point(parse_shape(text), causal, suite.points[0].dtype) for text in shapes)
-        suite = suite._replace(points=tuple(dict.fromkeys(points)))
-    if versions:
-        names = [name.strip() for text in versions for name in text.split(",")]
-        if unknown := [name for name in names if name not in VERSIONS]:
-            raise UsageError(f"--version is {unknown[0]!r}: choose from {', '.join(VERSIONS)}.")
-        suite = suite._replace(versions=tuple(name for name in VERSIONS if name in names))
-    return suite
-
-
-def _recorded(name: str, suite: Suite) -> Run:
-    from attn_numba.bench import recorded
-
-    run = recorded(name)
+def _recorded(suite: Suite) -> Run:
+    run = benchmark.recorded(suite.name)
     absent = [str(point) for point in suite.points if point not in run.points]
     absent += [version for version in suite.versions if version not in run.kernels]
     if absent:
         raise UnavailableError(
             f"Only a GPU can time {absent[0]}: the simulator's speed says nothing about a kernel's. The recorded run "
-            f"of the {name} suite has {', '.join(run.kernels)} at {', '.join(map(str, run.points))}."
+            f"of the {suite.name} suite has {', '.join(run.kernels)} at {', '.join(map(str, run.points))}."
         )
     kernels = [kernel for kernel in run.kernels if kernel.split()[0] in (*suite.versions, *suite.peers)]
     return run.only(kernels, list(suite.points))
 
 
-def _measured(name: str, suite: Suite, kernels: list[Path], budget: float, keep: Callable[[Run], None]) -> Run:
+def _measured(suite: Suite, kernels: list[Path], budget: float, keep: Callable[[Run], None]) -> Run:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
+    from attn_numba.bench.measure.runner import Settings
     from attn_numba.bench.studies import conduct
 
     console, command = Console(stderr=True), shlex.join(["attn", *sys.argv[1:]])
@@ -197,7 +178,7 @@ def _measured(name: str, suite: Suite, kernels: list[Path], budget: float, keep:
     with _output_to_stderr():
         own = _own_rungs(kernels)
         with bar:
-            return conduct(name, suite, own, command, budget, progress, keep)
+            return conduct(suite, Settings(command, budget, progress, keep), own)
 
 
 def _own_rungs(paths: list[Path]) -> list[Rung]:

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from attn_numba.cli.arguments import DeviceName, parse_shape
+from attn_numba.cards import CARDS
+from attn_numba.cli.arguments import DeviceName, Keys, KvHeads, parse_point
 from attn_numba.cli.errors import CANNOT_RUN, UsageError
 from attn_numba.device import UnavailableError
 
@@ -37,6 +38,8 @@ def profile(
     ] = None,
     dtype: Annotated[Dtype | None, typer.Option(help="By default float16, or float32 with fused4x4.")] = None,
     causal: Annotated[bool, typer.Option("--causal", help="Mask the problem.")] = False,
+    keys: Keys = None,
+    kv_heads: KvHeads = None,
     device: Annotated[
         DeviceName, typer.Option(help="With cpu: the compiler's and simulator's figures.")
     ] = DeviceName.auto,
@@ -56,7 +59,9 @@ def profile(
     subjects = _subjects(versions or [], files or [])
     point = default_point(subjects, dtype and dtype.value)._replace(causal=causal)
     if shape is not None:
-        point = point._replace(shape=parse_shape(shape))
+        point = parse_point(shape, causal, point.dtype, keys, kv_heads)
+    elif keys or kv_heads:
+        raise UsageError("--keys and --kv-heads go with --shape.")
     _check_fit(subjects, point)
 
     shipped = find_recorded(subjects, point, any_shape=shape is None)
@@ -119,7 +124,6 @@ def _profiled(subjects: list[Subject], point: Point, device: DeviceName) -> Prof
     from rich.console import Console
 
     from attn_numba import gpu
-    from attn_numba.bench.profile.card import H100, Card
     from attn_numba.bench.profile.estimate import estimate
     from attn_numba.bench.profile.measure import measure
     from attn_numba.bench.profile.ncu import NoCounters
@@ -136,4 +140,6 @@ def _profiled(subjects: list[Subject], point: Point, device: DeviceName) -> Prof
         except NoCounters as refusal:
             why = str(refusal)
     with console.status("compiling and simulating"):
-        return estimate(subjects, point, H100 if absent else Card.here(), why, command)
+        return estimate(
+            subjects, point, CARDS["H100"]._replace(name="NVIDIA H100") if absent else gpu.Gpu().card, why, command
+        )

@@ -35,7 +35,7 @@ class Lesson:
 
 def kernel_case(
     title: str,
-    formula: Callable[..., np.ndarray],
+    formula: Callable[..., np.ndarray | dict[str, np.ndarray]],
     inputs: dict[str, np.ndarray],
     launch: Launch | None = None,
     *,
@@ -43,10 +43,14 @@ def kernel_case(
     mistakes: Iterable[Mistake] = (),
     **scalars: Any,
 ) -> Case:
-    """The answer takes the input arrays, then a float32 `out`, then the scalars. Each formula takes the arrays."""
+    """The answer takes the input arrays, then a float32 `out`, then the scalars. Each formula takes the arrays.
+
+    A formula that returns a dict has an output of each name in it, in place of `out`.
+    """
     narrow = [array.astype(np.float32) for array in inputs.values()]
     exact = formula(*(array.astype(np.float64) for array in inputs.values()))
-    arguments = {**inputs, "out": np.full(exact.shape, np.nan, np.float32), **scalars}
+    outputs = exact if isinstance(exact, dict) else {"out": exact}
+    arguments = inputs | {name: np.full(one.shape, np.nan, np.float32) for name, one in outputs.items()} | scalars
     return Case(title, arguments, exact, formula(*narrow), launch, tuple(budgets), _given(mistakes, narrow))
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from attn_numba.cards import dotted
 from attn_numba.course.exercises.attention_task import ATTENTION
 from attn_numba.course.finding import UNCHECKED_KINDS, CheckFinding, CheckSite, TestRun
 from attn_numba.course.harness import cells
@@ -153,7 +154,7 @@ def _why_too_old(task: Task) -> str | None:
     found = _gpu_capability()
     if found >= task.capability:
         return None
-    needed, has = (".".join(map(str, capability)) for capability in (task.capability, found))
+    needed, has = dotted(task.capability), dotted(found)
     return f"Only the simulator ran this: it needs a GPU of compute capability {needed}, and this one has {has}."
 
 

@@ -1,7 +1,8 @@
 """What a file is asked to do: the function it must define, and the cases it must get right."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import PurePosixPath
 from typing import Any, Literal, NamedTuple
 
@@ -41,16 +42,31 @@ class Mistake:
 
 @dataclass(frozen=True)
 class Case:
-    """One call, and the result that it should leave in the argument `out`, or return if there is no `out`."""
+    """One call, and the result that it should leave in the argument `out`, or return if there is no `out`.
+
+    For several outputs, `exact`, `plain` and what the mistakes' formulas give are dicts, by the arguments' names.
+    """
 
     title: str
     arguments: dict[str, Any]  # in the order of the call; arrays are NumPy's, and `out` is full of NaN
-    exact: np.ndarray  # the answer in float64
-    plain: np.ndarray  # the same sums in working precision, whose error sets the tolerance
+    exact: Any  # the answer in float64
+    plain: Any  # the same sums in working precision, whose error sets the tolerance
     launch: Launch | None = None
     budgets: tuple[Budget, ...] = ()
     mistakes: tuple[Mistake, ...] = ()  # their formulas have been given the inputs, and take no arguments
     review: Callable[[Any], str | None] | None = None  # host code only: what is wrong besides the value returned
+
+    @property
+    def outputs(self) -> dict[str, "Case"]:
+        """For each argument that the call writes, the case as if that were its only output."""
+        if not isinstance(self.exact, dict):
+            return {"out": self}
+
+        def only(name: str) -> Case:
+            part = (replace(one, formula=partial(lambda whole: whole()[name], one.formula)) for one in self.mistakes)
+            return replace(self, exact=self.exact[name], plain=self.plain[name], mistakes=tuple(part))
+
+        return {name: only(name) for name in self.exact}
 
 
 Cases = Callable[[np.random.Generator], Iterable[Case]]

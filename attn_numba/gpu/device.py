@@ -1,17 +1,34 @@
 """One GPU and one stream on it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numba import cuda
 from numpy.typing import DTypeLike
 
+from attn_numba.cards import Card
 from attn_numba.device import Array, CudaKernel, Dims, Geometry, UnavailableError
 from attn_numba.gpu import cubins, driver, launches, library
 from attn_numba.gpu.view import View
 from attn_numba.kernels import numba_internals
+from attn_numba.problem import Tensors
+
+Allocator = Callable[[tuple[int, ...], DTypeLike], Array]
+
+
+def allocated(allocate: Allocator, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    try:
+        return allocate(shape, dtype)
+    except Exception as error:
+        if not driver.is_out_of_memory(error):
+            raise
+        gib = math.prod(shape) * np.dtype(dtype).itemsize / 2**30
+        raise MemoryError(
+            f"the GPU has no room for a {np.dtype(dtype)} array of shape {shape}: {gib:,.1f} GiB"
+        ) from None
 
 
 class Gpu:
@@ -19,25 +36,25 @@ class Gpu:
 
     name = "gpu"
 
-    def __init__(
-        self,
-        ordinal: int | None = None,
-        stream: int = 0,
-        allocate: Callable[[tuple[int, ...], DTypeLike], Array] | None = None,
-    ) -> None:
+    def __init__(self, ordinal: int | None = None, stream: int = 0, allocate: Allocator | None = None) -> None:
         if reason := driver.why_unavailable():
             raise UnavailableError(f"there is no GPU to run on: {reason}. Use the simulator (device 'cpu') instead")
         self.ordinal = int(cuda.current_context().device.id) if ordinal is None else ordinal
         self.stream = stream
         self.capability = (self.attribute("COMPUTE_CAPABILITY_MAJOR"), self.attribute("COMPUTE_CAPABILITY_MINOR"))
         self.multiprocessors = self.attribute("MULTIPROCESSOR_COUNT")
-        self.launches: list[launches.PreparedLaunch] | None = None  # set it to a list to keep a record
+        self.launches: list[launches.PreparedLaunch] | None = None  # these two are kept after `record`
+        self.workspace: list[View] = []
         self._allocate = allocate or cuda.device_array
 
     @property
     def description(self) -> str:
         """The card's name, such as 'NVIDIA H200'."""
         return driver.call("cuDeviceGetName", 128, self.ordinal).partition(b"\0")[0].decode()
+
+    @property
+    def card(self) -> Card:
+        return Card(self.description, self.capability, self.multiprocessors)
 
     def attribute(self, name: str) -> int:
         return driver.attribute(self.ordinal, name)
@@ -50,15 +67,16 @@ class Gpu:
         return cuda.as_cuda_array(array).copy_to_host()
 
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
-        try:
-            return self._allocate(shape, dtype)
-        except Exception as error:
-            if not driver.is_out_of_memory(error):
-                raise
-            gib = math.prod(shape) * np.dtype(dtype).itemsize / 2**30
-            raise MemoryError(
-                f"the GPU has no room for a {np.dtype(dtype)} array of shape {shape}: {gib:,.1f} GiB"
-            ) from None
+        array = allocated(self._allocate, shape, dtype)
+        if self.launches is not None and isinstance(array, View):
+            self.workspace.append(array := replace(array, role=len(Tensors._fields) + len(self.workspace)))
+        return array
+
+    def record(self, views: Iterable[View]) -> Tensors:
+        """Keep the launches and the allocations from now on. Each array gets a role, for a Replay to go by."""
+        tensors = Tensors._make(view.as_argument(role) for role, view in enumerate(views))
+        self.launches, self.workspace = [], []
+        return tensors
 
     def view(self, array: Array, dtype: DTypeLike) -> Array:
         return View.of(array).reinterpreted(dtype)

@@ -9,10 +9,10 @@ import numpy as np
 from numba import cuda
 
 from attn_numba.device import UnavailableError, address
+from attn_numba.dtypes import dtype_name, storage_type
 from attn_numba.gpu import driver
 from attn_numba.gpu.device import Gpu
 from attn_numba.gpu.view import View
-from attn_numba.problem import dtype_name, storage_type
 
 
 class Library:

@@ -6,11 +6,10 @@ from functools import cache, partial
 from typing import Any
 
 from attn_numba import toolchain
+from attn_numba.cards import MAX_GRID
 from attn_numba.device import CudaKernel, Dims
 from attn_numba.gpu import cubins, driver, library, parameters
 from attn_numba.kernels import numba_internals
-
-_MAX_GRID = (2**31 - 1, 65_535, 65_535)
 
 
 @dataclass(frozen=True)
@@ -45,8 +44,8 @@ def prepare(
     capability: tuple[int, int],
 ) -> PreparedLaunch:
     grid, block = _three(grid), _three(block)
-    if any(size > limit for size, limit in zip(grid, _MAX_GRID, strict=True)):
-        raise ValueError(f"this needs a grid of {grid} blocks, and a GPU's limit is {_MAX_GRID}: split the batch")
+    if any(size > limit for size, limit in zip(grid, MAX_GRID, strict=True)):
+        raise ValueError(f"this needs a grid of {grid} blocks, and a GPU's limit is {MAX_GRID}: split the batch")
 
     found: library.Description | _LoadedKernel
     if isinstance(kernel, CudaKernel) and kernel.library:

@@ -26,7 +26,7 @@ class AddressSlot(NamedTuple):
 class _Value(NamedTuple):
     data: bytes
     alignment: int = 8
-    sites: tuple[AddressSlot, ...] = ()  # counted from the start of `data`
+    slots: tuple[AddressSlot, ...] = ()  # counted from the start of `data`
 
 
 class Parameters:
@@ -37,10 +37,10 @@ class Parameters:
         self._values = ctypes.create_string_buffer(sum(sizes) + _SLOT)
         first = ctypes.addressof(self._values) + -ctypes.addressof(self._values) % _SLOT
         starts = list(accumulate(sizes, initial=first))
-        self.sites: list[AddressSlot] = []
+        self.slots: list[AddressSlot] = []
         for start, value in zip(starts, values, strict=False):
             ctypes.memmove(start, value.data, len(value.data))
-            self.sites += _moved(value.sites, start)
+            self.slots += _moved(value.slots, start)
         self._pointers = (ctypes.c_void_p * len(starts))(*starts)
         self.address = ctypes.addressof(self._pointers)
 
@@ -92,14 +92,14 @@ def _pack(value: Any) -> _Value:
     if isinstance(value, np.generic):
         return _Value(value.tobytes(), value.itemsize)
     if not isinstance(value, tuple):
-        return _Value(np.uint64(address(value)).tobytes(), sites=(AddressSlot(0, getattr(value, "role", None)),))
-    data, widest, sites = b"", 1, []
+        return _Value(np.uint64(address(value)).tobytes(), slots=(AddressSlot(0, getattr(value, "role", None)),))
+    data, widest, slots = b"", 1, []
     for field in map(_pack, value):
         data += bytes(-len(data) % field.alignment)
-        sites += _moved(field.sites, len(data))
+        slots += _moved(field.slots, len(data))
         data, widest = data + field.data, max(widest, field.alignment)
-    return _Value(data + bytes(-len(data) % widest), widest, tuple(sites))
+    return _Value(data + bytes(-len(data) % widest), widest, tuple(slots))
 
 
-def _moved(sites: Sequence[AddressSlot], distance: int) -> list[AddressSlot]:
-    return [site._replace(address=site.address + distance) for site in sites]
+def _moved(slots: Sequence[AddressSlot], distance: int) -> list[AddressSlot]:
+    return [slot._replace(address=slot.address + distance) for slot in slots]

@@ -1,45 +1,49 @@
-"""A launch that can be repeated on other arrays of the same layout, for the price of changing its addresses."""
+"""A call on PyTorch tensors that can be repeated on others of the same layout, for the price of new addresses."""
 
 import ctypes
 import threading
-from collections.abc import Sequence
+from functools import partial
+from typing import Any
 
 from attn_numba.gpu import driver
-from attn_numba.gpu.launches import PreparedLaunch
+from attn_numba.gpu.device import Gpu, allocated
+from attn_numba.gpu.foreign import PYTORCH
 
 
 class Replay:
-    """Holds none of the arrays that it was made from."""
+    """The launches and the workspace that a device has recorded. It holds none of their arrays."""
 
-    def __init__(self, launch: PreparedLaunch, ordinal: int) -> None:
-        self._start, self._parameters = launch.start, launch.parameters
-        self._ordinal, self._context = ordinal, int(driver.primary_context(ordinal))
-        self._mapped: Sequence[int] = (0,) * len(launch.parameters.sites)  # the addresses in the tensor maps
+    def __init__(self, device: Gpu) -> None:
+        launches = device.launches or []
+        self._starts = [launch.start for launch in launches]
+        self._parameters = [launch.parameters for launch in launches]  # the memory that the starts point to
+        self._workspace = [(view.shape, view.dtype) for view in device.workspace]
+        self._ordinal, self._context = device.ordinal, int(driver.primary_context(device.ordinal))
         self._lock = threading.Lock()  # the parameters are shared until the launch call has copied them
-        self._pointers, self._maps = [], []
-        for site in launch.parameters.sites:
-            if site.is_tensor_map:
-                self._maps.append((driver.api().CUtensorMap(_ptr=site.address), site.role))
-            else:
-                self._pointers.append((ctypes.c_uint64.from_address(site.address), site.role))
+        self._mapped: list[int] | None = None  # the addresses in the tensor maps
+        slots = [slot for parameters in self._parameters for slot in parameters.slots]
+        self.is_complete = all(slot.role is not None for slot in slots)  # every array in it can be swapped
+        self._maps = [(driver.api().CUtensorMap(_ptr=one.address), one.role) for one in slots if one.is_tensor_map]
+        self._pointers = [
+            (ctypes.c_uint64.from_address(one.address), one.role) for one in slots if not one.is_tensor_map
+        ]
 
-    @staticmethod
-    def can_repeat(launches: Sequence[PreparedLaunch]) -> bool:
-        """Whether the work was one launch, on the caller's own arrays and no temporary ones."""
-        return len(launches) == 1 and all(site.role is not None for site in launches[0].parameters.sites)
-
-    def __call__(self, addresses: Sequence[int], stream: int) -> None:
-        """`addresses[role]` takes the place of the array that had that role."""
+    def __call__(self, like: Any, addresses: list[int]) -> None:
+        """`addresses[role]` takes the place of the array that had that role. `like` gives the GPU and the stream."""
         if int(driver.call("cuCtxGetCurrent")) != self._context:
             with driver.on_device(self._ordinal):
-                return self(addresses, stream)
+                return self(like, addresses)
+        if self._workspace:  # freed on return: PyTorch reuses it only for later work on this stream
+            workspace = [allocated(partial(PYTORCH.empty, like), *layout) for layout in self._workspace]
+            addresses = addresses + [array.data_ptr() for array in workspace]
+        stream = PYTORCH.stream(like)
         with self._lock:
             for pointer, role in self._pointers:
                 pointer.value = addresses[role]
-            # An interrupt half-way must not leave maps that are taken for up to date.
-            mapped, self._mapped = self._mapped, (0,) * len(addresses)
+            mapped, self._mapped = self._mapped, None  # an interrupt must not leave maps that are taken for up to date
             for tensor_map, role in self._maps:
-                if addresses[role] != mapped[role]:
+                if not mapped or addresses[role] != mapped[role]:
                     driver.call("cuTensorMapReplaceAddress", tensor_map, addresses[role])
             self._mapped = addresses
-            self._start(stream)
+            for start in self._starts:
+                start(stream)

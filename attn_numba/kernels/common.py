@@ -8,6 +8,7 @@ from numba import cuda, float32, int32
 
 from attn_numba.device import Array
 from attn_numba.kernels.numba_internals import jit
+from attn_numba.problem import Problem
 
 kernel = jit()  # cuda.jit, keeping line numbers for profilers
 device_function = jit(device=True)
@@ -39,18 +40,12 @@ def strided_kernel(threads: int) -> Callable[[Callable[..., None]], Any]:
     return declare
 
 
-def tensor_core_type(array: Array) -> str:
-    """Neither NumPy nor the CUDA Array Interface has bfloat16, so it reaches a rung as uint16."""
-    return "bfloat16" if array.dtype == np.uint16 else "float16"
-
-
-def block_count(q: Array, rows: int) -> int:
+def block_count(problem: Problem, rows: int) -> int:
     """The grid: one block for every `rows` query rows of every head.
 
     It has a single axis, because a grid's y and z axes end at 65,535 and batch * heads may not.
     """
-    batch, heads, n_q, _ = q.shape
-    return batch * heads * -(-n_q // rows)
+    return problem.batch * problem.heads * -(-problem.n_q // rows)
 
 
 @device_function
@@ -78,6 +73,6 @@ def uniform(value: int) -> int:
 
 
 @device_function
-def normalise(total: float, row_sum: float) -> float:
+def normalise(acc: float, row_sum: float) -> float:
     """Finish the softmax. A row that saw no key has a sum of 0, and its output is 0."""
-    return float32(total / row_sum) if row_sum != ZERO else ZERO
+    return float32(acc / row_sum) if row_sum != ZERO else ZERO

@@ -1,7 +1,7 @@
 """The online softmax of v7 and v8, done on the tensor cores' accumulators where they lie: in registers.
 
-A warp holds 16 query rows. Its scores and totals are local arrays of shape (columns / 8, 2, 2), in which lane `l`'s
-element `[j, half, i]` belongs to
+A warp holds 16 query rows. Its scores and its output, `acc`, are local arrays of shape (columns / 8, 2, 2), in which
+lane `l`'s element `[j, half, i]` belongs to
 
     row     8 * half + l // 4
     column  8 * j + 2 * (l % 4) + i
@@ -21,8 +21,9 @@ from numba import cuda, int32, uint32
 from attn_numba.device import Array, Device
 from attn_numba.kernels import ptx
 from attn_numba.kernels.common import ALL_LANES, LOWEST, MASKED, ONE, ZERO, constant, inlined
+from attn_numba.kernels.options import Options
 from attn_numba.kernels.repack import negated
-from attn_numba.kernels.schedule import Schedule, keys_seen
+from attn_numba.kernels.schedule import Schedule, key_range
 
 ROWS = 16
 ELEMENT_BYTES = 2
@@ -31,7 +32,7 @@ ELEMENT_BYTES = 2
 STATE = (3, 2)
 MAX = 0  # subtracted from the scaled scores; it may lag behind their true maximum by up to SLACK
 SUM = 1  # of this lane's weights
-SHRINK = 2  # restates the old terms against a maximum that has just risen
+RESCALE = 2  # restates the old terms against a maximum that has just risen
 
 SLACK = constant(8)  # weights then reach 2^8 at most, which float16 holds as precisely as it holds 1
 HUGE = constant(2**20)  # beyond this, rounding a scaled score moves it by more than a sliver of SLACK
@@ -49,10 +50,10 @@ def lane() -> int:
 
 
 @inlined
-def clear(accumulator: Array) -> None:
-    for j in range(len(accumulator)):
+def clear(acc: Array) -> None:
+    for j in range(len(acc)):
         for half in range(2):
-            accumulator[j, half, 0] = accumulator[j, half, 1] = ZERO
+            acc[j, half, 0] = acc[j, half, 1] = ZERO
 
 
 @inlined
@@ -72,17 +73,6 @@ def reset(state: Array) -> None:
 
 
 @inlined
-def mask(scores: Array, schedule: Schedule, first_row: int, first_key: int) -> None:
-    """Hide the keys that a row may not see. Only tiles on the diagonal or at the end have any."""
-    if int32(first_key + 8 * len(scores)) > keys_seen(schedule, first_row):
-        for half in range(2):
-            seen = int32(keys_seen(schedule, first_row + 8 * half + lane() // 4) - first_key - 2 * (lane() % 4))
-            for j in range(len(scores)):
-                for i in range(2):
-                    scores[j, half, i] = scores[j, half, i] if int32(8 * j + i) < seen else MASKED
-
-
-@inlined
 def lane_max(scores: Array, half: int) -> float:
     even, odd = scores[0, half, 0], scores[0, half, 1]  # two chains, so that neither waits for its last result
     for j in range(1, len(scores)):
@@ -91,32 +81,49 @@ def lane_max(scores: Array, half: int) -> float:
 
 
 @inlined
-def raise_maxima(scores: Array, state: Array, scale: float) -> tuple[bool, float]:
-    """Keep MAX near enough to the top score. Returns whether it moved, and the scale that the scores still need.
-
-    After the first tile it hardly ever has to move, which spares the shuffles and the rescaling of the totals.
-    """
-    tops = lane_max(scores, 0) * scale, lane_max(scores, 1) * scale
-    outgrown = ptx.fmax(tops[0] - state[MAX, 0], tops[1] - state[MAX, 1]) > SLACK
-    if not cuda.any_sync(ALL_LANES, outgrown | is_huge(state)):
-        return False, scale
-
-    for half in range(2):
-        top = ptx.fmax(tops[half], state[MAX, half])
-        top = ptx.fmax(top, cuda.shfl_xor_sync(ALL_LANES, top, 1))
-        top = ptx.fmax(top, cuda.shfl_xor_sync(ALL_LANES, top, 2))
-        state[SHRINK, half] = ptx.exp2(state[MAX, half] - top)
-        state[SUM, half] *= state[SHRINK, half]
-        state[MAX, half] = top
-    if cuda.any_sync(ALL_LANES, is_huge(state)):
-        multiply_rows(scores, (scale, scale))  # rounds them as their maximum was rounded, so that the two cancel
-        return True, ONE
-    return True, scale
-
-
-@inlined
 def is_huge(state: Array) -> bool:
     return ptx.fmax(abs(state[MAX, 0]), abs(state[MAX, 1])) > HUGE
+
+
+@cache
+def softmax_steps(options: Options) -> tuple[Callable[..., None], Callable[..., Any]]:
+    """`mask` and `raise_maxima`, which come before `exponentiate`."""
+
+    @inlined
+    def mask(scores: Array, schedule: Schedule, first_row: int, first_key: int) -> None:
+        """Hide the keys that a row may not see. Only tiles on the diagonal or at the end have any."""
+        if int32(first_key + 8 * len(scores)) > key_range(schedule, first_row)[1] or not options.mask_edges_only:
+            for half in range(2):
+                _, end_key = key_range(schedule, first_row + 8 * half + lane() // 4)
+                seen = int32(end_key - first_key - 2 * (lane() % 4))
+                for j in range(len(scores)):
+                    for i in range(2):
+                        scores[j, half, i] = scores[j, half, i] if int32(8 * j + i) < seen else MASKED
+
+    @inlined
+    def raise_maxima(scores: Array, state: Array, scale: float) -> tuple[bool, float]:
+        """Keep MAX near enough to the top score. Returns whether it moved, and the scale that the scores still need.
+
+        After the first tile it hardly ever has to move, which spares the shuffles and the rescaling.
+        """
+        tops = lane_max(scores, 0) * scale, lane_max(scores, 1) * scale
+        outgrown = ptx.fmax(tops[0] - state[MAX, 0], tops[1] - state[MAX, 1]) > SLACK
+        if options.conditional_rescaling and not cuda.any_sync(ALL_LANES, outgrown | is_huge(state)):
+            return False, scale
+
+        for half in range(2):
+            top = ptx.fmax(tops[half], state[MAX, half])
+            top = ptx.fmax(top, cuda.shfl_xor_sync(ALL_LANES, top, 1))
+            top = ptx.fmax(top, cuda.shfl_xor_sync(ALL_LANES, top, 2))
+            state[RESCALE, half] = ptx.exp2(state[MAX, half] - top)
+            state[SUM, half] *= state[RESCALE, half]
+            state[MAX, half] = top
+        if cuda.any_sync(ALL_LANES, is_huge(state)):
+            multiply_rows(scores, (scale, scale))  # rounds them as their maximum was, so that the two cancel
+            return True, ONE
+        return True, scale
+
+    return mask, raise_maxima
 
 
 @inlined
@@ -130,16 +137,16 @@ def exponentiate(scores: Array, state: Array, scale: float) -> None:
 
 
 @inlined
-def multiply_rows(accumulator: Array, factors: Any) -> None:
-    for j in range(len(accumulator)):
+def multiply_rows(acc: Array, factors: Any) -> None:
+    for j in range(len(acc)):
         for half in range(2):
             for i in range(2):
-                accumulator[j, half, i] *= factors[half]
+                acc[j, half, i] *= factors[half]
 
 
 @inlined
 def inverse_sum(lane_sum: float) -> float:
-    """What a row's total is multiplied by in the end. A row that saw no key is zero."""
+    """What a row's accumulator is multiplied by in the end. A row that saw no key is zero."""
     lane_sum += cuda.shfl_xor_sync(ALL_LANES, lane_sum, 1)
     lane_sum += cuda.shfl_xor_sync(ALL_LANES, lane_sum, 2)
     return ptx.reciprocal(lane_sum) if lane_sum != ZERO else ZERO
@@ -162,8 +169,8 @@ def rounding_to(dtype: str) -> tuple[Callable[..., Any], Callable[..., None]]:
         )
 
     @inlined
-    def store(out: Array, first_row: int, total: Array, sums: Any) -> None:
-        """Write `total / sums` to the rows of `out`, (n_q, dim), that exist.
+    def store(out: Array, first_row: int, acc: Array, sums: Any) -> None:
+        """Write `acc / sums` to the rows of `out`, (n_q, dim), that exist.
 
         Neighbouring lanes trade pairs, so that each has four columns in a row and a quad fills a 32-byte sector.
         """
@@ -172,9 +179,9 @@ def rounding_to(dtype: str) -> tuple[Callable[..., Any], Callable[..., None]]:
         for half in range(2):
             factor, row = inverse_sum(sums[half]), int32(first_row + 8 * half + lane() // 4)
             target = ptx.global_address(out) + row * out.strides[0] + column * ELEMENT_BYTES
-            for j in range(0, len(total), 2):
-                left = pack(total[j, half, 0] * factor, total[j, half, 1] * factor)
-                right = pack(total[j + 1, half, 0] * factor, total[j + 1, half, 1] * factor)
+            for j in range(0, len(acc), 2):
+                left = pack(acc[j, half, 0] * factor, acc[j, half, 1] * factor)
+                right = pack(acc[j + 1, half, 0] * factor, acc[j + 1, half, 1] * factor)
                 traded = uint32(cuda.shfl_xor_sync(ALL_LANES, int32(left if odd else right), 1))
                 ptx.store_words(target + 8 * j * ELEMENT_BYTES, (traded, right) if odd else (left, traded), row >= 0)
 

@@ -29,6 +29,7 @@ from attn_numba.kernels.common import (
     normalise,
     visible_keys,
 )
+from attn_numba.problem import Problem, Tensors
 
 THREADS = 256
 SIDE = 4  # of a thread's tile of scores
@@ -64,19 +65,19 @@ def clear(registers: Array) -> None:
 
 
 @inlined
-def add_products(total: Array, a: Array, y: int, first: int, b: Array, x: int, across: int, depth: int) -> None:
-    """total += a[y : y + 4, first : first + depth] @ b[x::across, :depth].T, four terms of each sum at a time."""
+def add_products(acc: Array, a: Array, y: int, first: int, b: Array, x: int, across: int, depth: int) -> None:
+    """acc += a[y : y + 4, first : first + depth] @ b[x::across, :depth].T, four terms of each sum at a time."""
     left = cuda.local.array((SIDE, SIDE), float32)
     for step in range(depth // SIDE):
         d = uint32(step * SIDE)
         for i in range(SIDE):
             for term in range(SIDE):
                 left[i, term] = a[y + i, uint32(first) + d + term]  # neighbours: they merge into one 128-bit load
-        for j in range(total.shape[1]):
+        for j in range(acc.shape[1]):
             for term in range(SIDE):
                 right = b[x + j * across, d + term]
                 for i in range(SIDE):
-                    total[i, j] += left[i, term] * right
+                    acc[i, j] += left[i, term] * right
 
 
 @cache
@@ -105,8 +106,8 @@ def build(dim: int) -> Any:
         for step in range(4):
             if 1 << step < row_threads:
                 added += cuda.shfl_xor_sync(ALL_LANES, added, 1 << step)
-        shrink = math.exp(old_max - new_max)
-        return new_max, old_sum * shrink + added, shrink
+        rescale = math.exp(old_max - new_max)
+        return new_max, old_sum * rescale + added, rescale
 
     @kernel
     def fused_attention(q: Array, k: Array, v: Array, out: Array, scale: float, causal: bool) -> None:
@@ -114,14 +115,14 @@ def build(dim: int) -> Any:
         k_tile = cuda.shared.array(k_shape, float32, alignment=16)
         p_tile = cuda.shared.array(p_shape, float32, alignment=16)
         v_tile = cuda.shared.array((v_depth, dim), float32)
-        shrinks, sums = cuda.shared.array(rows, float32), cuda.shared.array(rows, float32)
-        scores, total = cuda.local.array((SIDE, SIDE), float32), cuda.local.array((SIDE, columns), float32)
+        rescales, sums = cuda.shared.array(rows, float32), cuda.shared.array(rows, float32)
+        scores, acc = cuda.local.array((SIDE, SIDE), float32), cuda.local.array((SIDE, columns), float32)
 
         batch, head, kv_head, first_row = locate(q, k, rows)
         x, y = thread() % across, thread() // across * SIDE
         softmax_row, row_max, row_sum = thread() // row_threads, LOWEST, ZERO
         row_keys = visible_keys(q, k, first_row + softmax_row, causal)
-        clear(total)
+        clear(acc)
 
         for start in range(0, max(1, visible_keys(q, k, first_row + rows - 1, causal)), keys):
             clear(scores)
@@ -136,28 +137,28 @@ def build(dim: int) -> Any:
                     p_tile[y + i, x + j * across] = scores[i, j]
             cuda.syncthreads()  # the rows are whole before the softmax reads them
 
-            row_max, row_sum, shrink = update_softmax(p_tile[softmax_row], row_keys - start, scale, row_max, row_sum)
+            row_max, row_sum, rescale = update_softmax(p_tile[softmax_row], row_keys - start, scale, row_max, row_sum)
             if thread() % row_threads == 0:
-                shrinks[softmax_row], sums[softmax_row] = shrink, row_sum
+                rescales[softmax_row], sums[softmax_row] = rescale, row_sum
             cuda.syncthreads()  # the weights and corrections are there before anyone uses them
             for i in range(SIDE):
                 for j in range(columns):
-                    total[i, j] *= shrinks[y + i]
+                    acc[i, j] *= rescales[y + i]
 
             for first in range(0, keys, v_depth):
                 load_tile(v_tile, dim, v[batch, kv_head], start + first, 0)
                 cuda.syncthreads()  # the tile is whole before anyone reads it
-                add_products(total, p_tile, y, first, v_tile.T, x, across, v_depth)
+                add_products(acc, p_tile, y, first, v_tile.T, x, across, v_depth)
                 cuda.syncthreads()  # everyone is done before the next load overwrites it
 
         for i in range(SIDE):
             if first_row + y + i < q.shape[2]:
                 for j in range(columns):
-                    out[batch, head, first_row + y + i, x + j * across] = normalise(total[i, j], sums[y + i])
+                    out[batch, head, first_row + y + i, x + j * across] = normalise(acc[i, j], sums[y + i])
 
     return fused_attention
 
 
-def launch(device: Device, q: Array, k: Array, v: Array, out: Array, scale: float, causal: bool) -> None:
-    dim = q.shape[3]
-    device.launch(build(dim), block_count(q, block_rows(dim)), THREADS, q, k, v, out, np.float32(scale), causal)
+def launch(device: Device, problem: Problem, tensors: Tensors) -> None:
+    arguments = *tensors.qkvo, np.float32(problem.scale), problem.causal
+    device.launch(build(problem.dim), block_count(problem, block_rows(problem.dim)), THREADS, *arguments)

@@ -20,6 +20,7 @@ from attn_numba.kernels.common import (
     normalise,
     visible_keys,
 )
+from attn_numba.problem import Problem, Tensors
 
 TILE = 16  # in both products, a block of 16 x 16 threads works out a 16 x 16 tile of the result
 PADDED = TILE + 1  # a spare column spreads each column of a shared tile over the banks
@@ -42,16 +43,16 @@ def scores_kernel(q: Array, k: Array, scores: Array, scale: float) -> None:
     n_q, n_k, dim = q.shape[2], k.shape[2], q.shape[3]
 
     for first_key in range(cuda.blockIdx.y * TILE, n_k, cuda.gridDim.y * TILE):
-        total = ZERO
+        acc = ZERO
         for start in range(0, dim, TILE):
             q_tile[y, x] = element(q[batch, head], first_row + y, start + x)
             k_tile[y, x] = element(k[batch, kv_head], first_key + y, start + x)
             cuda.syncthreads()  # the tiles are whole before anyone reads them
             for i in range(TILE):
-                total += q_tile[y, i] * k_tile[x, i]
+                acc += q_tile[y, i] * k_tile[x, i]
             cuda.syncthreads()  # everyone is done before the next load overwrites them
         if first_row + y < n_q and first_key + x < n_k:
-            scores[batch, head, first_row + y, first_key + x] = total * scale
+            scores[batch, head, first_row + y, first_key + x] = acc * scale
 
 
 @device_function
@@ -103,23 +104,24 @@ def output_kernel(weights: Array, v: Array, out: Array) -> None:
     x, y = cuda.threadIdx.x, cuda.threadIdx.y
     row, column = first_row + y, cuda.blockIdx.y * TILE + x
 
-    total = ZERO
+    acc = ZERO
     for start in range(0, v.shape[2], TILE):
         p_tile[y, x] = element(weights[batch, head], row, start + x)
         v_tile[y, x] = element(v[batch, kv_head], start + y, column)
         cuda.syncthreads()  # the tiles are whole before anyone reads them
         for i in range(TILE):
-            total += p_tile[y, i] * v_tile[i, x]
+            acc += p_tile[y, i] * v_tile[i, x]
         cuda.syncthreads()  # everyone is done before the next load overwrites them
     if row < out.shape[2] and column < out.shape[3]:
-        out[batch, head, row, column] = total
+        out[batch, head, row, column] = acc
 
 
-def launch(device: Device, q: Array, k: Array, v: Array, out: Array, scale: float, causal: bool) -> None:
-    (batch, heads, n_q, dim), n_k = q.shape, k.shape[2]
-    scores = device.empty((batch, heads, n_q, n_k), np.float32)
-    row_tiles, key_tiles = block_count(q, TILE), min(math.ceil(n_k / TILE), 65_535)  # a grid's y axis ends there
+def launch(device: Device, problem: Problem, tensors: Tensors) -> None:
+    q, k, v, out = tensors.qkvo
+    scores = device.empty((problem.batch, problem.heads, problem.n_q, problem.n_k), np.float32)
+    row_tiles = block_count(problem, TILE)
+    key_tiles = min(math.ceil(problem.n_k / TILE), 65_535)  # a grid's y axis ends there
 
-    device.launch(scores_kernel, (row_tiles, key_tiles), (TILE, TILE), q, k, scores, np.float32(scale))
-    device.launch(softmax_kernel, block_count(q, rows=1), SOFTMAX_THREADS, q, k, scores, causal)
-    device.launch(output_kernel, (row_tiles, math.ceil(dim / TILE)), (TILE, TILE), scores, v, out)
+    device.launch(scores_kernel, (row_tiles, key_tiles), (TILE, TILE), q, k, scores, np.float32(problem.scale))
+    device.launch(softmax_kernel, block_count(problem, rows=1), SOFTMAX_THREADS, q, k, scores, problem.causal)
+    device.launch(output_kernel, (row_tiles, math.ceil(problem.dim / TILE)), (TILE, TILE), scores, v, out)

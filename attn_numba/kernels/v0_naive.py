@@ -23,6 +23,7 @@ from attn_numba.kernels.common import (
     normalise,
     visible_keys,
 )
+from attn_numba.problem import Problem, Tensors
 
 
 @device_function
@@ -52,13 +53,13 @@ def naive_attention(q: Array, k: Array, v: Array, out: Array, scale: float, caus
     for j in range(n_keys):
         row_sum += math.exp(score(q_row, keys[j], scale) - row_max)
 
-    total = ZERO
+    acc = ZERO  # the accumulator: a running sum of weight times value
     for j in range(n_keys):
-        total += math.exp(score(q_row, keys[j], scale) - row_max) * float32(values[j, column])
+        acc += math.exp(score(q_row, keys[j], scale) - row_max) * float32(values[j, column])
 
-    out[batch, head, row, column] = normalise(total, row_sum)
+    out[batch, head, row, column] = normalise(acc, row_sum)
 
 
-def launch(device: Device, q: Array, k: Array, v: Array, out: Array, scale: float, causal: bool) -> None:
-    dim = q.shape[3]
-    device.launch(naive_attention, block_count(q, rows=1), dim, q, k, v, out, np.float32(scale), causal)
+def launch(device: Device, problem: Problem, tensors: Tensors) -> None:
+    arguments = *tensors.qkvo, np.float32(problem.scale), problem.causal
+    device.launch(naive_attention, block_count(problem, rows=1), problem.dim, *arguments)

@@ -27,8 +27,9 @@ from attn_numba.kernels.common import (
     normalise,
     visible_keys,
 )
+from attn_numba.problem import Problem, Tensors
 
-KEYS = 64  # keys a tile
+KEYS = 64  # keys per tile
 TILE_BYTES = 16 * 1024  # wide rows get fewer keys, so that two tiles stay within 48 KiB of static shared memory
 
 
@@ -72,7 +73,7 @@ def build(dim: int, dtype: np.dtype, keys: int = KEYS) -> Any:
         q_value = float32(q[batch, head, row, column]) * scale
         n_keys = visible_keys(q, k, row, causal)
 
-        row_max, row_sum, total = LOWEST, ZERO, ZERO
+        row_max, row_sum, acc = LOWEST, ZERO, ZERO
         for start in range(0, n_keys, tile_keys):
             count = min(tile_keys, n_keys - start)
             load_tile(k_tile, k[batch, kv_head], start, count)
@@ -82,18 +83,18 @@ def build(dim: int, dtype: np.dtype, keys: int = KEYS) -> Any:
             for j in range(count):
                 score = block_sum(q_value * float32(k_tile[j, column]), partial)
                 new_max = max(row_max, score)
-                shrink = math.exp(row_max - new_max)  # restates the old terms against the new maximum
+                rescale = math.exp(row_max - new_max)  # restates the old terms against the new maximum
                 weight = math.exp(score - new_max)
-                row_sum = row_sum * shrink + weight
-                total = total * shrink + weight * float32(v_tile[j, column])
+                row_sum = row_sum * rescale + weight
+                acc = acc * rescale + weight * float32(v_tile[j, column])
                 row_max = new_max
             cuda.syncthreads()  # everyone is done before the next load overwrites them
 
-        out[batch, head, row, column] = normalise(total, row_sum)
+        out[batch, head, row, column] = normalise(acc, row_sum)
 
     return tiled_attention
 
 
-def launch(device: Device, q: Array, k: Array, v: Array, out: Array, scale: float, causal: bool) -> None:
-    dim = q.shape[3]
-    device.launch(build(dim, q.dtype), block_count(q, rows=1), dim, q, k, v, out, np.float32(scale), causal)
+def launch(device: Device, problem: Problem, tensors: Tensors) -> None:
+    arguments = *tensors.qkvo, np.float32(problem.scale), problem.causal
+    device.launch(build(problem.dim, np.dtype(problem.dtype)), block_count(problem, rows=1), problem.dim, *arguments)

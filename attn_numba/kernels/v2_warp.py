@@ -33,10 +33,11 @@ from attn_numba.kernels.common import (
     visible_keys,
 )
 from attn_numba.kernels.ptx import half2_fma, half2_high, half2_low, half2_pack
+from attn_numba.problem import Problem, Tensors
 
-ROWS = 8  # query rows a block
-KEYS = 64  # keys a tile
-STEP = 4  # keys a softmax update; their weighted values are added in half2
+ROWS = 8  # query rows per block
+KEYS = 64  # keys per tile
+STEP = 4  # keys per softmax update; their weighted values are added in half2
 HEADROOM = constant(1 + 1 / 64)  # keeps a mean of float16 numbers from being rounded up to infinity
 TINY = constant(1e-30)  # keeps weights that are all 0 from being divided by 0
 
@@ -71,7 +72,7 @@ def build(dim: int) -> Any:
         return term
 
     @device_function
-    def add_values(total: Array, shrink: float, weights: Array, v_tile: Array, first: int) -> None:
+    def add_values(acc: Array, rescale: float, weights: Array, v_tile: Array, first: int) -> None:
         """The half2 part is a weighted mean, which is no larger and not much smaller than the values themselves."""
         unit = TINY
         for j in range(STEP):
@@ -82,15 +83,15 @@ def build(dim: int) -> Any:
             for j in range(STEP):
                 share, v_pair = weights[j] * per_unit, v_tile[first + j, cuda.threadIdx.x + i * lanes]
                 pair = half2_fma(half2_pack(share, share), v_pair, pair)
-            total[i, 0] = total[i, 0] * shrink + half2_low(pair) * unit
-            total[i, 1] = total[i, 1] * shrink + half2_high(pair) * unit
+            acc[i, 0] = acc[i, 0] * rescale + half2_low(pair) * unit
+            acc[i, 1] = acc[i, 1] * rescale + half2_high(pair) * unit
 
     @kernel
     def warp_attention(q: Array, k: Array, v: Array, out: Array, scale: float, causal: bool) -> None:
         k_tile = cuda.shared.array((KEYS, row_pairs), uint32)
         v_tile = cuda.shared.array((KEYS, row_pairs), uint32)
         q_pairs = cuda.local.array(lane_pairs, uint32)  # small local arrays with constant indices become registers
-        total = cuda.local.array((lane_pairs, 2), float32)
+        acc = cuda.local.array((lane_pairs, 2), float32)
         scores = cuda.local.array(STEP, float32)
         weights = cuda.local.array(STEP, float32)
 
@@ -99,7 +100,7 @@ def build(dim: int) -> Any:
         has_row = row < q.shape[2]  # a warp with no row still helps to load the tiles
         for i in range(lane_pairs):
             q_pairs[i] = q[batch, head, row, lane + i * lanes] if has_row else uint32(0)
-            total[i, 0], total[i, 1] = ZERO, ZERO
+            acc[i, 0], acc[i, 1] = ZERO, ZERO
         row_keys = visible_keys(q, k, row, causal)
         block_keys = visible_keys(q, k, first_row + ROWS - 1, causal)
 
@@ -115,24 +116,24 @@ def build(dim: int) -> Any:
                     score = warp_dot(q_pairs, k_tile[first + j]) * scale
                     scores[j] = score if start + first + j < row_keys else MASKED
                     new_max = max(new_max, scores[j])
-                shrink = math.exp(row_max - new_max)  # restates the old terms against the new maximum
-                row_sum *= shrink
+                rescale = math.exp(row_max - new_max)  # restates the old terms against the new maximum
+                row_sum *= rescale
                 for j in range(STEP):
                     weights[j] = math.exp(scores[j] - new_max)
                     row_sum += weights[j]
-                add_values(total, shrink, weights, v_tile, first)
+                add_values(acc, rescale, weights, v_tile, first)
                 row_max = new_max
             cuda.syncthreads()  # everyone is done before the next load overwrites them
 
         if has_row:
             for i in range(lane_pairs):
-                low, high = normalise(total[i, 0], row_sum), normalise(total[i, 1], row_sum)
+                low, high = normalise(acc[i, 0], row_sum), normalise(acc[i, 1], row_sum)
                 out[batch, head, row, lane + i * lanes] = half2_pack(low, high)
 
     return warp_attention
 
 
-def launch(device: Device, q: Array, k: Array, v: Array, out: Array, scale: float, causal: bool) -> None:
-    dim = q.shape[3]
-    pairs = [device.view(array, np.uint32) for array in (q, k, v, out)]  # (batch, heads, length, dim / 2)
-    device.launch(build(dim), block_count(q, ROWS), (lanes_per_row(dim), ROWS), *pairs, np.float32(scale), causal)
+def launch(device: Device, problem: Problem, tensors: Tensors) -> None:
+    pairs = [device.view(array, np.uint32) for array in tensors.qkvo]  # (batch, heads, length, dim / 2)
+    arguments = *pairs, np.float32(problem.scale), problem.causal
+    device.launch(build(problem.dim), block_count(problem, ROWS), (lanes_per_row(problem.dim), ROWS), *arguments)

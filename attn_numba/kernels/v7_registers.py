@@ -1,8 +1,8 @@
 """v7: keep the scores in registers, and copy the next tile while the tensor cores work on this one.
 
 This is FlashAttention-2's design. `mma.sync` says which lane holds which score, so the softmax (fragments.py) needs
-no trip through shared memory. `cp.async` brings V in during Q K^T, and the next K during P V. A warp owns two slabs
-of 16 query rows, so that each block of K or V that `ldmatrix` fetches feeds two products.
+no trip through shared memory. `cp.async` brings V in during Q K^T, and the next K during P V. A warp owns two
+M-tiles of 16 query rows each, so that each block of K or V that `ldmatrix` fetches feeds two products.
 
 What limits it: on Hopper, `mma.sync` reaches only part of the tensor cores' rate, and every operand has to be
 fetched into registers by the same warps that compute.
@@ -15,9 +15,11 @@ from numba import cuda, float32, int32, uint8, uint32
 
 from attn_numba.device import Array, Device
 from attn_numba.kernels import fragments, ptx
-from attn_numba.kernels.common import inlined, strided_kernel, tensor_core_type
-from attn_numba.kernels.fragments import ELEMENT_BYTES, SHRINK, STATE, SUM, lane
-from attn_numba.kernels.schedule import Schedule, find_job, kv_head, plan, quickest
+from attn_numba.kernels.common import inlined, strided_kernel
+from attn_numba.kernels.fragments import ELEMENT_BYTES, RESCALE, STATE, SUM, lane
+from attn_numba.kernels.options import FASTEST, Options
+from attn_numba.kernels.schedule import Schedule, find_work_tile, kv_head, plan, quickest
+from attn_numba.problem import Problem, Tensors
 
 CHUNK = 16  # bytes: one cp.async, and one row of an ldmatrix block
 STEP = 16  # the columns of A, and the rows of B, that one mma uses up
@@ -26,39 +28,41 @@ STEP_BYTES = STEP * ELEMENT_BYTES
 
 class Tiling(NamedTuple):
     dim: int
-    keys: int  # a tile
+    keys: int  # per tile
     warps: int = 4
-    slabs: int = 2  # a warp
+    m_tiles: int = 2  # per warp
+    padding: int = CHUNK
 
     @property
     def rows(self) -> int:
-        return self.warps * self.slabs * fragments.ROWS
+        return self.warps * self.m_tiles * fragments.ROWS
 
     @property
     def pitch(self) -> int:
         """Bytes from row to row in shared memory. The spare chunk puts a block's 8 rows in different banks."""
-        return self.dim * ELEMENT_BYTES + CHUNK
+        return self.dim * ELEMENT_BYTES + self.padding
 
     @property
     def shared_bytes(self) -> int:
         return (self.rows + 2 * self.keys) * self.pitch
 
 
-# For each dim, the choices and their relative speeds. More keys a tile than these would spill registers.
+# For each dim, the choices and their relative speeds. More keys per tile than these would spill registers.
 TILINGS = {
-    32: {Tiling(32, keys=128): 1.0, Tiling(32, keys=64, slabs=1): 0.74},
-    64: {Tiling(64, keys=96): 1.0, Tiling(64, keys=64, slabs=1): 0.85},
-    128: {Tiling(128, keys=64): 1.0, Tiling(128, keys=64, slabs=1): 0.72},
+    32: {Tiling(32, keys=128): 1.0, Tiling(32, keys=64, m_tiles=1): 0.74},
+    64: {Tiling(64, keys=96): 1.0, Tiling(64, keys=64, m_tiles=1): 0.85},
+    128: {Tiling(128, keys=64): 1.0, Tiling(128, keys=64, m_tiles=1): 0.72},
 }
 
 
 @cache
-def build(tiling: Tiling, dtype: str) -> Any:
-    dim, keys, warps, slabs = tiling
+def build(tiling: Tiling, dtype: str, options: Options) -> Any:
+    dim, keys, warps, m_tiles, _ = tiling
     rows, pitch, threads = tiling.rows, tiling.pitch, 32 * warps
     row_chunks = dim * ELEMENT_BYTES // CHUNK
-    scores_shape, total_shape, state_shape = (slabs, keys // 8, 2, 2), (slabs, dim // 8, 2, 2), (slabs, *STATE)
-    mma = ptx.mma(dtype)
+    scores_shape, acc_shape, state_shape = (m_tiles, keys // 8, 2, 2), (m_tiles, dim // 8, 2, 2), (m_tiles, *STATE)
+    mma, wait_at_once = ptx.mma(dtype), ptx.cp_async_wait_all
+    mask, raise_maxima = fragments.softmax_steps(options)
     as_operand, store = fragments.rounding_to(dtype)
 
     @inlined
@@ -73,6 +77,8 @@ def build(tiling: Tiling, dtype: str) -> Any:
             ptx.cp_async(target + row * pitch, source, CHUNK if exists else 0)
             source += threads // row_chunks * matrix.strides[0]
         ptx.cp_async_commit()
+        if not options.pipelining:
+            wait_at_once()
 
     @inlined
     def finish_copy() -> None:
@@ -82,32 +88,32 @@ def build(tiling: Tiling, dtype: str) -> Any:
     @inlined
     def multiply_keys(scores: Array, q_rows: int, k_tile: int) -> None:
         """scores = Q K^T"""
-        query = cuda.local.array((slabs, 4), uint32)
+        query = cuda.local.array((m_tiles, 4), uint32)
         q_lane = q_rows + lane() % 16 * pitch + lane() // 16 * CHUNK
         k_lane = k_tile + (lane() % 8 + lane() // 16 * 8) * pitch + lane() // 8 % 2 * CHUNK
-        for slab in range(slabs):
-            fragments.clear(scores[slab])
+        for m in range(m_tiles):
+            fragments.clear(scores[m])
         for step in range(dim // STEP):
-            for slab in range(slabs):
-                fragments.put(query[slab], ptx.ldmatrix(q_lane + slab * fragments.ROWS * pitch + step * STEP_BYTES))
+            for m in range(m_tiles):
+                fragments.put(query[m], ptx.ldmatrix(q_lane + m * fragments.ROWS * pitch + step * STEP_BYTES))
             for j in range(keys // STEP):
                 b = ptx.ldmatrix(k_lane + j * STEP * pitch + step * STEP_BYTES)
-                for slab in range(slabs):
-                    a = fragments.get(query[slab])
-                    mma(scores[slab, 2 * j], a, b[:2])
-                    mma(scores[slab, 2 * j + 1], a, b[2:])
+                for m in range(m_tiles):
+                    a = fragments.get(query[m])
+                    mma(scores[m, 2 * j], a, b[:2])
+                    mma(scores[m, 2 * j + 1], a, b[2:])
 
     @inlined
-    def multiply_values(total: Array, weights: Array, v_tile: int) -> None:
-        """total += P V"""
+    def multiply_values(acc: Array, weights: Array, v_tile: int) -> None:
+        """acc += P V"""
         v_lane = v_tile + lane() % 16 * pitch + lane() // 16 * CHUNK
         for step in range(keys // STEP):
             for j in range(dim // STEP):
                 b = ptx.ldmatrix_transposed(v_lane + step * STEP * pitch + j * STEP_BYTES)
-                for slab in range(slabs):
-                    a = as_operand(weights[slab], step)
-                    mma(total[slab, 2 * j], a, b[:2])
-                    mma(total[slab, 2 * j + 1], a, b[2:])
+                for m in range(m_tiles):
+                    a = as_operand(weights[m], step)
+                    mma(acc[m, 2 * j], a, b[:2])
+                    mma(acc[m, 2 * j + 1], a, b[2:])
 
     @strided_kernel(threads)
     def register_attention(q: Array, k: Array, v: Array, out: Array, schedule: Schedule, scale: float) -> None:
@@ -115,50 +121,54 @@ def build(tiling: Tiling, dtype: str) -> Any:
         k_tile = q_tile + rows * pitch
         v_tile = k_tile + keys * pitch
         scores = cuda.local.array(scores_shape, float32)
-        total = cuda.local.array(total_shape, float32)
+        acc = cuda.local.array(acc_shape, float32)
         state = cuda.local.array(state_shape, float32)
-        scales = cuda.local.array(slabs, float32)
+        scales = cuda.local.array(m_tiles, float32)
 
-        job = find_job(schedule, cuda.blockIdx.x, rows)
-        k_head, v_head = k[job.batch, kv_head(schedule, job)], v[job.batch, kv_head(schedule, job)]
-        warp_row = int32(cuda.threadIdx.x >> 5) * slabs * fragments.ROWS
-        start_copy(q_tile, q[job.batch, job.head], job.first_row, rows)
-        start_copy(k_tile, k_head, 0, keys)
-        for slab in range(slabs):
-            fragments.clear(total[slab])
-            fragments.reset(state[slab])
+        work = find_work_tile(schedule, cuda.blockIdx.x, rows, options)
+        k_head, v_head = k[work.batch, kv_head(schedule, work)], v[work.batch, kv_head(schedule, work)]
+        warp_row = int32(cuda.threadIdx.x >> 5) * m_tiles * fragments.ROWS
+        start_copy(q_tile, q[work.batch, work.head], work.first_row, rows)
+        start_copy(k_tile, k_head, work.first_key, keys)
+        for m in range(m_tiles):
+            fragments.clear(acc[m])
+            fragments.reset(state[m])
 
-        for start in range(int32(0), job.n_keys, int32(keys)):
+        for start in range(work.first_key, work.end_key, int32(keys)):
             finish_copy()
             start_copy(v_tile, v_head, start, keys)
             multiply_keys(scores, q_tile + warp_row * pitch, k_tile)
 
             finish_copy()
-            if start + keys < job.n_keys:
+            if start + keys < work.end_key:
                 start_copy(k_tile, k_head, start + keys, keys)
-            for slab in range(slabs):
-                fragments.mask(scores[slab], schedule, job.first_row + warp_row + slab * fragments.ROWS, start)
-            for slab in range(slabs):
-                moved, scales[slab] = fragments.raise_maxima(scores[slab], state[slab], scale)
+            for m in range(m_tiles):
+                mask(scores[m], schedule, work.first_row + warp_row + m * fragments.ROWS, start)
+            for m in range(m_tiles):
+                moved, scales[m] = raise_maxima(scores[m], state[m], scale)
                 if moved:
-                    fragments.multiply_rows(total[slab], state[slab, SHRINK])
-            for slab in range(slabs):  # no branches from here on, so the compiler interleaves exp2 with mma
-                fragments.exponentiate(scores[slab], state[slab], scales[slab])
-            multiply_values(total, scores, v_tile)
+                    fragments.multiply_rows(acc[m], state[m, RESCALE])
+            for m in range(m_tiles):  # no branches from here on, so the compiler interleaves exp2 with mma
+                fragments.exponentiate(scores[m], state[m], scales[m])
+            multiply_values(acc, scores, v_tile)
 
-        for slab in range(slabs):
-            first_row = job.first_row + warp_row + slab * fragments.ROWS
-            store(out[job.batch, job.head], first_row, total[slab], state[slab, SUM])
+        for m in range(m_tiles):
+            first_row = work.first_row + warp_row + m * fragments.ROWS
+            store(out[work.batch, work.head], first_row, acc[m], state[m, SUM])
 
     return register_attention
 
 
-def launch(device: Device, q: Array, k: Array, v: Array, out: Array, scale: float, causal: bool) -> None:
-    choices, dtype = TILINGS[q.shape[3]], tensor_core_type(q)
-    tiling = quickest(choices, q, causal, device.multiprocessors)
-    q, log2_scale = fragments.with_positive_scale(device, q, scale)
-    schedule = plan(q, k, tiling.rows, causal, device.multiprocessors)
-    args = q, k, v, out, schedule, log2_scale
+def launch(device: Device, problem: Problem, tensors: Tensors, options: Options = FASTEST) -> None:
+    choices = {
+        tiling._replace(m_tiles=min(tiling.m_tiles, options.most_m_tiles), padding=CHUNK * options.padding): speed
+        for tiling, speed in TILINGS[problem.dim].items()
+    }
+    tiling = quickest(choices, problem, device.multiprocessors)
+    q, log2_scale = fragments.with_positive_scale(device, tensors.q, problem.scale)
+    schedule = plan(problem, tiling.rows, device.multiprocessors, options)
+    args = q, tensors.k, tensors.v, tensors.out, schedule, log2_scale
     for choice in choices:
-        device.compile(build(choice, dtype), *args)  # so that no later length has to wait for the compiler
-    device.launch(build(tiling, dtype), int(schedule.jobs), 32 * tiling.warps, *args, shared_bytes=tiling.shared_bytes)
+        device.compile(build(choice, problem.dtype, options), *args)  # so that no later length waits for the compiler
+    kernel = build(tiling, problem.dtype, options)
+    device.launch(kernel, int(schedule.work_tiles), 32 * tiling.warps, *args, shared_bytes=tiling.shared_bytes)

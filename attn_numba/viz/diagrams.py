@@ -5,9 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 from matplotlib.axes import Axes
 
-from attn_numba.device import SHARED_BYTES_PER_BLOCK
+from attn_numba.cards import ARCHITECTURES, CARDS
 from attn_numba.sim.ir.lanes import WARP
-from attn_numba.sim.runtime.limits import GPUS
 from attn_numba.viz._render import style
 from attn_numba.viz._render.markup import counted
 from attn_numba.viz._render.style import (
@@ -32,7 +31,7 @@ def grid(blocks: int, threads: int, elements: int) -> Picture:
     if not (blocks > 0 and threads > 0 and max(blocks * threads, elements) <= 48):
         raise ValueError("there is room to draw from 1 to 48 threads and elements")
     width = max(blocks * threads, elements)
-    card, axes = style.canvas((9, 2.1), (-width / 5, width), (0, 4))
+    picture, axes = style.canvas((9, 2.1), (-width / 5, width), (0, 4))
     for y, text in ((0.5, "blockIdx.x"), (1.5, "threadIdx.x"), (3.5, "element")):
         label(axes, -0.2, y, text, ha="right")
     for block in range(blocks):
@@ -45,12 +44,12 @@ def grid(blocks: int, threads: int, elements: int) -> Picture:
             label(axes, i + 0.5, 2.5, "spare", 7.5)
     for i in range(elements):
         box(axes, i, 3, 1, 1, PALE_ORANGE if i < blocks * threads else FAINT, str(i))
-    return card
+    return picture
 
 
 def memories() -> Picture:
     """Where a number can be kept. The sizes are an H100's."""
-    card, axes = style.canvas((9, 3.3), (0, 100), (0, 40))
+    picture, axes = style.canvas((9, 3.3), (0, 100), (0, 40))
     for x in (0, 20, 44):
         box(axes, x, 0, 19, 22, FAINT)
         label(axes, x + 9.5, 2.2, "multiprocessor", 8.5)
@@ -66,8 +65,8 @@ def memories() -> Picture:
         (36.2, "80 GB; your arrays"),
     ):
         label(axes, 65, y, text, ha="left")
-    style.caption(card, "Each step down is slower. The sizes are an H100's, which has 132 multiprocessors.")
-    return card
+    style.caption(picture, "Each step down is slower. The sizes are an H100's, which has 132 multiprocessors.")
+    return picture
 
 
 def ownership(
@@ -79,7 +78,7 @@ def ownership(
     """
     gap = length / 14
     s_x, s_y, o_x = dim + gap, dim + gap, dim + length + 2 * gap
-    card, axes = style.canvas((7.4, 5), (-length / 3, o_x + 2 * dim + gap + 2), (-gap, s_y + length + gap))
+    picture, axes = style.canvas((7.4, 5), (-length / 3, o_x + 2 * dim + gap + 2), (-gap, s_y + length + gap))
     axes.set_aspect("equal")
     columns = {"Q": 0, "out": o_x + dim + gap}
     for name, x in (*columns.items(), ("V", o_x)):
@@ -106,14 +105,14 @@ def ownership(
             box(axes, s_x + keys, top, keys, height, SKY).set(linewidth=0)
             arrow(axes, (s_x + 2 * keys + 4, dim / 2), (s_x + 2 * keys + 40, dim / 2))
     blocks = f": {counted(-(-length // rows), 'block')}, each of which reads all of K and V" if rows else ""
-    style.caption(card, f"Length {length} and dim {dim}{blocks}.")
-    return card
+    style.caption(picture, f"Length {length} and dim {dim}{blocks}.")
+    return picture
 
 
 def running_maximum(scores: np.ndarray) -> Picture:
     """Scores as they arrive, and the keys at which the sums so far have to shrink."""
-    card = style.figure(8, 2.6)
-    axes = card.subplots()
+    picture = style.figure(8, 2.6)
+    axes = picture.subplots()
     style.tidy(axes)
     keys, best = np.arange(len(scores)), np.maximum.accumulate(scores)
     rises = np.diff(best, prepend=-np.inf) > 0
@@ -121,13 +120,13 @@ def running_maximum(scores: np.ndarray) -> Picture:
     axes.step(keys, best, where="post", color=BLUE, label="maximum so far")
     axes.plot(keys[rises], best[rises], "^", color=style.RED, label=f"it rises: {counted(int(rises.sum()), 'time')}")
     axes.set_xlabel("key", fontsize=9, color=style.INK)
-    card.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=9, labelcolor=style.INK)
-    return card
+    picture.legend(loc="outside upper center", ncols=3, frameon=False, fontsize=9, labelcolor=style.INK)
+    return picture
 
 
 def halving(threads: int = 8) -> Picture:
     """A sum through shared memory, in which half of the threads drop out at each round."""
-    card, axes, values = _rounds(threads, "thread")
+    picture, axes, values = _rounds(threads, "thread")
     for step in range(1, threads.bit_length()):
         half, y = threads >> step, 2 * step
         values = values[:half] + values[half:]
@@ -137,32 +136,32 @@ def halving(threads: int = 8) -> Picture:
     for y in range(0, 2 * threads.bit_length(), 2):
         axes.plot([0, threads], [y + 1.05] * 2, "--", color=style.RED, linewidth=1)
         label(axes, threads + 0.1, y + 1.05, "barrier", 8, ha="left", color=style.RED)
-    return card
+    return picture
 
 
 def butterfly(lanes: int = 8) -> Picture:
     """A sum by shuffles, after which every lane has the total."""
-    card, axes, values = _rounds(lanes, "lane")
+    picture, axes, values = _rounds(lanes, "lane")
     for step in range(1, lanes.bit_length()):
         distance, y = lanes >> step, 2 * step
         values = values + values[np.arange(lanes) ^ distance]
         label(axes, -0.2, y + 0.4, f"distance {distance}", ha="right")
         for lane in range(lanes):
             _add(axes, lane, lane ^ distance, y, values[lane])
-    return card
+    return picture
 
 
 def _rounds(count: int, name: str) -> tuple[Picture, Axes, np.ndarray]:
     if count not in (2, 4, 8, 16, 32):
         raise ValueError(f"the number of {name}s is {count!r}: choose 2, 4, 8, 16 or 32")
     depth = 2 * count.bit_length()
-    card, axes = style.canvas((8.5, 0.42 * depth), (-count / 6 - 0.2, count * 1.1 + 0.1), (-0.8, depth - 0.7))
+    picture, axes = style.canvas((8.5, 0.42 * depth), (-count / 6 - 0.2, count * 1.1 + 0.1), (-0.8, depth - 0.7))
     values = np.arange(1, count + 1)
     label(axes, -0.2, -0.4, name, ha="right")
     for i, value in enumerate(values):
         label(axes, i + 0.5, -0.4, str(i), 8)
         box(axes, i + 0.05, 0, 0.9, 0.8, PALE_BLUE, str(value), 9 if count < 32 else 6)
-    return card, axes, values
+    return picture, axes, values
 
 
 def _add(axes: Axes, me: int, other: int, y: int, total: int) -> None:
@@ -174,7 +173,7 @@ def _add(axes: Axes, me: int, other: int, y: int, total: int) -> None:
 def fragments(dim: int = 64, keys: int = 32) -> Picture:
     """One warp's Q K^T, cut into fragments, with the products that make the first fragment of scores."""
     steps, across = dim // _FRAGMENT, keys // _FRAGMENT
-    card, axes = style.canvas((7.5, 3.6), (0, steps + 2 * across + 2), (-0.5, steps))
+    picture, axes = style.canvas((7.5, 3.6), (0, steps + 2 * across + 2), (-0.5, steps))
     axes.set_aspect("equal")
     middle, k_x, s_x = (steps - 1) / 2, steps + 1, steps + across + 2
     for step in range(steps):
@@ -188,16 +187,17 @@ def fragments(dim: int = 64, keys: int = 32) -> Picture:
     label(axes, steps / 2, middle - 0.25, f"Q: 16 × {dim}")
     label(axes, k_x + across / 2, -0.25, f"K transposed: {dim} × {keys}")
     label(axes, s_x + across / 2, middle - 0.25, f"scores: 16 × {keys}")
-    style.caption(card, f"Each square is 16 × 16.   c = {' + '.join(f'a{i} @ b{i}' for i in range(steps))}")
-    return card
+    style.caption(picture, f"Each square is 16 × 16.   c = {' + '.join(f'a{i} @ b{i}' for i in range(steps))}")
+    return picture
 
 
 def shared_memory(parts: Mapping[str, int], gpus: tuple[str, ...] = ("T4", "RTX 4090", "A100", "H100")) -> Picture:
     """One block's shared memory, given in bytes for each part, against what GPUs allow."""
-    card = style.figure(9, 2.1)
-    axes = card.subplots()
+    picture = style.figure(9, 2.1)
+    axes = picture.subplots()
     style.tidy(axes)
-    limits = {"without asking": 48 * 1024, **{gpu: SHARED_BYTES_PER_BLOCK[GPUS[gpu]] for gpu in gpus}}
+    allowed = {gpu: ARCHITECTURES[CARDS[gpu].capability].shared_bytes_per_block for gpu in gpus}
+    limits = {"without asking": 48 * 1024, **allowed}
     start, colours = 0.0, (ORANGE, PALE_ORANGE, BLUE, SKY)
     for i, (name, size) in enumerate(parts.items()):
         axes.barh(0, size / 1024, 0.6, start, color=colours[i % len(colours)], label=f"{name}: {size / 1024:g} KiB")
@@ -207,15 +207,15 @@ def shared_memory(parts: Mapping[str, int], gpus: tuple[str, ...] = ("T4", "RTX 
         label(axes, limit / 1024, 0.5, f"{name.replace(' a', chr(10) + 'a')}\n{limit // 1024}", 8, va="bottom")
     axes.set(yticks=[], ylim=(-0.5, 1.6), xlim=(0, max(start, max(limits.values()) / 1024) * 1.04))
     axes.set_xlabel(f"KiB for one block: it needs {start:g}", fontsize=9, color=style.INK)
-    card.legend(loc="outside upper center", ncols=len(parts), frameon=False, fontsize=9, labelcolor=style.INK)
-    return card
+    picture.legend(loc="outside upper center", ncols=len(parts), frameon=False, fontsize=9, labelcolor=style.INK)
+    return picture
 
 
 def accumulator(lane: int = 5, columns: int = 16) -> Picture:
     """Which lane holds each element of `mma.sync`'s results, with one lane and its quad picked out."""
     if lane not in range(WARP):
         raise ValueError(f"lane is {lane!r}: choose from 0 to {WARP - 1}")
-    card, axes = style.canvas((1.5 + 0.36 * columns, 4.8), (-1.5, columns), (-2, _FRAGMENT))
+    picture, axes = style.canvas((1.5 + 0.36 * columns, 4.8), (-1.5, columns), (-2, _FRAGMENT))
     for row in range(_FRAGMENT):
         label(axes, -0.3, row + 0.5, f"row {row}", 7.5, ha="right")
         for column in range(columns):
@@ -228,5 +228,5 @@ def accumulator(lane: int = 5, columns: int = 16) -> Picture:
     axes.vlines(range(8, columns, 8), 0, _FRAGMENT, color=style.INK, linewidth=1)
     axes.hlines(8, 0, columns, color=style.INK, linewidth=1)
     quad = lane // 4 * 4
-    style.caption(card, f"Each cell names the lane that holds it. Lanes {quad} to {quad + 3} hold two whole rows.")
-    return card
+    style.caption(picture, f"Each cell names the lane that holds it. Lanes {quad} to {quad + 3} hold two whole rows.")
+    return picture

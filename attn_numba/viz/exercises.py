@@ -136,7 +136,8 @@ def _pictures(result: Result) -> Iterator[Display]:
     by_line = {Line(file, line): Counters(**counts) for file, line, counts in evidence.get("costs", [])}
     report = Report(counters_by_line=by_line, finished=True)
     if "errors" in evidence:
-        yield markup.image(_error_map(np.array(evidence["errors"])), "Which elements of out are wrong")
+        name = evidence["output"]
+        yield markup.image(_error_map(name, np.array(evidence["errors"])), f"Which elements of {name} are wrong")
     elif by_line and result.passed:
         yield markup.folded(f"What each line cost, for the case: {evidence['case']}", costs(report))
     elif by_line and (budget := result.findings[0].budget):
@@ -166,14 +167,14 @@ def _costliest_access(accesses: list[Access], counter: str) -> Display | None:
         return counter.startswith(prefix) or (counter, one.space) == ("bank_conflicts", "shared")
 
     worst = max(filter(counted, accesses), key=cost, default=None)
-    card = worst and access(Report(accesses=[worst], finished=True))
-    return markup.image(card, "Which lane touched which bytes") if isinstance(card, style.Picture) else None
+    picture = worst and access(Report(accesses=[worst], finished=True))
+    return markup.image(picture, "Which lane touched which bytes") if isinstance(picture, style.Picture) else None
 
 
-def _error_map(errors: np.ndarray) -> style.Picture:
+def _error_map(name: str, errors: np.ndarray) -> style.Picture:
     grid = errors.reshape(-1, errors.shape[-1])
-    card = style.figure(8, min(4, 1.15 + 0.12 * len(grid)))
-    axes = card.subplots()
+    picture = style.figure(8, min(4, 1.15 + 0.12 * len(grid)))
+    axes = picture.subplots()
     axes.imshow(grid, cmap=ListedColormap(_ELEMENT_COLOURS), vmin=0, vmax=2, aspect="auto", interpolation="nearest")
     style.tidy(axes)
     for axis in (axes.xaxis, axes.yaxis):
@@ -182,6 +183,6 @@ def _error_map(errors: np.ndarray) -> style.Picture:
         axes.set_yticks([])
     else:
         axes.set_ylabel("row" if errors.ndim == 2 else "rows, head after head", fontsize=8.5, color=style.INK)
-    style.headline(card, f"out, of shape {errors.shape}: {np.count_nonzero(errors):,} of {errors.size:,} wrong")
-    style.caption(card, "Blue is right, red is wrong, and black was never written.")
-    return card
+    style.headline(picture, f"{name}, of shape {errors.shape}: {np.count_nonzero(errors):,} of {errors.size:,} wrong")
+    style.caption(picture, "Blue is right, red is wrong, and black was never written.")
+    return picture

@@ -35,7 +35,7 @@ def block_of(version: str) -> tuple[int, int, int]:
 def matrix_threads(rows: int, columns: int, threads: int) -> Picture:
     """A thread for each element of a matrix, numbered row after row."""
     _within(rows=(rows, 12), columns=(columns, 16), threads=(threads, 1024))
-    card, axes = style.canvas((max(6, 1.2 + 0.8 * columns), 0.8 + 0.55 * rows), (-1, columns), (-0.6, rows))
+    picture, axes = style.canvas((max(6, 1.2 + 0.8 * columns), 0.8 + 0.55 * rows), (-1, columns), (-0.6, rows))
     for column in range(columns):
         label(axes, column + 0.5, -0.3, f"column {column}", 8)
     for row in range(rows):
@@ -45,14 +45,14 @@ def matrix_threads(rows: int, columns: int, threads: int) -> Picture:
             box(
                 axes, column, row, 1, 1, (PALE_BLUE, PALE_ORANGE)[i // threads % 2], f"i = {i}\nblock {i // threads}", 8
             )
-    style.caption(card, f"Blocks of {threads} threads. A block does not care where a row ends.")
-    return card
+    style.caption(picture, f"Blocks of {threads} threads. A block does not care where a row ends.")
+    return picture
 
 
 def weights(matrices: dict[str, np.ndarray]) -> Picture:
     """Matrices of attention weights side by side, under their titles."""
-    card = style.figure(1 + 3.2 * len(matrices), 3.2)
-    panels = card.subplots(1, len(matrices), squeeze=False)[0]
+    picture = style.figure(1 + 3.2 * len(matrices), 3.2)
+    panels = picture.subplots(1, len(matrices), squeeze=False)[0]
     for axes, (title, matrix) in zip(panels, matrices.items(), strict=True):
         style.tidy(axes)
         image = axes.imshow(np.ma.masked_equal(matrix, 0), cmap="Blues", vmin=0, vmax=1)
@@ -60,16 +60,16 @@ def weights(matrices: dict[str, np.ndarray]) -> Picture:
         axes.set_title(title, fontsize=10, color=style.INK)
         axes.set_xlabel("key", fontsize=9, color=style.INK)
         axes.set_ylabel("query", fontsize=9, color=style.INK)
-    card.colorbar(image, ax=panels, label="weight").ax.tick_params(labelsize=9)
-    style.caption(card, "Each row adds up to 1. Orange is a weight of exactly 0.")
-    return card
+    picture.colorbar(image, ax=panels, label="weight").ax.tick_params(labelsize=9)
+    style.caption(picture, "Each row adds up to 1. Orange is a weight of exactly 0.")
+    return picture
 
 
 def warps(threads: int) -> Picture:
     """One block, cut into warps."""
     _within(threads=(threads, 512))
     count = -(-threads // WARP)
-    card, axes = style.canvas((9.5, 0.9 + 0.36 * count), (-3, WARP), (-0.9, count))
+    picture, axes = style.canvas((9.5, 0.9 + 0.36 * count), (-3, WARP), (-0.9, count))
     label(axes, -0.3, -0.4, "lane", 8.5, ha="right")
     for lane in range(WARP):
         label(axes, lane + 0.5, -0.4, str(lane), 7.5)
@@ -79,15 +79,17 @@ def warps(threads: int) -> Picture:
             real = thread < threads
             box(axes, thread % WARP, warp, 1, 1, PALE_BLUE if real else FAINT, str(thread) if real else "", 7)
     idle = f", with {counted(count * WARP - threads, 'idle lane')}" if threads % WARP else ""
-    style.caption(card, f"A block of {threads} threads is {counted(count, 'warp')}{idle}. Each cell is a threadIdx.x.")
-    return card
+    style.caption(
+        picture, f"A block of {threads} threads is {counted(count, 'warp')}{idle}. Each cell is a threadIdx.x."
+    )
+    return picture
 
 
 def strides(rows: int = 3, columns: int = 4, stride: int = 6) -> Picture:
     """A tile of a wider matrix, and the same elements as they lie in memory."""
     _within(rows=(rows, 4), stride=(stride, 8), columns=(columns, stride))
     size = rows * stride
-    card, axes = style.canvas((9, 1.6 + 0.4 * rows), (-size / 7, size), (0, rows + 2.6))
+    picture, axes = style.canvas((9, 1.6 + 0.4 * rows), (-size / 7, size), (0, rows + 2.6))
     label(axes, -0.2, rows / 2, "the matrix", ha="right")
     label(axes, -0.2, rows + 1.3, "in memory", ha="right")
     for i in range(size):
@@ -97,22 +99,22 @@ def strides(rows: int = 3, columns: int = 4, stride: int = 6) -> Picture:
             box(axes, x, y, 1, 1, colour, f"{row},{column}", 8)
         label(axes, i + 0.5, rows + 2.2, str(i), 8)
     label(axes, -0.2, rows + 2.2, "index", ha="right")
-    style.caption(card, f"The coloured tile is {rows} × {columns}, and its rows start {stride} elements apart.")
-    return card
+    style.caption(picture, f"The coloured tile is {rows} × {columns}, and its rows start {stride} elements apart.")
+    return picture
 
 
 def register_tile(side: int) -> Picture:
     """What one thread loads, and what it computes from that, at one step of a matrix product."""
     _within(side=(side, 8))
-    card, axes = style.canvas((6.5, 1.4 + 0.45 * side), (-1.4, side), (-1.4, side))
+    picture, axes = style.canvas((6.5, 1.4 + 0.45 * side), (-1.4, side), (-1.4, side))
     axes.set_aspect("equal")
     for i in range(side):
         box(axes, -1.4, i, 1, 1, BLUE, f"q{i}")
         box(axes, i, -1.4, 1, 1, ORANGE, f"k{i}")
         for j in range(side):
             box(axes, j, i, 1, 1, SKY, f"q{i}·k{j}", 7)
-    style.caption(card, f"{2 * side} loads feed {counted(side**2, 'multiply-add')}: {side / 2:g} for each load.")
-    return card
+    style.caption(picture, f"{2 * side} loads feed {counted(side**2, 'multiply-add')}: {side / 2:g} for each load.")
+    return picture
 
 
 def waves(blocks: int, multiprocessors: int = 4, blocks_each: int = 2) -> Picture:
@@ -122,7 +124,7 @@ def waves(blocks: int, multiprocessors: int = 4, blocks_each: int = 2) -> Pictur
     _within(blocks=(blocks, 10 * places))
     count = -(-blocks // places)
     width = max(count, 3)
-    card, axes = style.canvas((8, 1 + 0.28 * places), (-width / 4, width), (0, places))
+    picture, axes = style.canvas((8, 1 + 0.28 * places), (-width / 4, width), (0, places))
     for unit in range(multiprocessors):
         label(axes, -width / 60, (unit + 0.5) * blocks_each, f"multiprocessor {unit}", ha="right")
     for block in range(count * places):
@@ -130,10 +132,10 @@ def waves(blocks: int, multiprocessors: int = 4, blocks_each: int = 2) -> Pictur
         y = place % multiprocessors * blocks_each + place // multiprocessors * 0.92
         box(axes, wave, y, 1, 0.92, *((BLUE, f"block {block}") if block < blocks else (FAINT, "empty")), 8)
     style.headline(
-        card, f"{blocks / places:.3g} waves: the places are in use {blocks / places / count:.0%} of the time."
+        picture, f"{blocks / places:.3g} waves: the places are in use {blocks / places / count:.0%} of the time."
     )
-    style.caption(card, "Time runs to the right. A sketch, not a measurement.")
-    return card
+    style.caption(picture, "Time runs to the right. A sketch, not a measurement.")
+    return picture
 
 
 def _within(**limits: tuple[int, int]) -> None:

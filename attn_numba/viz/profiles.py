@@ -1,6 +1,7 @@
 """Pictures of a profile. Each says whose figures it shows."""
 
 from attn_numba.bench import profile as profiling
+from attn_numba.bench import provenance
 from attn_numba.bench.profile import FIGURES, Profile
 from attn_numba.viz._render import markup, style
 from attn_numba.viz._render.markup import Display
@@ -23,8 +24,8 @@ def bars(profile: Profile, *names: str) -> Picture:
     columns = [column for column in profile.columns if any(name in column.figures for name in names)]
     if not columns:
         raise ValueError(f"this profile has none of the figures {', '.join(names)}")
-    card = style.figure(max(7, 1.6 + 2.2 * len(names)), 1.2 + 0.3 * len(columns))
-    panels = card.subplots(1, len(names), sharey=True, squeeze=False)[0]
+    picture = style.figure(max(7, 1.6 + 2.2 * len(names)), 1.2 + 0.3 * len(columns))
+    panels = picture.subplots(1, len(names), sharey=True, squeeze=False)[0]
     for axes, name in zip(panels, names, strict=True):
         style.tidy(axes)
         figure = FIGURES[name]
@@ -40,15 +41,15 @@ def bars(profile: Profile, *names: str) -> Picture:
         axes.set_title(heading, fontsize=9, color=style.INK)
     panels[0].set_yticks(range(len(columns)), [column.name + ", in all" * column.is_total for column in columns])
     panels[0].invert_yaxis()
-    style.caption(card, _source(profile))
-    return card
+    style.caption(picture, _source(profile))
+    return picture
 
 
 def stalls(profile: Profile) -> Picture:
     """What the average warp of each kernel waits for, as shares of its time."""
     columns = [column for column in profile.columns if column.figures.get("cycles_per_instruction")]
-    card = style.figure(9, 1.7 + 0.3 * len(columns))
-    axes = card.subplots()
+    picture = style.figure(9, 1.7 + 0.3 * len(columns))
+    axes = picture.subplots()
     style.tidy(axes)
     names, ends = [column.name for column in columns], [0.0] * len(columns)
     for reason, (colour, *parts) in _STALLS.items():
@@ -62,9 +63,11 @@ def stalls(profile: Profile) -> Picture:
     axes.set_xlim(0, 100)
     axes.invert_yaxis()
     axes.set_xlabel("% of a warp's time, by what it waits for", fontsize=9, color=style.INK)
-    card.legend(loc="outside upper center", ncols=6, frameon=False, fontsize=8.5, labelcolor=style.INK, columnspacing=1)
-    style.caption(card, _source(profile))
-    return card
+    picture.legend(
+        loc="outside upper center", ncols=6, frameon=False, fontsize=8.5, labelcolor=style.INK, columnspacing=1
+    )
+    style.caption(picture, _source(profile))
+    return picture
 
 
 def limits(profile: Profile) -> Display:
@@ -75,4 +78,4 @@ def limits(profile: Profile) -> Display:
 
 def _source(profile: Profile) -> str:
     where = "Recorded on an {}, not measured on this machine" if profile.recorded else "Measured on this machine's {}"
-    return f"{where.format(profile.machine['gpu'])}: {profile.point}."
+    return f"{where.format(profile.machine['gpu'])}{provenance.warning(profile.stale)}: {profile.point}."

@@ -99,12 +99,12 @@ def _end(spans: Sequence[Span]) -> float:
 
 def _draw(rows: Mapping[str, Sequence[Span]], summary: str) -> Picture:
     end = max(map(_end, rows.values()))
-    card, axes = style.canvas((9.5, 0.7 + 0.36 * len(rows)), (-end / 8, end), (0, len(rows)))
+    picture, axes = style.canvas((9.5, 0.7 + 0.36 * len(rows)), (-end / 8, end), (0, len(rows)))
     for y, (name, spans) in enumerate(rows.items()):
         label(axes, -end / 100, y + 0.5, name, ha="right")
         for span in spans:
             fits = len(span.text) <= span.length / end * 125
             box(axes, span.start, y + 0.08, span.length, 0.84, span.colour, span.text if fits else "", 8)
-    style.headline(card, summary)
-    style.caption(card, "Time runs to the right. A sketch, not a measurement.")
-    return card
+    style.headline(picture, summary)
+    style.caption(picture, "Time runs to the right. A sketch, not a measurement.")
+    return picture

@@ -71,10 +71,7 @@ def mistakes() -> Run:
     """Every timing mistake beside a careful timing: made on this GPU, or else recorded."""
     if not gpu.is_available():
         return bench.recorded("mistakes")
-    from attn_numba.bench import studies  # only a GPU has a use for it
-
-    suite, command = bench.SUITES["mistakes"], "attn bench --suite mistakes"
-    return studies.conduct("mistakes", suite, [], command, _BUDGET_SECONDS, lambda *_: None, lambda _: None)
+    return _conducted(bench.SUITES["mistakes"], "attn bench --suite mistakes")
 
 
 def mistake(run: Run, name: str) -> Display:
@@ -116,12 +113,15 @@ def _obstacle(versions: tuple[str, ...]) -> Exception | None:
 
 
 def _measured(versions: tuple[str, ...], peers: tuple[str, ...]) -> Run:
-    from attn_numba.bench.measure import implementations, runner
-
     point = _POINT_FOR_V0 if "v0" in versions else POINT
-    line_up = implementations.line_up(Suite((point,), versions, peers))
     command = f"attn bench --shape {'x'.join(map(str, point.shape))} --version {','.join(versions)}"
-    return runner.measure("ladder", [point], line_up, command, budget=_BUDGET_SECONDS)
+    return _conducted(Suite("ladder", (point,), versions, peers), command)
+
+
+def _conducted(suite: Suite, command: str) -> Run:
+    from attn_numba.bench import studies  # only a GPU has a use for it
+
+    return studies.conduct(suite, studies.Settings(command, _BUDGET_SECONDS))
 
 
 def _sentences(run: Run, pairs: list[tuple[str, str]]) -> Display:

@@ -81,7 +81,7 @@ def test_each_recorded_run_is_the_benchmarks_own_output_for_todays_suite(name):
         assert run.points == list(suite.points)
         assert run.kernels == [
             *suite.versions,
-            *(ablation.label for ablation in ABLATIONS if suite.tricks),
+            *(ablation.label for ablation in ABLATIONS if suite.study == "with_ablations"),
             *suite.peers,
         ]
     assert run.machine["command"].startswith(f"attn bench --suite {name}")

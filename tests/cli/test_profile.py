@@ -1,16 +1,18 @@
 import json
 import shutil
+from types import SimpleNamespace
 
 import pytest
 from typer.testing import CliRunner
 
 from attn_numba import gpu
 from attn_numba.bench import profile
-from attn_numba.bench.profile import card, measure, ncu
+from attn_numba.bench.profile import measure, ncu
+from attn_numba.cards import Card
 from attn_numba.cli import app
 from attn_numba.cli.errors import UsageError
 from attn_numba.device import UnavailableError
-from tests.course.workshops import KERNELS
+from tests.course.workshops import KERNELS, good_and_bad
 
 TINY = ("--shape", "1x2x16x32")
 
@@ -87,7 +89,7 @@ def test_forbidden_counters_leave_what_is_still_to_be_had(monkeypatch):
         raise ncu.NoCounters(ncu.refusal("==ERROR== ERR_NVGPUCTRPERM"))
 
     monkeypatch.setattr(gpu, "why_unavailable", lambda: None)
-    monkeypatch.setattr(card.Card, "here", lambda: card.Card("Tesla T4", (7, 5), 40))
+    monkeypatch.setattr(gpu, "Gpu", lambda: SimpleNamespace(card=Card("Tesla T4", (7, 5), 40)))
     monkeypatch.setattr(measure, "measure", forbidden)
     found = as_json("v1", "v8", *TINY)
     v1, v8 = found["versions"]
@@ -126,3 +128,17 @@ def test_on_a_gpu():
         ["online"],
     ], found
     assert all(version["total"]["ms"] > 0 for version in found["versions"])
+
+
+@pytest.mark.slow
+def test_each_file_is_judged_with_its_own_helper(no_gpu, tmp_path):
+    files = [f"--kernel={file}" for file in good_and_bad(tmp_path)]
+    assert [version["status"] for version in as_json(*files, *TINY, status=1)["versions"]] == ["ok", "wrong"]
+    assert [version["status"] for version in as_json(*files[::-1], *TINY, status=1)["versions"]] == ["wrong", "ok"]
+
+
+@pytest.mark.slow
+def test_a_problem_need_not_be_square(no_gpu):
+    found = as_json("v2", "--shape", "1x4x9x32", "--keys", 500, "--kv-heads", 2, "--causal")
+    assert (found["shape"], found["n_k"], found["kv_heads"]) == ([1, 4, 9, 32], 500, 2)
+    assert found["versions"][0]["total"]["blocks"] == 4 * 2

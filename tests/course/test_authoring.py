@@ -8,6 +8,7 @@ import pytest
 from attn_numba.course.authoring import Budget, Lesson, Mistake, host_case, kernel_case, normal
 from attn_numba.course.checker import Checker
 from attn_numba.course.finding import Overspend
+from attn_numba.course.task import Task
 from attn_numba.course.workspace.starters import blank_out
 from tests.course.workshops import edited, line_of, seen
 
@@ -127,3 +128,44 @@ def test_host_code_may_return_numbers_truth_values_and_words(simulate, expected)
 
 def test_a_bug_hunts_starter_does_not_mark_the_place():
     assert blank_out("a\n  # BEGIN FIX\n  # STARTER: wrong\n  right\n  # END FIX\nb") == "a\n  wrong\nb\n"
+
+
+def both(x):
+    return {"twice": 2 * x, "first": x[:1] + 1}
+
+
+def two_outputs(rng):
+    no_one = Mistake("one-forgotten", "The 1 is missing.", lambda x: both(x) | {"first": x[:1]})
+    for n in (5, 9):
+        yield kernel_case(f"length {n}", both, {"x": normal(rng, n)}, mistakes=[no_one], offset=1.0)
+
+
+TWO_OUTPUTS = """
+from numba import cuda, float32
+
+@cuda.jit
+def kernel(x, twice, first, offset):
+    i = cuda.threadIdx.x
+    twice[i] = x[i] + x[i]
+    if i == 0:
+        first[0] = x[0] + float32(offset)
+
+def two_outputs(x, twice, first, offset):
+    kernel[1, x.size](x, twice, first, offset)
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "found"),
+    [
+        ("", "", None),
+        ("x[i] + x[i]", "x[i]", ("wrong-result", "twice[0] is")),
+        (" + float32(offset)", "", ("one-forgotten", "first[0] is")),
+        ("i == 0", "i < 0", ("output-never-written", "first was never written")),
+        ("first[0] =", "first[0] = x[0] =", ("input-changed", "Only twice and first may be written to")),
+    ],
+)
+def test_a_case_may_have_several_outputs(simulate, old, new, found):
+    test_run = simulate(Task("two_outputs", two_outputs), TWO_OUTPUTS.replace(old, new), ".py")
+    assert (test_run.findings, test_run.cases_passed) == ([], 2) if found is None else seen(test_run) == found[0]
+    assert found is None or found[1] in test_run.findings[0].message

@@ -8,6 +8,7 @@ import pytest
 from attn_numba import ladder
 from attn_numba.course import EXERCISES
 from attn_numba.course.exercises.attention_task import ATTENTION
+from attn_numba.course.harness import outside_help
 from attn_numba.toolchain import read_source
 from tests.course.workshops import KERNELS, edited, line_of, seen, solution
 
@@ -72,7 +73,7 @@ ONLINE = read_source(KERNELS / "online.py")
 OWN = "online[(length, heads, batches), WARP](q, k, v, out, scale, causal)"
 IMPORTS = "\nimport attn_numba\nfrom attn_numba import ladder\nfrom attn_numba.sim.device import Simulator\n"
 API = "attn_numba.attention(*(x.copy_to_host() for x in (q, k, v)), scale=scale, causal=causal, device='cpu')"
-RUNG = "ladder.RUNGS['v0'].launch(Simulator(), q, k, v, out, scale, causal)"
+RUNG = "ladder.RUNGS['v0'].run(Simulator(), q, k, v, out, scale, causal)"
 
 
 @pytest.mark.slow
@@ -81,6 +82,48 @@ RUNG = "ladder.RUNGS['v0'].launch(Simulator(), q, k, v, out, scale, causal)"
 )
 def test_a_rung_of_the_package_is_not_an_answer(simulate, call):
     assert seen(simulate(SHORT_ATTENTION, edited(ONLINE, (OWN, call)) + IMPORTS, ".py")) == "borrowed-kernel"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", [name for name, rung in ladder.VERSIONS.items() if rung.source.suffix == ".py"])
+def test_no_version_of_the_package_is_an_answer(simulate, version):
+    arrays = "q, k, v, out = (x.simulated_array for x in (q, k, v, out))"
+    text = edited(ONLINE, (OWN, f"{arrays}; {RUNG}".replace("RUNGS['v0']", f"VERSIONS[{version!r}]"))) + IMPORTS
+    assert seen(simulate(SHORT_ATTENTION, text, ".py")) == "borrowed-kernel"
+
+
+FUSED = """
+import numpy as np
+from numba import cuda
+from attn_numba.kernels import fused4x4
+
+def attention(q, k, v, out, scale, causal):
+    batch, heads, length, dim = q.shape
+    {}
+    kernel[batch * heads * -(-length // 64), 256](q, k, v, out, np.float32(scale), causal)
+"""
+AS_A_DEVICE_FUNCTION = """inner = cuda.jit(device=True)(fused4x4.build(dim).py_func)
+    @cuda.jit
+    def kernel(q, k, v, out, scale, causal):
+        inner(q, k, v, out, scale, causal)"""
+AS_AN_EDITED_COPY = """from attn_numba.bench.variants import variant
+    kernel = variant("v0", "copy", []).launch.__globals__["naive_attention"][batch * heads * length, dim]
+    return kernel(q, k, v, out, np.float32(scale), causal)"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("making", ["kernel = fused4x4.build(dim)", AS_A_DEVICE_FUNCTION, AS_AN_EDITED_COPY], ids=len)
+def test_a_kernel_of_the_package_is_known_in_disguise(simulate, making):
+    assert seen(simulate(SHORT_ATTENTION, FUSED.format(making), ".py")) == "borrowed-kernel"
+
+
+@pytest.mark.slow
+def test_a_kernel_that_the_package_gains_later_is_known_too(simulate, tmp_path, monkeypatch):
+    monkeypatch.setattr(outside_help, "PACKAGE", package := tmp_path.resolve() / "package")
+    (package / "kernels/decode").mkdir(parents=True)
+    (package / "kernels/decode/split_keys.py").write_text(ONLINE)
+    monkeypatch.syspath_prepend(package / "kernels/decode")
+    assert seen(simulate(SHORT_ATTENTION, "from split_keys import attention", ".py")) == "borrowed-kernel"
 
 
 @pytest.mark.slow

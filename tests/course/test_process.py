@@ -10,7 +10,8 @@ import pytest
 from filelock import FileLock
 
 from attn_numba.course import EXERCISES
-from attn_numba.course.harness.process import OUTPUT_LIMIT, Job, run_job
+from attn_numba.course.harness.process import Job, run_job
+from attn_numba.course.harness.supervision import OUTPUT_LIMIT
 from tests.course.workshops import attn_command, before_launch, line_of, solution, write
 
 pytestmark = pytest.mark.slow

@@ -105,7 +105,6 @@ def test_a_neighbour_edited_within_the_second_is_read_afresh(simulate, tmp_path,
         (tmp_path / "my_sign.py").write_text(f"SIGN = {sign}")
         os.utime(tmp_path / "my_sign.py", (1e9, 1e9))
         assert [finding.kind for finding in simulate(ADD, text).findings] == kinds
-        del sys.modules["my_sign"]
 
 
 @pytest.mark.nvcc

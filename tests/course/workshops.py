@@ -57,6 +57,19 @@ def before_launch(*lines):
     return solution("scaled_add", (launch, "".join(f"    {line}\n" for line in lines) + launch))
 
 
+def good_and_bad(folder):
+    """Two attention files, each of which imports an impl.py of its own."""
+    online = read_source(KERNELS / "online.py")
+    for name, text in (
+        ("good/one.py", online),
+        ("bad/two.py", edited(online, ("out, scale, causal)\n", "out, 1.0, causal)\n"))),
+    ):
+        (folder / name).parent.mkdir()
+        (folder / name).write_text("from impl import attention\n")
+        (folder / name).with_name("impl.py").write_text(text)
+    return folder / "good/one.py", folder / "bad/two.py"
+
+
 def line_of(text, fragment):
     return text[: text.index(fragment)].count("\n") + 1
 

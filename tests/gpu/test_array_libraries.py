@@ -193,6 +193,28 @@ def test_a_repeated_call_follows_its_new_tensors(version, torch):
     assert reference() is None
 
 
+@pytest.mark.parametrize(("name", "dim", "scale"), [("unfused", 64, None), ("v6", 40, None), ("v8", 40, -0.2)])
+def test_several_kernels_and_their_workspace_are_repeated_too(name, dim, scale, torch, monkeypatch):
+    attention(*tensors(torch, 100, 130, dim), scale=scale, version=runnable(name))
+    monkeypatch.setattr(gpu.Gpu, "submit", lambda *args: pytest.fail("prepared again"))
+    for seed in (1, 2):
+        q, k, v = tensors(torch, 100, 130, dim, seed=seed)
+        before = torch.cuda.memory_allocated()
+        out = attention(q, k, v, scale=scale, version=name)
+        assert torch.cuda.memory_allocated() - before < 2 * out.nbytes  # the workspace has been given back
+        assert_tensors_right(out, q, k, v, scale)
+        torch.full((2**20,), torch.nan, device="cuda")
+
+
+def test_a_repeated_call_knows_which_tensor_is_misaligned(top, torch):
+    def shifted(x):
+        return torch.cat([x.new_zeros(1), x.ravel()])[1:].view(x.shape)
+
+    for which in (0, 1, 2, 0):
+        inputs = [shifted(x) if i == which else x for i, x in enumerate(tensors(torch, 100, 100, 64, seed=which))]
+        assert_tensors_right(attention(*inputs, version=top), *inputs)
+
+
 def test_threads_do_not_mix_their_calls(torch):
     problems = [tensors(torch, 100, 100, 64, seed=seed) for seed in range(8)]
     expected = [attention(*problem) for problem in problems]

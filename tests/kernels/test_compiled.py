@@ -3,14 +3,16 @@
 import functools
 import re
 
-import numpy as np
 import pytest
 
 from attn_numba import toolchain
-from attn_numba.device import SHARED_BYTES_PER_BLOCK
-from attn_numba.kernels import numba_internals, rehearsal, v7_registers, v8_hopper, wmma
+from attn_numba.bench import Point
+from attn_numba.cards import ARCHITECTURES as SMS
+from attn_numba.cards import nearest
+from attn_numba.kernels import numba_internals, v7_registers, v8_hopper, wmma
 from attn_numba.ladder import VERSIONS
 from attn_numba.sim.device import Simulator
+from attn_numba.sim.runtime.dry_run import dry_run
 
 pytestmark = [pytest.mark.slow, pytest.mark.nvcc, pytest.mark.numba_cuda]
 
@@ -18,8 +20,8 @@ ARCHITECTURES = [(7, 5), (8, 0), (8, 6), (8, 9), (9, 0)]
 
 
 @functools.cache
-def numba_ptx(version, dim, capability, dtype=np.float16):
-    kernels = rehearsal.kernels(VERSIONS[version].launch, dim, dtype)
+def numba_ptx(version, dim, capability, dtype="float16"):
+    kernels = dry_run(VERSIONS[version].launch, Point((1, 1, 1, dim), dtype=dtype).problem, nearest(capability)).kernels
     return [numba_internals.compile_ptx(kernel, args, capability) for kernel, args in kernels.items()]
 
 
@@ -37,7 +39,7 @@ def assert_has(ptx, *instructions):
 @pytest.mark.parametrize("capability", ARCHITECTURES)
 def test_scalar_rungs_fit_at_their_widest(version, capability):
     rung = VERSIONS[version]
-    for ptx in numba_ptx(version, rung.dims[-1], capability, np.dtype(rung.dtypes[-1]).type):
+    for ptx in numba_ptx(version, rung.dims[-1], capability, rung.dtypes[-1]):
         resources = usage(ptx, capability)
         assert resources.shared_bytes <= 48 * 1024  # the limit of static shared memory
         assert resources.stack_bytes == 0
@@ -69,12 +71,14 @@ def test_wmma_rungs(version, capability):
     for dim in wmma.DIMS:
         geometry = Simulator().geometry(wmma.kernel_for(source, version, dim))
         assert geometry[:2] == {"v3": (16, 32), "v4": (64, 128), "v5": (128, 256), "v6": (128, 256)}[version]
-        assert resources[f"{version}_{dim}"].shared_bytes + geometry.shared_bytes <= SHARED_BYTES_PER_BLOCK[capability]
+        assert (
+            resources[f"{version}_{dim}"].shared_bytes + geometry.shared_bytes <= SMS[capability].shared_bytes_per_block
+        )
 
 
 @pytest.mark.parametrize(
     ("capability", "dtype"),
-    [((8, 0), np.float16), ((8, 6), np.float16), ((8, 9), np.uint16), ((9, 0), np.float16), ((9, 0), np.uint16)],
+    [((8, 0), "float16"), ((8, 6), "float16"), ((8, 9), "bfloat16"), ((9, 0), "float16"), ((9, 0), "bfloat16")],
 )
 @pytest.mark.parametrize("dim", [64, 128])
 def test_v7_does_not_spill(dim, capability, dtype):
@@ -82,16 +86,16 @@ def test_v7_does_not_spill(dim, capability, dtype):
         assert_has(ptx, r"mma\.sync\.aligned\.m16n8k16", r"ldmatrix.*\.trans", r"cp\.async\.cg")
         resources = usage(ptx, capability)
         assert (resources.stack_bytes, resources.spill_bytes) == (0, 0)
-        assert resources.shared_bytes + tiling.shared_bytes <= SHARED_BYTES_PER_BLOCK[capability]
+        assert resources.shared_bytes + tiling.shared_bytes <= SMS[capability].shared_bytes_per_block
 
 
 @pytest.mark.parametrize(
-    ("dim", "dtype"), [(32, np.float16), (64, np.float16), (128, np.float16), (128, np.uint16), (256, np.float16)]
+    ("dim", "dtype"), [(32, "float16"), (64, "float16"), (128, "float16"), (128, "bfloat16"), (256, "float16")]
 )
 def test_v8_does_not_spill(dim, dtype):
-    for tiling, ptx in zip(v8_hopper.TILINGS[dim], numba_ptx("v8", dim, (9, 0), dtype), strict=True):
+    for tiling, ptx in zip(v8_hopper.tiling.TILINGS[dim], numba_ptx("v8", dim, (9, 0), dtype), strict=True):
         assert_has(ptx, r"wgmma\.mma_async", r"cp\.async\.bulk\.tensor", r"mbarrier\.try_wait", "setmaxnreg")
         assert len(re.findall(r"\.param \.align 64 \.b8 \w+\[128\]", ptx)) == 3  # the tensor maps, by value
         resources = usage(ptx, (9, 0))
         assert (resources.stack_bytes, resources.spill_bytes) == (0, 0)
-        assert resources.shared_bytes + tiling.shared_bytes <= SHARED_BYTES_PER_BLOCK[9, 0]
+        assert resources.shared_bytes + tiling.shared_bytes <= SMS[9, 0].shared_bytes_per_block

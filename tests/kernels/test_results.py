@@ -1,5 +1,7 @@
 """Every rung, from its real source, on the simulator with all its checks."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,6 +9,7 @@ from hypothesis import strategies as st
 
 from attn_numba import reference
 from attn_numba.ladder import VERSIONS
+from attn_numba.problem import Problem, Tensors
 from attn_numba.sim.device import Simulator
 from tests.inputs import HARD, TILES, assert_right, hard, random
 
@@ -17,12 +20,13 @@ EVERY = [
 ]
 
 
-def simulate(version, q, k, v, scale=None, causal=False, checks=True, gpu="H100"):
+def simulate(version, q, k, v, scale=None, causal=False, checks=True, gpu="H100", dtype=None):
     device, out = (
         Simulator(checks, gpu),
         np.full(q.shape, -1, np.int16).view(q.dtype) if q.itemsize == 2 else np.full_like(q, np.nan),
     )
-    VERSIONS[version].run(device, q, k, v, out, q.shape[3] ** -0.5 if scale is None else scale, causal)
+    problem = replace(Problem.of(q, k, v, scale, causal), dtype=dtype or q.dtype.name)
+    VERSIONS[version].execute(device, problem, Tensors(q, k, v, out))
     assert [finding for report in device.reports for finding in report.findings] == []  # not even advice
     return out
 
@@ -96,8 +100,8 @@ def test_float32_up_to_dim_512(version):
 @pytest.mark.parametrize(
     ("version", "dim"), [("v7", 32), ("v7", 64), ("v7", 128), ("v8", 32), ("v8", 64), ("v8", 128), ("v8", 256)]
 )
-def test_bfloat16_in_the_tallest_tiling_over_several_jobs(version, dim):
+def test_bfloat16_in_the_tallest_tiling_over_several_work_tiles(version, dim):
     q, k, v = (reference.rounded(array, "bfloat16") for array in random(380, 400, dim, heads=2, dtype=np.float32))
     bits = [(array.view(np.uint32) >> 16).astype(np.uint16) for array in (q, k, v)]
-    out = simulate(version, *bits, causal=True)
+    out = simulate(version, *bits, causal=True, dtype="bfloat16")
     assert_right((out.astype(np.uint32) << 16).view(np.float32), q, k, v, causal=True, precision="bfloat16")

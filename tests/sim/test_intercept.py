@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 from numba import cuda, float32
@@ -113,3 +115,43 @@ def test_install_does_not_take_launches_from_an_open_block(simulator, uninstall)
     install(force=True)
     double[1, 1](np.arange(1), np.arange(1))
     assert len(simulator.reports) == 1
+
+
+def numbas_own():
+    dispatcher = type(double)
+    return cuda.to_device, cuda.jit, dict(vars(dispatcher)).get("__getitem__"), dict(vars(dispatcher)).get("configure")
+
+
+@pytest.mark.parametrize("first_to_leave", [0, 1])
+def test_two_threads_each_get_their_own_launches_and_leave_numba_as_it_was(first_to_leave):
+    before, x = numbas_own(), np.ones(4)
+    with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
+        threads, blocks = (one, other), (intercepted(), intercepted())
+        simulators = [thread.submit(block.__enter__).result() for thread, block in zip(threads, blocks, strict=True)]
+        for number in (0, 0, 1, first_to_leave):
+            threads[number].submit(lambda: double[1, 4](x, np.empty(4))).result()
+        threads[first_to_leave].submit(blocks[first_to_leave].__exit__, None, None, None).result()
+        last = 1 - first_to_leave
+        threads[last].submit(lambda: double[1, 4](x, np.empty(4))).result()
+        threads[last].submit(blocks[last].__exit__, None, None, None).result()
+    assert [len(simulator.reports) for simulator in simulators] == [3, 2]
+    assert numbas_own() == before
+
+
+def test_a_thread_started_inside_a_block_launches_there(simulator):
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(lambda: double[1, 4](np.ones(4), np.empty(4))).result()
+    assert len(simulator.reports) == 1
+
+
+def test_many_threads_simulate_at_once():
+    def work(number):
+        x, out = np.full(300, number), np.zeros(300, int)
+        with intercepted() as simulator:
+            double[3, 128](x, out)
+        return set(out), [report.counters.global_store_requests for report in simulator.reports]
+
+    before = numbas_own()
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(work, range(64))) == [({2 * number}, [10]) for number in range(64)]
+    assert numbas_own() == before

@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from attn_numba import toolchain
 from attn_numba.device import UnavailableError
 from attn_numba.toolchain import cached
 from attn_numba.workshop import PACKAGE
@@ -67,3 +68,16 @@ def test_a_builder_that_is_killed_blocks_nobody():
         assert builder.stdout.readline() == "building\n"
         builder.kill()
     assert cached(["key"], lambda: b"whole").read_bytes() == b"whole"
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="a stock GPU image is Linux")
+@pytest.mark.parametrize("has_platformdirs", [True, False])
+def test_the_folder_is_the_same_on_an_image_that_lacks_platformdirs(tmp_path, monkeypatch, has_platformdirs):
+    if not has_platformdirs:
+        monkeypatch.setitem(sys.modules, "platformdirs", None)
+    monkeypatch.delenv("ATTN_CACHE_DIR", raising=False)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "chosen"))
+    assert toolchain.cache_dir() == tmp_path / "chosen/attn-numba"
+    monkeypatch.delenv("XDG_CACHE_HOME")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert toolchain.cache_dir() == tmp_path / ".cache/attn-numba"

@@ -5,8 +5,8 @@ from attn_numba.sim.device import Simulator
 from attn_numba.viz import layouts, timelines
 
 
-def words(card):
-    return [text.get_text() for text in (*card.texts, *card.axes[0].texts)]
+def words(picture):
+    return [text.get_text() for text in (*picture.texts, *picture.axes[0].texts)]
 
 
 def test_the_python_rungs_are_drawn_from_their_constants():

@@ -7,7 +7,7 @@ from attn_numba.viz import _recorded_counts, cpp, rungs
 
 def test_the_check_tells_right_from_wrong():
     assert repr(rungs.check("v2")).count("✓ right") == 3
-    assert repr(rungs.check(rungs.edited("v2", "row_sum *= shrink", "pass"))).count("✗ wrong") == 3
+    assert repr(rungs.check(rungs.edited("v2", "row_sum *= rescale", "pass"))).count("✗ wrong") == 3
 
 
 def test_the_simulator_stands_in_for_a_card_that_is_too_old(monkeypatch):

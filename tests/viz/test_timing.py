@@ -38,14 +38,15 @@ def test_a_card_that_cannot_run_a_rung_gets_the_recorded_run_and_the_reason(monk
 
 
 def test_a_card_that_can_is_measured_and_v0_gets_a_short_problem(monkeypatch):
-    from attn_numba.bench.measure import runner
+    from attn_numba.bench import studies
 
-    def measure(suite, points, implementations, command, budget):
-        assert points == [Point((1, 12, 512, 64))]
-        return replace(RUN, rows=[Row(one.name, points[0], "ok", ms=1.0) for one in implementations], recorded=False)
+    def measure(suite, implementations, settings, timed):
+        (point,) = suite.points
+        assert point == Point((1, 12, 512, 64))
+        return replace(RUN, rows=[Row(one.name, point, "ok", ms=1.0) for one in implementations], recorded=False)
 
     pretend_card(monkeypatch, "T4")
-    monkeypatch.setattr(runner, "measure", measure)
+    monkeypatch.setattr(studies, "measure", measure)
     shown = repr(timing.compare("v0", "v1"))
     assert shown.startswith("Measured on this machine's X1") and "length 512" in shown
 
@@ -75,5 +76,5 @@ def test_a_gpu_makes_the_mistakes_itself(monkeypatch):
 
     assert timing.mistakes() is RUN
     pretend_card(monkeypatch, "T4")
-    monkeypatch.setattr(studies, "_mistakes", lambda command, budget, progress: command)
+    monkeypatch.setattr(studies, "timing_mistakes", lambda suite, settings, own: settings.command)
     assert timing.mistakes() == "attn bench --suite mistakes"

@@ -10,11 +10,13 @@ from functools import partial
 import numpy as np
 from numba import cuda
 
+from attn_numba.bench import provenance
 from attn_numba.bench.measure import machine
 from attn_numba.bench.measure.implementations import CannotRun, Cpu, Implementation
 from attn_numba.bench.measure.timer import METHOD, ROUNDS, Timer, calls_per_burst
 from attn_numba.bench.measure.workload import Workload, to_host
 from attn_numba.bench.results import Point, Row, Run
+from attn_numba.bench.suites import Suite
 from attn_numba.gpu import CudaError, Gpu, driver, is_out_of_memory
 
 BUDGET_SECONDS = 15.0  # for one kernel at one point
@@ -27,6 +29,14 @@ _MEMORY_METHOD = (
     "The most bytes held during one checked call, as PyTorch's allocator counts them or, without PyTorch, as the "
     "driver's free memory falls."
 )
+
+
+@dataclass(frozen=True)
+class Settings:
+    command: str  # that makes the run again
+    budget: float = BUDGET_SECONDS
+    progress: Callable[[str, float], None] = lambda doing, share: None  # gets what is being done, and the share done
+    keep: Callable[[Run], None] = lambda run: None  # gets the run so far, after each point
 
 
 @dataclass
@@ -53,39 +63,26 @@ def stoppable(run: Run) -> Iterator[None]:
         run.stopped = str(error)
 
 
-def measure(
-    suite: str,
-    points: Sequence[Point],
-    implementations: Sequence[Implementation],
-    command: str,
-    budget: float = BUDGET_SECONDS,
-    progress: Callable[[str, float], None] = lambda doing, share: None,
-    keep: Callable[[Run], None] = lambda run: None,
-    timed: bool = True,
-) -> Run:
-    """`progress` gets what is being done and the share that is done. `keep` gets the run so far, after each point."""
+def measure(suite: Suite, implementations: Sequence[Implementation], settings: Settings, timed: bool = True) -> Run:
     device = Gpu()
     timer = Timer(device)
-    run = Run(suite, machine.describe(device, timer, command), METHOD if timed else _MEMORY_METHOD)
-    steps, total = itertools.count(), len(points) * (len(implementations) + 1)
+    run = Run(suite.name, machine.describe(device, timer, settings.command), METHOD if timed else _MEMORY_METHOD)
+    run.machine["digests"] = provenance.digests(one.name for one in implementations)
+    steps, total = itertools.count(), len(suite.points) * (len(implementations) + 1)
+
+    def progress(doing: str) -> None:
+        settings.progress(doing, next(steps) / total)
+
     with stoppable(run):
-        for point in points:
+        for point in suite.points:
             entries: list[_Candidate] = []
             try:
-                _measure_point(
-                    entries,
-                    point,
-                    implementations,
-                    timer,
-                    budget * 1e3,
-                    timed,
-                    lambda doing: progress(doing, next(steps) / total),
-                )
+                _measure_point(entries, point, implementations, timer, settings.budget * 1e3, timed, progress)
             finally:
                 run.rows += [
                     _with_times(entry.row, entry.samples) for entry in entries if entry.samples or not entry.rounds
                 ]
-            keep(replace(run, stopped="it was still running"))
+            settings.keep(replace(run, stopped="it was still running"))
     return run
 
 
@@ -169,13 +166,12 @@ def _cpu_times(cpu: Cpu, work: Workload, budget_ms: float) -> list[float]:
 
 def _too_slow(implementation: Implementation, point: Point, timer: Timer, budget_ms: float) -> float | None:
     """The milliseconds that a call would take, if shorter lengths show that the budget cannot hold it."""
-    batch, heads, length, dim = point.shape
     probe = _FIRST_PROBE
-    while probe < length:
-        work = Workload(point._replace(shape=(batch, heads, probe, dim)))
+    while probe < max(point.problem.n_q, point.problem.n_k):
+        work = Workload(point.cut_to(probe))
         implementation.test_run(work)  # compiles
         (ms,) = timer.burst(partial(implementation.call, work), 1, pause_ms=_SHORT_PAUSE_MS)
-        estimate = ms * (length / probe) ** 2
+        estimate = ms * point.problem.scores / work.problem.scores
         if estimate * _LEAST_RUNS <= budget_ms:
             break
         if ms > _TELLING_PROBE_MS:

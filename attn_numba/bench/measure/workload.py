@@ -34,11 +34,12 @@ class Workload:
     """q, k and v as PyTorch tensors, so that the peers get the very same ones, or else as Numba arrays."""
 
     def __init__(self, point: Point) -> None:
-        self.point = point
-        self.q, self.k, self.v = (self._random(seed) for seed in range(3))
+        self.point, self.problem = point, point.problem
+        shapes = self.problem.q_shape, self.problem.kv_shape, self.problem.kv_shape
+        self.q, self.k, self.v = (self._random(shape, seed) for seed, shape in enumerate(shapes))
 
-    def _random(self, seed: int) -> Any:
-        shape, dtype = self.point.shape, self.point.dtype
+    def _random(self, shape: tuple[int, ...], seed: int) -> Any:
+        dtype = self.problem.dtype
         if torch():
             generator = torch().Generator("cuda").manual_seed(seed)
             return torch().randn(shape, generator=generator, device="cuda", dtype=getattr(torch(), dtype))
@@ -60,7 +61,7 @@ class Workload:
 
     def with_peak_bytes(self, work: Callable[[], Result]) -> tuple[Result, int]:
         """What `work` returns, and the most memory in use during it, counting the inputs and nothing else before it."""
-        inputs = 3 * self.q.nbytes
+        inputs = self.q.nbytes + self.k.nbytes + self.v.nbytes
         if torch():
             before = torch().cuda.memory_allocated()
             torch().cuda.reset_peak_memory_stats()
@@ -73,13 +74,15 @@ class Workload:
         """All of it has to be finite. The tolerance rule gets the first, middle and last rows of three heads."""
         if not (out.isfinite().all() if hasattr(out, "isfinite") else np.isfinite(to_host(out)).all()):
             return reference.Verdict(math.nan, 0.0)
-        (batch, heads, length, _), causal, dtype = self.point
-        verdicts = []
-        for head in {(0, 0), (batch // 2, heads // 2), (batch - 1, heads - 1)}:
-            q, k, v, result = (to_host(array[head]) for array in (self.q, self.k, self.v, out))
+        problem, verdicts = self.problem, []
+        batches, heads, length, _ = problem.q_shape
+        for batch, head in {(0, 0), (batches // 2, heads // 2), (batches - 1, heads - 1)}:
+            q, result = (to_host(array[batch, head]) for array in (self.q, out))
+            k, v = (to_host(array[batch, head * problem.kv_heads // heads]) for array in (self.k, self.v))
             for end in {min(length, _SAMPLED_ROWS), length // 2 + 1, length}:
-                rows, keys = slice(max(0, end - _SAMPLED_ROWS), end), slice(end if causal else length)
-                verdicts.append(reference.judge(result[rows], q[rows], k[keys], v[keys], None, causal, dtype))
+                rows, keys = slice(max(0, end - _SAMPLED_ROWS), end), problem.key_range(end - 1)
+                sample = result[rows], q[rows], k[keys.start : keys.stop], v[keys.start : keys.stop]
+                verdicts.append(reference.judge(*sample, problem.scale, problem.causal, problem.dtype))
         return max(verdicts, key=lambda verdict: verdict.error / verdict.limit)
 
 

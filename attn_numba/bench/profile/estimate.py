@@ -1,44 +1,35 @@
 """What can be known without the GPU's counters: what the compiler says, and what the simulator counts."""
 
-import math
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from attn_numba import reference, toolchain
-from attn_numba.bench.profile.card import Card
+from attn_numba.bench import provenance
 from attn_numba.bench.profile.occupancy import occupancy, resident_blocks
 from attn_numba.bench.profile.results import Kernel, Profile, Version, short_names, wrong
 from attn_numba.bench.profile.subjects import Subject
 from attn_numba.bench.results import Point
-from attn_numba.device import CudaKernel, Dims, UnavailableError
+from attn_numba.cards import Card, nearest
+from attn_numba.device import CudaKernel, UnavailableError
 from attn_numba.kernels import numba_internals
-from attn_numba.ladder import Rung
+from attn_numba.problem import Tensors
 from attn_numba.sim.device import LaunchTooBig
-from attn_numba.sim.report import SECTOR_BYTES, Counters
-from attn_numba.sim.runtime import limits
 from attn_numba.sim.intercept import intercepted
+from attn_numba.sim.report import SECTOR_BYTES, Counters
+from attn_numba.sim.runtime.dry_run import PlannedLaunch, dry_run
 
 _SIMULATED_LENGTH = 128  # the most, with one head
 _SIMULATED_ELEMENTS = 128 * 128  # of q, so that a wide head has fewer rows
 
 
-class _Launch(NamedTuple):
-    kernel: Any
-    blocks: int
-    threads: int
-    args: tuple[Any, ...]
-    shared_bytes: int
-
-
 def estimate(subjects: Sequence[Subject], point: Point, card: Card, why: str, command: str) -> Profile:
     """Nothing runs on a GPU. `why` is the reason for going without its counters."""
-    _, _, length, dim = point.shape
-    small = point._replace(shape=(1, 1, min(length, _SIMULATED_LENGTH, max(1, _SIMULATED_ELEMENTS // dim)), dim))
-    machine = card.describe(command) | {"simulated_shape": list(small.shape)}
+    cut = point.cut_to(min(_SIMULATED_LENGTH, max(1, _SIMULATED_ELEMENTS // point.problem.dim)))
+    small = cut._replace(shape=(1, 1, *cut.shape[2:]), kv_heads=1)
+    machine = provenance.describe(card, command) | {"simulated_shape": list(small.shape)}
     versions = []
     for subject in subjects:
         try:
@@ -56,18 +47,19 @@ def estimate(subjects: Sequence[Subject], point: Point, card: Card, why: str, co
 
 
 def _version(subject: Subject, point: Point, small: Point, card: Card) -> Version:
-    with intercepted(gpu=_nearest_simulated(card)) as simulator:
+    with intercepted(gpu=nearest(card.capability).name) as simulator:
         rung = subject.load()
         if obstacle := rung.obstacle(point.problem, simulator):
             return Version(subject.name, "unsupported", str(obstacle))
         simulator.reports.clear()
-        q, k, v = np.random.default_rng(0).standard_normal((3, *small.shape)).astype(point.dtype)
+        rng, shapes = np.random.default_rng(0), (small.problem.q_shape, small.problem.kv_shape, small.problem.kv_shape)
+        q, k, v = (rng.standard_normal(shape).astype(point.dtype) for shape in shapes)
         out = np.full_like(q, np.nan)
-        rung.run(simulator, q, k, v, out, small.problem.scale, small.causal)
+        rung.execute(simulator, small.problem, Tensors(q, k, v, out))
     if not (verdict := reference.judge(out, q, k, v, causal=small.causal)).ok:
         return Version(subject.name, "wrong", wrong(verdict))
 
-    launches = _rehearse(rung, point, card)
+    launches = dry_run(rung.execute, point.problem, card).launches
     each = [{"blocks": float(launch.blocks), "threads": launch.threads} for launch in launches]
     notes = []
     if len(simulator.reports) == len(launches):
@@ -84,27 +76,7 @@ def _version(subject: Subject, point: Point, small: Point, card: Card) -> Versio
     return Version(subject.name, "ok", "; ".join(notes), list(map(Kernel, names, each)))
 
 
-def _nearest_simulated(card: Card) -> str:
-    older = [name for name, capability in limits.GPUS.items() if capability <= card.capability]
-    return max(older, key=limits.GPUS.__getitem__, default="T4")
-
-
-def _rehearse(rung: Rung, point: Point, card: Card) -> list[_Launch]:
-    """The launches that the rung would make at full size. None is run, so the arrays never take up memory."""
-    launches = []
-
-    def note(kernel: Any, grid: Dims, block: Dims, *args: Any, shared_bytes: int = 0) -> None:
-        blocks, threads = math.prod(limits.dim3("grid", grid)), math.prod(limits.dim3("block", block))
-        launches.append(_Launch(kernel, blocks, threads, args, shared_bytes))
-
-    with intercepted(gpu=_nearest_simulated(card)) as stand:
-        vars(stand).update(launch=note, empty=np.empty, multiprocessors=card.multiprocessors)
-        q, k, v, out = (np.empty(point.shape, point.dtype) for _ in range(4))
-        rung.run(stand, q, k, v, out, point.problem.scale, point.causal)
-    return launches
-
-
-def _compiled(launch: _Launch, card: Card) -> dict[str, float]:
+def _compiled(launch: PlannedLaunch, card: Card) -> dict[str, float]:
     if isinstance(launch.kernel, CudaKernel):
         ptx = toolchain.compile_ptx(launch.kernel.source, card.capability)
         used = toolchain.resources(ptx, card.capability)[launch.kernel.name]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from attn_numba.bench import provenance
 from attn_numba.bench.profile import ncu
 from attn_numba.bench.profile.figures import from_metrics
 from attn_numba.bench.profile.ncu_csv import KernelMetrics
@@ -35,6 +36,7 @@ def measure(subjects: Sequence[Subject], point: Point, command: str) -> Profile:
         machine, versions = _measure_group(program, group, point, command)
         found |= zip(group, versions, strict=True)
     machine["versions"]["ncu"] = ncu.version(program)
+    machine["digests"] = provenance.digests(subject.name for subject in subjects)
     return Profile(point, machine, [found[subject] for subject in subjects])
 
 

@@ -61,7 +61,7 @@ def table(profile: Profile, *wanted: str) -> _Shown:
     chosen = {"": [figure for name in wanted for figure in SECTIONS.get(name) or [FIGURES[name]]]}
     columns = profile.columns
     sections = _sections(columns, chosen if wanted else SECTIONS)
-    return _Shown(Text(_source(profile), "bold"), _SideBySide(columns, sections))
+    return _Shown(Text(profile.source, "bold"), _SideBySide(columns, sections))
 
 
 def render(profile: Profile) -> _Shown:
@@ -72,7 +72,7 @@ def render(profile: Profile) -> _Shown:
     for name, found in limits(profile).items():
         verdicts.add_row(Text(printable(name)), Text(found.text))
     return _Shown(
-        Text(_source(profile), "bold"),
+        Text(profile.source, "bold"),
         Text(printable("\n".join(_method(profile))) + "\n", "dim"),
         _SideBySide(profile.columns, _sections(profile.columns, SECTIONS)),
         *(Text(printable(note), "yellow") for note in _notes(profile)),
@@ -85,7 +85,7 @@ def markdown(profile: Profile) -> str:
         return f"| {' | '.join(map(for_markdown, cells))} |"
 
     columns = profile.columns
-    lines = [f"**{for_markdown(_source(profile))}**", ""]
+    lines = [f"**{for_markdown(profile.source)}**", ""]
     for paragraph in (*_method(profile), *_notes(profile)):
         lines += [for_markdown(paragraph), ""]
     for title, rows in _sections(columns, SECTIONS).items():
@@ -100,15 +100,6 @@ def markdown(profile: Profile) -> str:
 def to_json(profile: Profile) -> str:
     found = {name: limit._asdict() for name, limit in limits(profile).items()}
     return json.dumps(profile.to_dict() | {"limits": found}, indent=1, allow_nan=False)
-
-
-def _source(profile: Profile) -> str:
-    gpu = profile.machine["gpu"]
-    if profile.no_counters:
-        return f"{profile.point}, compiled for the {gpu} and not measured: {printable(profile.no_counters)}."
-    if profile.recorded:
-        return f"{profile.point}, recorded on an {gpu}, not measured on this machine."
-    return f"{profile.point}, measured on this machine's {gpu}."
 
 
 def _method(profile: Profile) -> Iterator[str]:

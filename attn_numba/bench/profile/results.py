@@ -8,8 +8,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from attn_numba.bench import provenance
 from attn_numba.bench.profile.figures import FIGURES, with_rates
 from attn_numba.bench.results import Point
+from attn_numba.escaping import printable
 from attn_numba.reference import Verdict
 
 FORMAT = 1
@@ -44,10 +46,25 @@ class Column(NamedTuple):
 @dataclass(frozen=True)
 class Profile:
     point: Point
-    machine: dict[str, Any]  # the GPU, the driver, versions, the date and the command
+    machine: dict[str, Any]  # the GPU, the driver, versions, the date, the command and the kernels' digests
     versions: list[Version]
     no_counters: str = ""  # why Nsight Compute measured nothing, if it did not
     recorded: bool = False  # shipped with the package, and not measured on this machine
+
+    @property
+    def stale(self) -> list[str]:
+        """Its versions that have changed since."""
+        return provenance.stale(self.machine, [version.name for version in self.versions])
+
+    @property
+    def source(self) -> str:
+        """Where the figures come from. It goes with every table and chart."""
+        gpu = self.machine["gpu"]
+        if self.no_counters:
+            return f"{self.point}, compiled for the {gpu} and not measured: {printable(self.no_counters)}."
+        if self.recorded:
+            return f"{self.point}, recorded on an {gpu}, not measured on this machine{provenance.warning(self.stale)}."
+        return f"{self.point}, measured on this machine's {gpu}."
 
     @property
     def columns(self) -> list[Column]:
@@ -94,7 +111,7 @@ class Profile:
 
         head = {"format": FORMAT, "recorded": self.recorded, "no_counters": self.no_counters, **self.point._asdict()}
         versions = [flat(version) for version in self.versions]
-        return {**head, "machine": self.machine, "versions": versions}
+        return {**head, "machine": self.machine, "stale": self.stale, "versions": versions}
 
     @classmethod
     def from_json(cls, text: str | bytes) -> "Profile":
@@ -107,8 +124,7 @@ class Profile:
             )
             for each in stored["versions"]
         ]
-        point = Point(tuple(stored["shape"]), stored["causal"], stored["dtype"])
-        return cls(point, stored["machine"], versions, stored["no_counters"], stored["recorded"])
+        return cls(Point.from_json(stored), stored["machine"], versions, stored["no_counters"], stored["recorded"])
 
 
 def short_names(symbols: list[str]) -> list[str]:

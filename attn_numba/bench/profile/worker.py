@@ -11,20 +11,21 @@ from typing import Any
 from numba import cuda
 
 from attn_numba import gpu
+from attn_numba.bench import provenance
 from attn_numba.bench.measure import workload
-from attn_numba.bench.profile.card import Card
 from attn_numba.bench.profile.results import wrong
 from attn_numba.bench.profile.subjects import Subject
 from attn_numba.bench.results import Point
 from attn_numba.gpu import driver
+from attn_numba.problem import Tensors
 
 
 def main(folder: Path) -> None:
     request = json.loads((folder / "request.json").read_bytes())
     _do_without_torch()
     device = gpu.Gpu()
-    outcome: dict[str, Any] = {"machine": Card.here().describe(request["command"]), "subjects": []}
-    point = Point(tuple(request["shape"]), request["causal"], request["dtype"])
+    outcome: dict[str, Any] = {"machine": provenance.describe(device.card, request["command"]), "subjects": []}
+    point = Point.from_json(request)
 
     def save() -> None:
         (folder / "outcome.json").write_text(json.dumps(outcome), encoding="utf-8")
@@ -58,7 +59,7 @@ def _profile(subject: Subject, point: Point, device: gpu.Gpu) -> dict[str, Any]:
 
     def run() -> list[gpu.PreparedLaunch]:
         device.launches = []
-        rung.run(device, work.q, work.k, work.v, out, point.problem.scale, point.causal)
+        rung.execute(device, point.problem, Tensors(work.q, work.k, work.v, out))
         cuda.synchronize()
         return device.launches
 

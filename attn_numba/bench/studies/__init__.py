@@ -1,60 +1,67 @@
-"""From a suite to a run."""
+"""From a suite to a run: the studies that suites name. `own` are the kernels of the user's files."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 from attn_numba import ladder
-from attn_numba.bench.measure import runner
 from attn_numba.bench.measure.implementations import Ours, line_up
+from attn_numba.bench.measure.runner import Settings, measure, stoppable
 from attn_numba.bench.measure.timer import Timer
 from attn_numba.bench.measure.workload import Workload
 from attn_numba.bench.results import Run
-from attn_numba.bench.studies import ceilings, mistakes
+from attn_numba.bench.studies import ablations, ceilings, mistakes
 from attn_numba.bench.suites import Suite
 from attn_numba.gpu import Gpu
 
+Rungs = Sequence[ladder.Rung]
 
-def conduct(
-    name: str,
-    suite: Suite,
-    own: Sequence[ladder.Rung],
-    command: str,
-    budget: float,
-    progress: Callable[[str, float], None],
-    keep: Callable[[Run], None],
-) -> Run:
-    """`progress` gets what is being done and the share that is done. `keep` gets the run so far, after each point."""
-    if name == "mistakes":
-        return _mistakes(command, budget, progress)
-    implementations = [*map(Ours, own), *line_up(suite)]
-    run = runner.measure(name, suite.points, implementations, command, budget, progress, keep, timed=name != "memory")
-    if name == "roofline" and not run.stopped:
-        progress("measuring the ceilings", 1)
-        device = Gpu()
-        with runner.stoppable(run):
+
+def conduct(suite: Suite, settings: Settings, own: Rungs = ()) -> Run:
+    return globals()[suite.study](suite, settings, own)
+
+
+def times(suite: Suite, settings: Settings, own: Rungs, timed: bool = True) -> Run:
+    return measure(suite, [*map(Ours, own), *line_up(suite)], settings, timed)
+
+
+peak_memory = partial(times, timed=False)
+
+
+def with_ablations(suite: Suite, settings: Settings, own: Rungs) -> Run:
+    return measure(suite, line_up(suite, ablations.compiled(suite, Gpu().card)), settings)
+
+
+def with_ceilings(suite: Suite, settings: Settings, own: Rungs) -> Run:
+    run, device = times(suite, settings, own), Gpu()
+    if not run.stopped:
+        settings.progress("measuring the ceilings", 1)
+        with stoppable(run):
             run.ceilings.update(ceilings.measure(device, Timer(device)))
     return run
 
 
-def _mistakes(command: str, budget: float, progress: Callable[[str, float], None]) -> Run:
+def timing_mistakes(suite: Suite, settings: Settings, own: Rungs) -> Run:
     """Each mistake's claim is a row, beside the row of the same kernel timed with care."""
-    run = runner.measure("mistakes", [], [], command)
-    with runner.stoppable(run):
+    quiet = Settings(settings.command, settings.budget)
+    run = measure(suite, [], quiet)
+    with stoppable(run):
         for number, (name, make, version, point) in enumerate(mistakes.MISTAKES):
-            progress(name, number / len(mistakes.MISTAKES))
-            implementation = Ours(ladder.choose(version, point.problem, Gpu()))
+            settings.progress(name, number / len(mistakes.MISTAKES))
+            ours = Ours(ladder.choose(version, point.problem, Gpu()))
             if not run.at(point):
-                careful = runner.measure("mistakes", [point], [implementation], command, budget)
+                careful = measure(suite._replace(points=(point,)), [ours], quiet)
                 if careful.stopped:
                     raise KeyboardInterrupt
                 run.rows += careful.rows
+                run.machine["digests"] |= careful.machine["digests"]
             if (honest := run.at(point)[0]).ms:
                 work = Workload(point)
-                implementation.call(work)
+                ours.call(work)
                 Gpu().synchronize()
-                claim = make(partial(implementation.call, work), work)
-                run.rows.append(
-                    replace(honest, kernel=name, ms=claim, spread=None, samples=0, note="timed wrongly on purpose")
+                claim = make(partial(ours.call, work), work)
+                wrongly = replace(
+                    honest, kernel=name, ms=claim, spread=None, samples=0, note="timed wrongly on purpose"
                 )
+                run.rows.append(wrongly)
     return run

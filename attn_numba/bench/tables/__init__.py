@@ -5,7 +5,9 @@ from collections.abc import Iterator
 from rich.console import Group
 from rich.text import Text
 
+from attn_numba.bench import provenance
 from attn_numba.bench.results import Change, Run, changes
+from attn_numba.bench.suites import suite_of
 from attn_numba.bench.tables import reports
 from attn_numba.bench.tables.cells import figure, new_table
 
@@ -15,7 +17,7 @@ def render(run: Run) -> Group:
     return Group(
         Text(f"{run.source}.", "bold"),
         Text(f"{run.facts}\n{run.machine['command']}\n", "dim"),
-        *reports.BY_SUITE.get(run.suite, reports.point_by_point)(run),
+        *getattr(reports, suite_of(run).report)(run),
         *_notes(run),
         Text(run.method, "dim"),
     )
@@ -39,6 +41,7 @@ def render_comparison(before: Run, after: Run) -> Group:
         table.add_row(Text(change.kernel), Text(change.point.brief), *_sides(change))
     heads = [
         Text(f"{label}: {'recorded' if run.recorded else 'measured'} on an {run.machine['gpu']}, {run.facts}")
+        + provenance.warning(run.stale)
         for label, run in (("Before", before), ("After", after))
     ]
     if before.machine["gpu"] != after.machine["gpu"]:

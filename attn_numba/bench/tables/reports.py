@@ -59,9 +59,11 @@ def against_rivals(run: Run) -> Parts:
         yield Text(f"{ours} against {rival}: geometric mean {mean:.3f}×, worst point {worst:.3f}×", "bold")
 
 
-def tricks(run: Run) -> Parts:
+def ablations(run: Run) -> Parts:
     headings = (f"{length:,}×{dim}\n{'causal' if causal else ''}" for (_, _, length, dim), causal, _ in run.points)
-    table = new_table("How many times as fast each trick makes its rung, by length × dim", "trick", *headings)
+    table = new_table(
+        "How many times as fast each optimisation makes its rung, by length × dim", "optimisation", *headings
+    )
     for label in run.kernels:
         version, _, ablation = label.partition(" without ")
         if ablation:
@@ -101,8 +103,8 @@ def roofline(run: Run) -> Parts:
 
 def gflops(run: Run) -> Parts:
     for point in run.points:
-        (batch, heads, length, _), rows = point.shape, run.at(point)
-        operations = point.problem.flops + 3 * batch * heads * length**2  # the softmax: subtract, exp and divide
+        rows = run.at(point)
+        operations = point.problem.flops + 3 * point.problem.scores  # the softmax: subtract, exp and divide
         table = new_table(
             f"{point}: {operations / 1e9:.2f} GFLOP", "kernel", "verified", "error", "ms", "GFLOP/s", "× the CPU"
         )
@@ -139,9 +141,3 @@ def _grid(run: Run, title: str, cell: Callable[[Row], str]) -> RenderableType:
         cells = {row.kernel: cell(row) if row.status == "ok" else row.status.replace("-", " ") for row in run.at(point)}
         table.add_row(point.brief, *map(cells.get, run.kernels))
     return table
-
-
-BY_SUITE: dict[str, Callable[[Run], Parts]] = {
-    "peers": against_rivals,
-    **{report.__name__: report for report in (tricks, sweep, memory, roofline, gflops, mistakes)},
-}

@@ -1,7 +1,6 @@
-"""The process in which one submitted file runs. It reports in lines that start with the request's token."""
+"""The process in which one submitted file runs."""
 
 import faulthandler
-import json
 import os
 import pickle
 import random
@@ -10,27 +9,24 @@ import signal
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+import psutil
 
 from attn_numba.classroom.sandbox.request import Request
 from attn_numba.course.finding import CheckFinding
-from attn_numba.course.harness.process import Job, WorkerStep
+from attn_numba.course.harness.process import Job
+from attn_numba.course.harness.supervision import WorkerStep, send
 
 _LARGEST_FILE = 64 << 20
 
 
 def attempt(request: Request, file: Path, stack_file: Path, replies: int) -> None:
-    def send(**message: Any) -> None:
-        pipe.write(f"\n{request.token}{json.dumps(message, default=int)}\n")
-        pipe.flush()
-
     def begin(step: WorkerStep) -> None:
-        send(step=step)
+        send(pipe, request.token, step=step)
         signal.setitimer(signal.ITIMER_PROF, step.limit)  # it counts processor time, so a busy machine costs nothing
 
-    pipe, stack = os.fdopen(replies, "w"), stack_file.open("w")
+    pipe, stack = os.fdopen(replies, "wb"), stack_file.open("w")
     faulthandler.enable(stack)
     faulthandler.register(signal.SIGPROF, stack, chain=True)  # write down the line, then die of the signal
     job = Job(pickle.loads(request.task), file, "gpu" if request.gpu else "cpu", request.seed)
@@ -43,7 +39,7 @@ def attempt(request: Request, file: Path, stack_file: Path, replies: int) -> Non
     if request.gpu:  # CUDA reserves more addresses than any limit could allow
         from attn_numba.classroom.sandbox.timing import time_answer
 
-        send(result=asdict(time_answer(job, begin)))
+        send(pipe, request.token, result=asdict(time_answer(job, begin)))
     else:
         from attn_numba.course.harness.runner import run_tests
 
@@ -52,14 +48,13 @@ def attempt(request: Request, file: Path, stack_file: Path, replies: int) -> Non
         if not granted and any("MemoryError" in finding.message for finding in test_run.findings):
             message = "It ran out of memory, but this machine allows a process less than the grader does."
             test_run.findings = [CheckFinding("unavailable", str(file), None, message)]
-        send(result=asdict(test_run))
+        send(pipe, request.token, result=asdict(test_run))
 
 
 def _limit_memory(more: int) -> bool:
-    statm = Path("/proc/self/statm")  # only Linux has this, and only Linux enforces the limit
-    if not statm.exists():
-        return False
-    return _limit(resource.RLIMIT_AS, int(statm.read_text().split()[0]) * resource.getpagesize() + more)
+    return psutil.LINUX and _limit(
+        resource.RLIMIT_AS, psutil.Process().memory_info().vms + more
+    )  # no other enforces it
 
 
 def _limit(kind: int, most: int) -> bool:

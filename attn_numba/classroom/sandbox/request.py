@@ -1,10 +1,7 @@
-"""What the grader asks of a supervisor, and what comes back."""
+"""What the grader asks of a sandbox."""
 
 import secrets
 from dataclasses import dataclass, field
-from typing import Any, Literal
-
-Excess = Literal["sleep", "disk", "processes"]
 
 
 @dataclass(frozen=True)
@@ -27,14 +24,3 @@ class Request:
     limits: Limits
     gpu: bool = False  # time it, instead of checking it
     token: str = field(default_factory=lambda: secrets.token_hex(16))  # starts each true message, as no print can
-
-
-@dataclass
-class Reply:
-    result: dict[str, Any] | None = None  # the fields of a Trial or a Timing. If there is none, the rest say why.
-    step: list[Any] | None = None  # the fields of the last Step that was begun
-    exit_status: int | None = None  # None if the supervisor stopped it
-    excess: Excess | None = None  # why it was stopped, unless by the clock
-    seconds: float = 0  # of processor time
-    line: int | None = None  # where it was when it died
-    output: str = ""

@@ -14,9 +14,15 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from attn_numba.classroom.sandbox.isolation import Isolation
-from attn_numba.classroom.sandbox.request import Reply, Request
-from attn_numba.course.finding import CheckFinding, TestRun
-from attn_numba.course.harness.process import PREPARATION_LIMIT, CancelledError, WorkerStep, end_process_tree
+from attn_numba.classroom.sandbox.request import Request
+from attn_numba.course.harness.supervision import (
+    PREPARATION_LIMIT,
+    CancelledError,
+    Cause,
+    Reply,
+    WorkerStep,
+    end_process_tree,
+)
 
 _START = "from attn_numba.classroom.sandbox.supervisor import main; main()"
 _LONGEST_REPLY = 4 << 20
@@ -58,7 +64,8 @@ class Session(ExitStack):
                 heard, last_sign = heard[-_LONGEST_REPLY:] + chunk, time.monotonic()
                 line, whole, _ = heard.partition(request.token.encode())[2].partition(b"\n")
                 if whole:
-                    return Reply(**json.loads(line))
+                    fields = json.loads(line)
+                    return Reply(**fields | {"step": WorkerStep(*fields["step"])})
             elif time.monotonic() > last_sign + PREPARATION_LIMIT:
                 raise SandboxError("it stopped answering.")
         raise CancelledError
@@ -91,35 +98,23 @@ def _started(isolation: Isolation) -> Iterator[subprocess.Popen[bytes]]:
                 supervisor.wait()
 
 
-def as_test_run(request: Request, reply: Reply) -> TestRun:
-    test_run = TestRun.from_json(reply.result) if reply.result else TestRun([why_unfinished(request, reply)])
-    test_run.output = reply.output
-    return test_run
-
-
-def why_unfinished(request: Request, reply: Reply) -> CheckFinding:
-    """Only what the file alone can have caused is held against it."""
-    step, status = WorkerStep(*reply.step or (PREPARATION_LIMIT, False)), reply.exit_status
+def cause(request: Request, reply: Reply) -> Cause | None:
+    """Of a missing result, unless it was a crash. Only what the file alone can have caused is held against it."""
+    limits, step, status = request.limits, reply.step, reply.exit_status
     if not step.runs_file:
-        kind, message = "checker-error", "The grader failed while getting ready. Try `attn doctor`."
-    elif reply.excess == "sleep":
-        kind, message = "time-limit", f"It was stopped after {step.limit:g} s of waiting, as in `time.sleep`."
-    elif reply.excess == "disk":
-        kind, message = "crash", f"It was stopped for writing more than {request.limits.disk >> 20} MiB of files."
-    elif reply.excess == "processes":
-        kind, message = "crash", f"It was stopped for running more than {request.limits.processes} processes."
-    elif status is None:
-        kind = "checker-error"
-        message = f"It was stopped after {step.limit * request.limits.patience:g} s by the clock, with processor time "
-        message += "to spare. Either it waits for something, or the machine was too busy."
-    elif status == -signal.SIGPROF or (status < 0 and reply.seconds > 0.9 * request.limits.total_seconds):
-        seconds = step.limit if status == -signal.SIGPROF else request.limits.total_seconds
-        kind = "time-limit"
-        message = f"It was stopped after {seconds:g} s of processor time. Look for a loop that never ends."
-    elif -status in [signal.Signals[name].value for name in _FROM_OUTSIDE]:
-        kind, message = "checker-error", f"It was ended from outside ({signal.Signals(-status).name})."
-    elif status < 0:
-        kind, message = "crash", f"The process was ended by a signal: {signal.strsignal(-status)}."
-    else:
-        kind, message = "crash", f"The process exited, with status {status}, before the check was over."
-    return CheckFinding(kind, request.name, reply.line, message, case=step.case)
+        return "checker-error", "The grader failed while getting ready. Try `attn doctor`."
+    if reply.excess == "sleep":
+        return "time-limit", f"It was stopped after {step.limit:g} s of waiting, as in `time.sleep`."
+    if reply.excess == "disk":
+        return "crash", f"It was stopped for writing more than {limits.disk >> 20} MiB of files."
+    if reply.excess == "processes":
+        return "crash", f"It was stopped for running more than {limits.processes} processes."
+    if status is None:
+        message = f"It was stopped after {step.limit * limits.patience:g} s by the clock, with processor time to spare."
+        return "checker-error", f"{message} Either it waits for something, or the machine was too busy."
+    if status == -signal.SIGPROF or (status < 0 and reply.seconds > 0.9 * limits.total_seconds):
+        seconds = step.limit if status == -signal.SIGPROF else limits.total_seconds
+        return "time-limit", f"It was stopped after {seconds:g} s of processor time. Look for a loop that never ends."
+    if -status in [signal.Signals[name].value for name in _FROM_OUTSIDE]:
+        return "checker-error", f"It was ended from outside ({signal.Signals(-status).name})."
+    return None

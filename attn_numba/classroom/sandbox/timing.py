@@ -10,7 +10,8 @@ from attn_numba.bench.measure.timer import Timer, calls_per_burst
 from attn_numba.classroom.marks import Timing
 from attn_numba.course.harness import answer, attribution, diagnosis
 from attn_numba.course.harness.devices import Harness, open_harness
-from attn_numba.course.harness.process import PREPARATION_LIMIT, Job, WorkerStep
+from attn_numba.course.harness.process import Job
+from attn_numba.course.harness.supervision import PREPARATION_LIMIT, WorkerStep
 from attn_numba.course.task import Case
 
 CAPSTONE_SHAPE = (2, 8, 1024, 64)
@@ -45,12 +46,13 @@ def _time(job: Job, harness: Harness, case: Case) -> float | None:
     call(case, arguments)  # compiles it
     timer, count = Timer(harness.device), 1
     times: list[float] = []
-    for _ in range(_ROUNDS):  # each must fill a new `out`, so that doing nothing is no way to win
+    for _ in range(_ROUNDS):  # each must fill new outputs, so that doing nothing is no way to win
         harness.take_reports()
-        arguments[list(case.arguments).index("out")] = harness.place("out", case.arguments["out"])
+        for name in case.outputs:
+            arguments[list(case.arguments).index(name)] = harness.place(name, case.arguments[name])
         times += timer.burst(lambda: call(case, arguments), count)
         harness.take_reports()
-        if diagnosis.wrong_elements(harness.fetch("out"), case).any():
+        if any(diagnosis.wrong_outputs(case, harness.fetch)):
             return None
         count = calls_per_burst(max(times[-1], 1e-3))
     return median(times)

@@ -12,7 +12,7 @@ from attn_numba.course.task import Case, Task
 from attn_numba.device import CudaKernel, Device
 from attn_numba.gpu.parameters import declared_types
 from attn_numba.toolchain import compile_cubin, compile_ptx
-from attn_numba.toolchain.python_file import import_file
+from attn_numba.toolchain.python_file import UserFile
 
 Answer = Callable[[Case, list[Any]], Any]
 """Takes a case, and its arguments with the arrays on the device."""
@@ -24,7 +24,8 @@ class InterfaceError(Exception):
 
 def load_python(task: Task, file: Path, parameters: list[str], cell: bytes | None = None) -> Answer:
     wanted = f"{task.function}({', '.join(parameters)})"
-    function = cells.unpack(cell) if cell else getattr(import_file(file), task.function, None)
+    loaded = None if cell else UserFile(file)
+    function = getattr(loaded.module, task.function, None) if loaded else cells.unpack(cell or b"")
     if not callable(function):
         raise InterfaceError(f"The file must define the function {wanted}, which launches its kernels.")
     if hasattr(function, "py_func"):
@@ -36,7 +37,8 @@ def load_python(task: Task, file: Path, parameters: list[str], cell: bytes | Non
     except TypeError:
         found = f"{task.function}{inspect.signature(function)}"
         raise InterfaceError(f"The checker calls {wanted}, but the file defines {found}.") from None
-    return lambda case, arguments: function(*arguments)
+    call = loaded.imports()(function) if loaded else function
+    return lambda case, arguments: call(*arguments)
 
 
 def load_cuda_kernel(task: Task, file: Path, device: Device, example: Case) -> Answer:

@@ -2,7 +2,7 @@
 
 import linecache
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -43,6 +43,10 @@ def wrong_elements(out: np.ndarray, case: Case) -> np.ndarray:
         return np.asarray(~(np.abs(out - case.exact) <= _limit(out, case)))
 
 
+def wrong_outputs(case: Case, fetch: Callable[[str], np.ndarray]) -> Iterator[str]:
+    return (name for name, output in case.outputs.items() if wrong_elements(fetch(name), output).any())
+
+
 def diagnose(
     file: Path, case: Case, out: np.ndarray, name: str = "out", first_case: bool = False
 ) -> CheckFinding | None:
@@ -54,7 +58,7 @@ def diagnose(
     if not (first_case and blank.all()) and (mistake := _matching(case, out)):
         return named(finding, mistake.name, mistake.message)
     if blank.any():
-        return named(finding, *_left_blank(blank))
+        return named(finding, *_left_blank(name, blank))
     if out.dtype.kind == "f" and np.isnan(out).any():
         causes = "Arithmetic gives NaN for 0 / 0, inf / inf, inf - inf and 0 * inf."
         return replace(finding, message=f"{finding.message} {causes}")
@@ -114,12 +118,12 @@ def _alike(case: Case, out: np.ndarray, theirs: np.ndarray) -> bool:
     return bool(np.abs(ours - theirs[finite]).max(initial=0) <= max(_limit(out, case), _LIKENESS * distance))
 
 
-def _left_blank(blank: np.ndarray) -> tuple[str, str]:
-    adding = "Adding to out does not count, since it does not start at zero."
+def _left_blank(name: str, blank: np.ndarray) -> tuple[str, str]:
+    adding = f"Adding to {name} does not count, since it does not start at zero."
     if blank.all():
-        return NEVER_WRITTEN, f"out was never written: it still holds the NaN that it started with. {adding}"
+        return NEVER_WRITTEN, f"{name} was never written: it still holds the NaN that it started with. {adding}"
     return "output-partly-written", (
-        f"Part of the output was never written: {_region('out', blank)} still holds the NaN that it started with. "
+        f"Part of the output was never written: {_region(name, blank)} still holds the NaN that it started with. "
         "Does the grid cover the last, partial block, and does every guard let the last element through?"
     )
 

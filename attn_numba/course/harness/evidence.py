@@ -19,10 +19,11 @@ def gather(runner: Runner, outcome: Outcome, finding: CheckFinding | None) -> di
             costs[line] = costs.get(line, Counters()) + counters
     evidence: dict[str, Any] = {
         "case": outcome.case.title,
+        "output": outcome.name,
         "costs": [[*line, {name: int(count) for name, count in asdict(one).items()}] for line, one in costs.items()],
     }
     if finding and finding.kind == "wrong-result":
-        wrong = diagnosis.wrong_elements(outcome.out, outcome.case)
+        wrong = diagnosis.wrong_elements(outcome.out, outcome.case.outputs[outcome.name])
         evidence["errors"] = (wrong.astype(np.int8) + diagnosis.unwritten(outcome.out)).tolist()  # 2 is never written
     if finding and finding.budget and finding.line:
         accesses = _accesses(runner, outcome, Line(finding.file, finding.line))

@@ -23,6 +23,7 @@ class Outcome:
     """Of one case."""
 
     case: Case
+    name: str  # of the first output that is wrong, or else of the first
     out: np.ndarray
     reports: list[Report]
     faults: list[CheckFinding] = field(default_factory=list)
@@ -40,11 +41,12 @@ class Runner:
     def run(self, case: Case, first: bool = False) -> Outcome:
         watch = self._watch()
         launches = self._call(case, watch)
-        outcome = Outcome(case, self.harness.fetch("out"), launches or [])
+        name = next(diagnosis.wrong_outputs(case, self.harness.fetch), next(iter(case.outputs)))
+        outcome = Outcome(case, name, self.harness.fetch(name), launches or [])
         for found in (found for report in outcome.reports for found in report.findings):
             (outcome.advice if found.advice else outcome.faults).append(attribution.from_simulator(found))
 
-        wrong = next(self._judge(case, first), None)
+        wrong = next(self._judge(outcome, first), None)
         help_taken = watch and watch.help_taken
         if outcome.faults:
             outcome.right_by_luck = not wrong and all(report.finished for report in outcome.reports)
@@ -74,7 +76,7 @@ class Runner:
         )
 
     def _call(self, case: Case, watch: HelpMonitor | None) -> list[Report] | None:
-        values = {**case.arguments, "out": diagnosis.blank_like(case.arguments["out"])}
+        values = case.arguments | {name: diagnosis.blank_like(case.arguments[name]) for name in case.outputs}
         arguments = [
             self.harness.place(name, one) if isinstance(one, np.ndarray) else one for name, one in values.items()
         ]
@@ -87,17 +89,19 @@ class Runner:
     def _is_right_unaided(self, case: Case) -> bool:
         with suppress(Exception), redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
             self._call(case, self._watch(withhold=True))  # the file's own test of its result may well object
-        return not diagnosis.wrong_elements(self.harness.fetch("out"), case).any()
+        return not any(diagnosis.wrong_outputs(case, self.harness.fetch))
 
-    def _judge(self, case: Case, first: bool) -> Iterator[CheckFinding]:
+    def _judge(self, outcome: Outcome, first: bool) -> Iterator[CheckFinding]:
         """What is wrong with the arrays after the call, causes before effects."""
-        file = str(self.file)
-        for name, before in case.arguments.items():
+        file, outputs = str(self.file), outcome.case.outputs
+        for name, before in outcome.case.arguments.items():
             if not isinstance(before, np.ndarray):
                 continue
             if self.harness.overrun(name):
                 yield CheckFinding("out-of-bounds", file, None, f"Memory just outside {name} was written to.")
-            if name != "out" and self.harness.fetch(name).tobytes() != before.tobytes():
-                yield CheckFinding("input-changed", file, None, f"{name} was changed. Only out may be written to.")
-        if wrong := diagnosis.diagnose(self.file, case, self.harness.fetch("out"), first_case=first):
+            if name not in outputs and self.harness.fetch(name).tobytes() != before.tobytes():
+                yield CheckFinding(
+                    "input-changed", file, None, f"{name} was changed. Only {' and '.join(outputs)} may be written to."
+                )
+        if wrong := diagnosis.diagnose(self.file, outputs[outcome.name], outcome.out, outcome.name, first):
             yield wrong

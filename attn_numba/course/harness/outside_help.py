@@ -4,7 +4,6 @@ Host code may look at device arrays, or call a rung, to print or to compare. So 
 case a second run, in which the host reads only NaN and the rungs refuse to start. The result must still be right.
 """
 
-import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -27,7 +26,8 @@ _MESSAGES = {
     "but the arithmetic has to happen in your kernels.",
     "borrowed-kernel": "The result comes from one of the package's own rungs. It has to come from a kernel of yours.",
 }
-_RUNG = re.compile(r"v\d_|unfused")
+# What anyone's kernel may be built from. All else in the package counts as a kernel of ours, whenever it was added.
+_BUILDING_BLOCKS = ("kernels/ptx/*.py", "kernels/common.py", "kernels/fragments.py", "kernels/schedule.py", "*.cuh")
 
 
 class HelpMonitor:
@@ -88,7 +88,7 @@ class HelpMonitor:
 
     def _check_owner(self, kernel: Any) -> None:
         code = getattr(getattr(kernel, "py_func", kernel), "__code__", None)
-        if _is_rung(code.co_filename if code else str(getattr(kernel, "source", "")), self._file):
+        if _is_ours(code.co_filename if code else str(getattr(kernel, "source", "")), self._file):
             self._note("borrowed-kernel")
             if self._withhold:
                 raise RuntimeError("The package's rungs are withheld")
@@ -98,14 +98,17 @@ def wrapped_rung(file: Path, reports: list[Report]) -> CheckFinding | None:
     """A kernel that does no arithmetic of its own, and only includes or calls a rung's."""
     costs = [(line.file, cost) for report in reports for line, cost in report.counters_by_line.items()]
     works = any(cost.arithmetic and attribution.is_learners(name, file) for name, cost in costs)
-    if not works and any(_is_rung(name, file) for name in {name for name, _ in costs}):
+    ours = {Path(name) for name, _ in costs if _is_ours(name, file)}
+    if not works and not all(any(map(path.match, _BUILDING_BLOCKS)) for path in ours):
         return CheckFinding("borrowed-kernel", str(file), None, _MESSAGES["borrowed-kernel"])
     return None
 
 
-def _is_rung(name: str, file: Path) -> bool:
-    path, kernels = Path(name), PACKAGE / "kernels"
-    return path != file and path.is_relative_to(kernels) and any(map(_RUNG.match, path.relative_to(kernels).parts))
+def _is_ours(name: str, file: Path) -> bool:
+    """In the package, or in an edited copy of its kernels."""
+    path = Path(name).resolve()
+    in_a_variant = any(part.startswith("attn_numba.kernels.") for part in path.parts)
+    return path != file and (path.is_relative_to(PACKAGE) or in_a_variant)
 
 
 def _spoilt(array: np.ndarray) -> np.ndarray:

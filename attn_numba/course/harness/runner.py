@@ -11,7 +11,8 @@ from attn_numba.course.harness import answer, attribution, diagnosis, evidence
 from attn_numba.course.harness.devices import Harness, open_harness
 from attn_numba.course.harness.host_cases import run_host_case
 from attn_numba.course.harness.kernel_cases import Outcome, Runner
-from attn_numba.course.harness.process import PREPARATION_LIMIT, Job, WorkerStep
+from attn_numba.course.harness.process import Job
+from attn_numba.course.harness.supervision import PREPARATION_LIMIT, WorkerStep
 from attn_numba.course.task import Case
 
 

@@ -1,26 +1,21 @@
 """The other end of process.py: the process in which a learner's file runs."""
 
 import faulthandler
-import json
 import os
 import pickle
 import sys
 import threading
 from dataclasses import asdict
-from typing import IO, Any
+from typing import IO
 
-from attn_numba.course.harness.process import WorkerStep, end_process_tree
+from attn_numba.course.harness.supervision import WorkerStep, end_process_tree, send
 
 
 def main() -> None:
     requests, replies = _take_standard_streams()
-    job, stack_file = pickle.load(requests)
+    job, stack_file, token = pickle.load(requests)
     threading.Thread(target=_end_with_parent, args=[requests.fileno()], daemon=True).start()
     sys.argv = [str(job.file)]
-
-    def send(**message: Any) -> None:
-        replies.write(json.dumps(message, default=int).encode() + b"\n")
-        replies.flush()
 
     with stack_file.open("w") as stack:
         alarms: list[threading.Timer] = []
@@ -31,12 +26,12 @@ def main() -> None:
                 alarms.pop().cancel()
             alarms.append(threading.Timer(step.limit, faulthandler.dump_traceback, [stack]))
             alarms[0].start()
-            send(step=step)
+            send(replies, token, step=step)
 
         faulthandler.enable(stack)
         from attn_numba.course.harness.runner import run_tests  # late, so that whatever its imports print is output
 
-        send(test_run=asdict(run_tests(job, begin)))
+        send(replies, token, result=asdict(run_tests(job, begin)))
         threading.Event().wait()  # to be ended from outside, together with any process that the file left running
 
 
@@ -45,7 +40,6 @@ def _take_standard_streams() -> tuple[IO[bytes], IO[bytes]]:
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
-    replies.write(b"\n")  # ends any line that was printed during start-up
     return requests, replies
 
 

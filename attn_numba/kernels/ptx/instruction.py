@@ -14,6 +14,7 @@ from functools import wraps
 from string import Template
 from typing import Annotated, Any, Literal, TypeAlias, TypeVar, cast, get_args, get_origin, get_type_hints
 
+from attn_numba.dtypes import ELEMENT_TYPES
 from attn_numba.kernels import numba_internals
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -42,7 +43,7 @@ Address: TypeAlias = Annotated[Any, Operand("u64", "address")]
 Floats: TypeAlias = Annotated[Any, Operand("f32", "array")]
 Words: TypeAlias = Annotated[Any, Operand("u32", "array")]
 
-_TYPE_SUFFIXES = {"float16": "f16", "bfloat16": "bf16"}
+_TYPE_SUFFIXES = {name: element.ptx for name, element in ELEMENT_TYPES.items() if element.bytes == 2}
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""The producer: one thread that picks the block's jobs and orders their tiles, as far ahead as the rings allow."""
+"""The producer: one thread that picks the block's work and orders its tiles, as far ahead as the rings allow."""
 
 from collections.abc import Callable
 
@@ -7,21 +7,22 @@ from numba import cuda, int32
 from attn_numba.device import Array
 from attn_numba.kernels import ptx
 from attn_numba.kernels.common import inlined
+from attn_numba.kernels.options import Options
 from attn_numba.kernels.ptx import TensorMap
-from attn_numba.kernels.schedule import Schedule, find_job, kv_head
+from attn_numba.kernels.schedule import Schedule, find_work_tile, kv_head
 from attn_numba.kernels.v8_hopper import ring
 from attn_numba.kernels.v8_hopper.ring import Ring
 from attn_numba.kernels.v8_hopper.tiling import Tiling
 
 
 @inlined
-def job_number(turn: int) -> int:
-    """Jobs are dealt to the blocks from left to right and then back, so that no block always gets the longest."""
+def work_number(turn: int, options: Options) -> int:
+    """Work tiles are dealt to the blocks from left to right and then back, so that none always gets the longest."""
     block, blocks = cuda.blockIdx.x, cuda.gridDim.x
-    return int32(turn * blocks + (blocks - 1 - block if turn & 1 else block))
+    return int32(turn * blocks + (blocks - 1 - block if options.back_and_forth and turn & 1 else block))
 
 
-def build(tiling: Tiling) -> Callable[..., None]:
+def build(tiling: Tiling, options: Options) -> Callable[..., None]:
     rows, keys, columns = tiling.rows, tiling.keys, tiling.panel_columns
     panels = tiling.dim // columns
 
@@ -34,29 +35,29 @@ def build(tiling: Tiling) -> Callable[..., None]:
             ptx.tma_load(target, source, batch, head, row, panel * columns, barrier)
 
     @inlined
-    def produce(maps: tuple[TensorMap, ...], rings: tuple[Ring, ...], jobs: Array, schedule: Schedule) -> None:
+    def produce(maps: tuple[TensorMap, ...], rings: tuple[Ring, ...], inbox: Array, schedule: Schedule) -> None:
         (q, k, v), (q_ring, k_ring, v_ring) = maps, rings
         turn = n = int32(0)
-        while job_number(turn) < schedule.jobs:
-            job = find_job(schedule, job_number(turn), rows)
-            head = kv_head(schedule, job)
+        while work_number(turn, options) < schedule.work_tiles:
+            work = find_work_tile(schedule, work_number(turn, options), rows, options)
+            head = kv_head(schedule, work)
 
             ring.wait_until_free(q_ring, turn)
-            for field in range(len(job)):  # a job's description travels with its Q
-                jobs[ring.stage(q_ring, turn), field] = job[field]
-            fill(q_ring, turn, q, job.batch, job.head, job.first_row)
+            for field in range(len(work)):  # a work tile's description travels with its Q
+                inbox[ring.stage(q_ring, turn), field] = work[field]
+            fill(q_ring, turn, q, work.batch, work.head, work.first_row)
 
-            for start in range(int32(0), job.n_keys, int32(keys)):
+            for start in range(work.first_key, work.end_key, int32(keys)):
                 ring.wait_until_free(k_ring, n)
-                fill(k_ring, n, k, job.batch, head, start)
+                fill(k_ring, n, k, work.batch, head, start)
                 ring.wait_until_free(v_ring, n)
-                fill(v_ring, n, v, job.batch, head, start)
+                fill(v_ring, n, v, work.batch, head, start)
                 n = int32(n + 1)
             turn = int32(turn + 1)
 
         ring.wait_until_free(q_ring, turn)
-        for field in range(jobs.shape[1]):  # a job with no keys means that there are no more
-            jobs[ring.stage(q_ring, turn), field] = 0
+        for field in range(inbox.shape[1]):  # a work tile with no keys means that there are no more
+            inbox[ring.stage(q_ring, turn), field] = 0
         ptx.mbarrier_arrive(ring.full_barrier(q_ring, turn))
 
     return produce

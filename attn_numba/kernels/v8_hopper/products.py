@@ -7,6 +7,7 @@ from attn_numba.device import Array
 from attn_numba.kernels import fragments, ptx
 from attn_numba.kernels.common import inlined
 from attn_numba.kernels.fragments import ELEMENT_BYTES
+from attn_numba.kernels.options import Options
 from attn_numba.kernels.v8_hopper import ring
 from attn_numba.kernels.v8_hopper.ring import Ring
 from attn_numba.kernels.v8_hopper.tiling import GROUP_ROWS, Tiling
@@ -25,13 +26,13 @@ class Products(NamedTuple):
     pass_turn: Callable[..., None]
 
 
-def build(tiling: Tiling, dtype: str) -> Products:
+def build(tiling: Tiling, dtype: str, options: Options) -> Products:
     dim, keys, columns = tiling.dim, tiling.keys, tiling.panel_columns
-    groups, ping_pong = tiling.groups, tiling.ping_pong
+    groups, ping_pong = tiling.groups, options.ping_pong
     row_bytes = columns * ELEMENT_BYTES
     q_panel, kv_panel = tiling.rows * row_bytes, keys * row_bytes
     multiply_keys, multiply_values = ptx.wgmma_shared(keys, dtype), ptx.wgmma_registers(dim, dtype)
-    pin_scores, pin_total, pin_weights = ptx.pin(keys // 2), ptx.pin(dim // 2), ptx.pin(keys // 4, "uint32")
+    pin_scores, pin_acc, pin_weights = ptx.pin(keys // 2), ptx.pin(dim // 2), ptx.pin(keys // 4, "uint32")
 
     @inlined
     def start_scores(scores: Array, q_tile: int, group: int, k_tile: int) -> None:
@@ -52,21 +53,21 @@ def build(tiling: Tiling, dtype: str) -> Products:
         ring.release(k_ring, n)
 
     @inlined
-    def start_output(total: Array, weights: Array, v_tile: int) -> None:
-        """total += P V"""
+    def start_output(acc: Array, weights: Array, v_tile: int) -> None:
+        """acc += P V"""
         b = ptx.matrix_descriptor(v_tile, row_bytes, kv_panel)
-        pin_total(total)
+        pin_acc(acc)
         pin_weights(weights)
         ptx.wgmma_fence()
         for step in range(keys // STEP):
-            multiply_values(total, fragments.get(weights[step]), ptx.advance(b, step * STEP * row_bytes), True)
+            multiply_values(acc, fragments.get(weights[step]), ptx.advance(b, step * STEP * row_bytes), True)
         ptx.wgmma_commit()
 
     @inlined
-    def finish_output(total: Array, weights: Array, v_ring: Ring, n: int) -> None:
+    def finish_output(acc: Array, weights: Array, v_ring: Ring, n: int) -> None:
         """Wait for the product with tile `n` of V."""
         ptx.wgmma_wait_all()
-        pin_total(total)
+        pin_acc(acc)
         pin_weights(weights)
         ring.release(v_ring, n)
 

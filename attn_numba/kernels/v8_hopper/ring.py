@@ -1,4 +1,4 @@
-"""A ring of tiles in shared memory, which the producer fills and the consumers empty.
+"""A multi-stage pipeline: a ring of tiles in shared memory, which the producer fills and the consumers empty.
 
 Tiles are numbered 0, 1, 2, ... for the whole life of a block. Tile `n` goes to stage `n % stages`, in lap
 `n // stages`. Each stage has two mbarriers, `full` and `free`, and each lap is one phase of both.

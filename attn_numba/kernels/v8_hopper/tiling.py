@@ -3,19 +3,19 @@
 from typing import NamedTuple
 
 from attn_numba.kernels.fragments import ELEMENT_BYTES
+from attn_numba.kernels.options import Options
 from attn_numba.kernels.ptx import WARPGROUP
 
-GROUP_ROWS = 64  # query rows a consumer warpgroup: the height of a wgmma
+GROUP_ROWS = 64  # query rows per consumer warpgroup: the height of a wgmma
 REGISTER_FILE = 65_536
 
 
 class Tiling(NamedTuple):
     dim: int
-    keys: int  # a tile
+    keys: int  # per tile
     groups: int  # consumer warpgroups
     stages: int  # tiles of K, and tiles of V, that shared memory holds
     q_stages: int = 2
-    ping_pong: bool = True  # the groups take turns at the tensor cores; otherwise they cooperate, each when ready
 
     @property
     def rows(self) -> int:
@@ -57,3 +57,12 @@ TILINGS = {
     128: {Tiling(128, keys=80, groups=3, stages=3): 1.09, Tiling(128, keys=128, groups=2, stages=2): 1.0},
     256: {Tiling(256, keys=64, groups=2, stages=2, q_stages=1): 1.0},
 }
+
+
+def tilings(dim: int, options: Options) -> dict[Tiling, float]:
+    stages, q_stages = options.most_stages, options.most_q_stages
+    return {
+        one._replace(stages=min(one.stages, stages), q_stages=min(one.q_stages, q_stages)): speed
+        for one, speed in TILINGS[dim].items()
+        if one.groups <= options.most_consumers
+    }

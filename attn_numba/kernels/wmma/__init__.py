@@ -9,6 +9,7 @@ import numpy as np
 from attn_numba import toolchain
 from attn_numba.device import Array, CudaKernel, Device
 from attn_numba.kernels.common import block_count
+from attn_numba.problem import Problem, Tensors
 
 FOLDER = Path(__file__).parent
 DIMS = (32, 64, 128)
@@ -23,7 +24,7 @@ class _Tensor(NamedTuple):
 
 
 class _KernelArgument(NamedTuple):
-    """The kernels' one argument. This and _Tensor mirror the structs in attention.cuh."""
+    """The kernels' one argument. This and _Tensor mirror Problem and Tensor in attention.cuh."""
 
     q: _Tensor
     k: _Tensor
@@ -54,15 +55,12 @@ def kernel_for(source: Path, name: str, dim: int) -> CudaKernel:
     return CudaKernel(source, f"{name}_{dim}", library=(FOLDER / "library.cu", *sources))
 
 
-def launch(
-    source: Path, name: str, device: Device, q: Array, k: Array, v: Array, out: Array, scale: float, causal: bool
-) -> None:
-    (_, heads, n_q, dim), (_, kv_heads, n_k, _) = q.shape, k.shape
-    kernel = kernel_for(source, name, dim)
+def launch(source: Path, name: str, device: Device, problem: Problem, tensors: Tensors) -> None:
+    kernel = kernel_for(source, name, problem.dim)
     rows, threads, shared_bytes = device.geometry(kernel)
-    sizes = map(np.int32, (heads, kv_heads, n_q, n_k))
-    problem = _KernelArgument._make((*map(_tensor, (q, k, v, out)), *sizes, np.float32(scale), np.int32(causal)))
-    device.launch(kernel, block_count(q, rows), threads, problem, shared_bytes=shared_bytes)
+    sizes = map(np.int32, (problem.heads, problem.kv_heads, problem.n_q, problem.n_k))
+    fields = *map(_tensor, tensors.qkvo), *sizes, np.float32(problem.scale), np.int32(problem.causal)
+    device.launch(kernel, block_count(problem, rows), threads, _KernelArgument._make(fields), shared_bytes=shared_bytes)
 
 
 def _tensor(array: Array) -> _Tensor:

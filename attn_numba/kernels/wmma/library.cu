@@ -40,7 +40,7 @@ bool register_kernel(const char* name, const void* kernel, Geometry geometry) {
     return kernels().emplace(name, Entry{kernel, geometry}).second;
 }
 
-struct Launch {
+struct LaunchConfig {
     unsigned blocks, threads, shared_bytes;
     void** arguments;
     cudaStream_t stream;
@@ -53,7 +53,7 @@ struct Description {
 
 // Describe the named kernel, launch it, or both: pass null for what is not wanted.
 // Returns null, or the CUDA call that failed and why.
-extern "C" EXPORTED const char* wmma_attention(const char* name, Description* description, const Launch* launch) {
+extern "C" EXPORTED const char* wmma_attention(const char* name, Description* description, const LaunchConfig* launch) {
     const auto found = kernels().find(name);
     if (found == kernels().end()) return "the library has no kernel of this name";
     const auto& [kernel, geometry] = found->second;

@@ -9,8 +9,8 @@
 namespace {
 
 constexpr int THREADS = 32;
-constexpr int ROWS = FRAGMENT;  // query rows a block
-constexpr int KEYS = 32;        // keys a tile
+constexpr int ROWS = FRAGMENT;  // query rows per block
+constexpr int KEYS = 32;        // keys per tile
 
 template <int DIM>
 struct Shared {

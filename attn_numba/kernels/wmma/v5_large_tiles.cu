@@ -11,8 +11,8 @@ namespace {
 
 constexpr int WARPS = 8;
 constexpr int THREADS = WARPS * 32;
-constexpr int ROWS = WARPS * FRAGMENT;  // query rows a block
-constexpr int KEYS = 32;                // keys a tile
+constexpr int ROWS = WARPS * FRAGMENT;  // query rows per block
+constexpr int KEYS = 32;                // keys per tile
 
 template <int DIM>
 struct Shared {

@@ -11,8 +11,8 @@ namespace {
 
 constexpr int WARPS = 8;
 constexpr int THREADS = WARPS * 32;
-constexpr int ROWS = WARPS * FRAGMENT;  // query rows a block
-constexpr int KEYS = 64;                // keys a tile: enough for every thread to copy a chunk
+constexpr int ROWS = WARPS * FRAGMENT;  // query rows per block
+constexpr int KEYS = 64;                // keys per tile: enough for every thread to copy a chunk
 constexpr int CHUNK = 8;                // halves in a 128-bit load
 constexpr int PAD = 8;                  // unused elements after each row of a tile
 

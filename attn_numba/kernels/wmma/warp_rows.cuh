@@ -15,7 +15,7 @@
 namespace wmma = nvcuda::wmma;
 
 constexpr int FRAGMENT = 16;  // rows and columns of a fragment
-constexpr int STEP = 32;      // keys a softmax update
+constexpr int STEP = 32;      // keys per softmax update
 constexpr unsigned ALL_LANES = 0xffffffff;
 
 using FragmentA = wmma::fragment<wmma::matrix_a, 16, 16, 16, half, wmma::row_major>;
@@ -61,7 +61,7 @@ class WarpRows {
     const int row = lane / 2, side = lane % 2;
 
     FragmentA query[DIM / FRAGMENT];
-    Accumulator total[DIM / FRAGMENT];
+    Accumulator acc[DIM / FRAGMENT];
     float row_max = -3.4e38f;  // finite, since a masked score minus -inf would be NaN
     float row_sum = 0;         // of this lane's half of the row
 
@@ -77,7 +77,7 @@ class WarpRows {
 #pragma unroll
             for (int j = 0; j < STEP; j += FRAGMENT) {
                 wmma::load_matrix_sync(query[(column + j) / FRAGMENT], &scratch.weights[0][j], PITCH);
-                wmma::fill_fragment(total[(column + j) / FRAGMENT], 0.0f);
+                wmma::fill_fragment(acc[(column + j) / FRAGMENT], 0.0f);
             }
             __syncwarp();  // all lanes have read before any writes again
         }
@@ -121,9 +121,9 @@ class WarpRows {
         }
         new_max = fmaxf(new_max, __shfl_xor_sync(ALL_LANES, new_max, 1));  // with the row's other lane
 
-        const float shrink = fast_exp2(row_max - new_max);  // restates the old terms against the new maximum
+        const float rescale = fast_exp2(row_max - new_max);  // restates the old terms against the new maximum
         row_max = new_max;
-        row_sum *= shrink;
+        row_sum *= rescale;
 #pragma unroll
         for (int i = 0; i < QUADS; ++i) {
             float weights[4];
@@ -137,7 +137,7 @@ class WarpRows {
         }
         __syncwarp();  // the weights are whole, and the scores may be overwritten
 
-        if (__any_sync(ALL_LANES, shrink != 1.0f)) scale_rows(shrink);  // new maxima grow rare as the keys go by
+        if (__any_sync(ALL_LANES, rescale != 1.0f)) scale_rows(rescale);  // new maxima grow rare as the keys go by
     }
 
     // O += P V for the same STEP keys. `v` is (STEP, DIM), row-major with `pitch` elements between its rows.
@@ -150,7 +150,7 @@ class WarpRows {
             for (int column = 0; column < DIM; column += FRAGMENT) {
                 FragmentB<wmma::row_major> values;
                 wmma::load_matrix_sync(values, v + key * pitch + column, pitch);
-                wmma::mma_sync(total[column / FRAGMENT], weights, values, total[column / FRAGMENT]);
+                wmma::mma_sync(acc[column / FRAGMENT], weights, values, acc[column / FRAGMENT]);
             }
         }
     }
@@ -163,7 +163,7 @@ class WarpRows {
         for (int column = 0; column < DIM; column += STEP) {
 #pragma unroll
             for (int j = 0; j < STEP; j += FRAGMENT) {
-                const Accumulator& part = total[(column + j) / FRAGMENT];
+                const Accumulator& part = acc[(column + j) / FRAGMENT];
                 wmma::store_matrix_sync(&scratch.scores[0][j], part, PITCH, wmma::mem_row_major);
             }
             __syncwarp();  // all lanes have written before any reads
@@ -187,7 +187,7 @@ class WarpRows {
         wmma::load_matrix_sync(factors, &scratch.scores[0][0], PITCH, wmma::mem_row_major);
         __syncwarp();  // all lanes have read before any writes again
 #pragma unroll
-        for (Accumulator& part : total) {
+        for (Accumulator& part : acc) {
 #pragma unroll
             for (int i = 0; i < part.num_elements; ++i) part.x[i] *= factors.x[i];
         }

@@ -3,6 +3,7 @@
 import inspect
 import operator
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial, wraps
@@ -19,8 +20,10 @@ from attn_numba.sim.runtime.simulator import Simulator
 
 _FORALL_THREADS = 128
 
+_lock = threading.RLock()
+_patches = ExitStack()  # Numba is patched once, for as long as there is any redirection
+_redirections: list[tuple[int, Simulator]] = []  # with the thread that made each
 _installed = ExitStack()
-_open_blocks: list[Simulator] = []
 
 
 def install(*, checks: bool = True, gpu: str = "H100", force: bool = False) -> None:
@@ -29,23 +32,41 @@ def install(*, checks: bool = True, gpu: str = "H100", force: bool = False) -> N
     `force=True` does so even with one. A finding is raised as an exception, and advice is printed once. `checks` and
     `gpu` are those of `sim.launch`.
     """
-    if _open_blocks:  # whoever opened one, such as the checker, is waiting for these launches
-        return
-    _installed.close()
-    if force or config.ENABLE_CUDASIM or not cuda.is_available():  # Numba's own simulator claims to be a GPU
-        _installed.enter_context(_patched(_Advising(checks, gpu)))
+    with _lock:
+        if not all(isinstance(simulator, _Advising) for _, simulator in _redirections):
+            return  # whoever opened a block, such as the checker, is waiting for these launches
+        _installed.close()
+        if force or config.ENABLE_CUDASIM or not cuda.is_available():  # Numba's own simulator claims to be a GPU
+            _installed.enter_context(redirected(_Advising(checks, gpu)))
+
+
+def intercepted(checks: bool = True, gpu: str = "H100") -> AbstractContextManager[Simulator]:
+    """Run Numba's launches on the simulator inside a `with` block. The simulator's `reports` has one for each."""
+    return redirected(Simulator(checks, gpu))
 
 
 @contextmanager
-def intercepted(checks: bool = True, gpu: str = "H100") -> Iterator[Simulator]:
-    """Run Numba's launches on the simulator inside a `with` block. The simulator's `reports` has one for each."""
-    simulator = Simulator(checks, gpu)
-    _open_blocks.append(simulator)
+def redirected(simulator: Simulator) -> Iterator[Simulator]:
+    """Blocks may overlap in any order, in any threads."""
+    entry = threading.get_ident(), simulator
+    with _lock:
+        if not _redirections:
+            _patch()
+        _redirections.append(entry)
     try:
-        with _patched(simulator):
-            yield simulator
+        yield simulator
     finally:
-        _open_blocks.pop()
+        with _lock:
+            _redirections.remove(entry)
+            if not _redirections:
+                _patches.close()
+
+
+def _current() -> Simulator:
+    """This thread's innermost. A thread with none gets the latest, since the code in that block may have started it."""
+    with _lock:
+        own = [entry for entry in _redirections if entry[0] == threading.get_ident()]
+        return (own or _redirections)[-1][1] if _redirections else Simulator()
 
 
 class _Advising(Simulator):
@@ -95,24 +116,20 @@ class _Event:
         raise RuntimeError("The simulator cannot say how long a kernel takes on a GPU: sim.launch() counts its costs")
 
 
-@contextmanager
-def _patched(simulator: Simulator) -> Iterator[None]:
-    dispatcher = type(cuda.jit(lambda: None))
-    with ExitStack() as undo:
-        for owner, replacements in ((dispatcher, _launch_methods(simulator)), (cuda, _host_functions(simulator))):
-            for name, replacement in replacements.items():
-                own = name in vars(owner)
-                undo.callback(
-                    partial(setattr, owner, name, vars(owner)[name]) if own else partial(delattr, owner, name)
-                )
-                setattr(owner, name, replacement)
-        yield
+def _patch() -> None:
+    for owner, replacements in ((type(cuda.jit(lambda: None)), _launch_methods()), (cuda, _host_functions())):
+        for name, replacement in replacements.items():
+            own = name in vars(owner)
+            _patches.callback(
+                partial(setattr, owner, name, vars(owner)[name]) if own else partial(delattr, owner, name)
+            )
+            setattr(owner, name, replacement)
 
 
-def _launch_methods(simulator: Simulator) -> dict[str, Callable[..., Any]]:
+def _launch_methods() -> dict[str, Callable[..., Any]]:
     def configure(kernel: Any, griddim: Dims, blockdim: Dims, stream: Any = 0, sharedmem: int = 0) -> Any:
         def launch(*args: Any) -> None:
-            simulator.launch(kernel, griddim, blockdim, *map(_on_device, args), shared_bytes=sharedmem)
+            _current().launch(kernel, griddim, blockdim, *map(_on_device, args), shared_bytes=sharedmem)
 
         return launch
 
@@ -137,14 +154,14 @@ def _on_device(arg: Any) -> Any:
     return arg
 
 
-def _host_functions(simulator: Simulator) -> dict[str, Callable[..., Any]]:
+def _host_functions() -> dict[str, Callable[..., Any]]:
     def empty(
         shape: Any, dtype: DTypeLike = np.float64, strides: Any = None, order: str = "C", *_: Any, **__: Any
     ) -> Any:
         if strides is not None:
             raise ValueError("The simulator cannot allocate an array with given strides: slice a larger one")
         sizes = tuple(shape) if np.iterable(shape) else (shape,)
-        return simulator.empty(sizes[::-1], dtype).T if order == "F" else simulator.empty(sizes, dtype)
+        return _current().empty(sizes[::-1], dtype).T if order == "F" else _current().empty(sizes, dtype)
 
     def empty_like(ary: Any, *_: Any, **__: Any) -> np.ndarray:
         model = getattr(ary, "simulated_array", ary)

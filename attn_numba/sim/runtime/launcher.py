@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from attn_numba import cards
 from attn_numba.device import CudaKernel, Dims
 from attn_numba.sim.ir.program import Program
 from attn_numba.sim.ir.regions import Region, nearest_base
@@ -53,19 +54,19 @@ def launch(
     """
     for observer in _observers:
         observer(kernel)
-    capability = limits.capability(gpu)
+    card = cards.find(gpu)
     grid3, block3 = limits.dim3("grid", grid), limits.dim3("block", block)
     if not isinstance(shared_bytes, int | np.integer):
         raise TypeError(f"shared_bytes must be an integer, not {shared_bytes!r}")
     if shared_bytes < 0:
         raise ValueError(f"shared_bytes must be 0 or more, not {shared_bytes}")
     try:
-        kernel = load_entry(kernel, capability) if isinstance(kernel, CudaKernel) else kernel
+        kernel = load_entry(kernel, card.capability) if isinstance(kernel, CudaKernel) else kernel
         plan = _plan(kernel, grid3, block3, int(shared_bytes), args)
     except Fault as fault:
         return Report([fault.finding(Line("<kernel>", 0))])
     try:
-        limits.check(plan, gpu)
+        limits.check(plan, card)
     except Fault as fault:
         return Report([fault.finding(plan.program.line)])
 

@@ -5,41 +5,20 @@ import operator
 import re
 from typing import Any
 
-from attn_numba.device import SHARED_BYTES_PER_BLOCK
+from attn_numba.cards import ARCHITECTURES, CARDS, MAX_GRID, Card
 from attn_numba.sim.report import Fault
 from attn_numba.sim.state.batch import Dim3, Plan
 
-GPUS = {
-    "T4": (7, 5),
-    "RTX 2080": (7, 5),
-    "A100": (8, 0),
-    "A10": (8, 6),
-    "RTX 3090": (8, 6),
-    "L4": (8, 9),
-    "RTX 4090": (8, 9),
-    "H100": (9, 0),
-    "H200": (9, 0),
-    "B200": (10, 0),
-    "RTX 5090": (12, 0),
-}
 _MAX_THREADS = 1024
 _MAX_BLOCK = (1024, 1024, 64)
-_MAX_GRID = (2**31 - 1, 65535, 65535)
 _MAX_STATIC_BYTES = {"shared": 48 * 1024, "local": 512 * 1024, "const": 64 * 1024}
-_NEWEST = max(GPUS.values())
-_EVERY_CARD = (min(GPUS.values()), _NEWEST)
+_NEWEST = max(ARCHITECTURES)
+_EVERY_CARD = (min(ARCHITECTURES), _NEWEST)
 _GENERATIONS = {  # the first and last compute capability that has each instruction
     r"wgmma": ((9, 0), (9, 0)),
     r"cp\.async\.bulk|stmatrix|elect|setmaxnreg|mbarrier.*(try_wait|expect_tx)": ((9, 0), _NEWEST),
     r"cp\.async|mbarrier|redux|mma.*m16n8k16|.*\.bf16": ((8, 0), _NEWEST),
 }
-
-
-def capability(gpu: str) -> tuple[int, int]:
-    for name, found in GPUS.items():
-        if name.replace(" ", "") == str(gpu).upper().replace(" ", ""):
-            return found
-    raise ValueError(f"gpu={gpu!r} is not one that the simulator knows: choose from {', '.join(GPUS)}")
 
 
 def dim3(name: str, dims: Any) -> Dim3:
@@ -53,22 +32,22 @@ def dim3(name: str, dims: Any) -> Dim3:
     return x, y, z
 
 
-def check(plan: Plan, gpu: str) -> None:
+def check(plan: Plan, card: Card) -> None:
     """Raise a `launch-limit` fault if the GPU would refuse this launch."""
-    if problem := _shape_problem(plan) or _memory_problem(plan, gpu):
+    if problem := _shape_problem(plan) or _memory_problem(plan, card):
         raise Fault("launch-limit", problem)
     for opcode, line in plan.program.opcodes.items():
         first, last = next((span for pattern, span in _GENERATIONS.items() if re.match(pattern, opcode)), _EVERY_CARD)
-        if not first <= capability(gpu) <= last:
-            cards = ", ".join(name for name, found in GPUS.items() if first <= found <= last)
-            raise Fault("launch-limit", f"The {gpu} has no instruction {opcode}. These cards do: {cards}.", line)
+        if not first <= card.capability <= last:
+            cards = ", ".join(name for name, other in CARDS.items() if first <= other.capability <= last)
+            raise Fault("launch-limit", f"The {card.name} has no instruction {opcode}. These cards do: {cards}.", line)
 
 
 def _shape_problem(plan: Plan) -> str | None:
     threads = math.prod(plan.block)
     if threads > _MAX_THREADS:
         return f"A block of {threads} threads is too big: a GPU allows {_MAX_THREADS}. Use more, smaller blocks."
-    for name, dims, limits in (("block", plan.block, _MAX_BLOCK), ("grid", plan.grid, _MAX_GRID)):
+    for name, dims, limits in (("block", plan.block, _MAX_BLOCK), ("grid", plan.grid, MAX_GRID)):
         for axis, size, limit in zip("xyz", dims, limits, strict=True):
             if not 1 <= size <= limit:
                 return f"The {name}'s size along {axis} is {size:,}, and a GPU needs it to be from 1 to {limit:,}."
@@ -77,14 +56,13 @@ def _shape_problem(plan: Plan) -> str | None:
     return None
 
 
-def _memory_problem(plan: Plan, gpu: str) -> str | None:
+def _memory_problem(plan: Plan, card: Card) -> str | None:
     for space in ("shared", "local", "const"):
         if (declared := plan.program.static_bytes(space)) > (limit := _MAX_STATIC_BYTES[space]):
             more = " More than that has to be dynamic shared memory." if space == "shared" else ""
             return f"The kernel declares {declared:,} bytes of {space} arrays, and a GPU allows {limit:,}.{more}"
-    total, limit = plan.program.static_bytes("shared") + plan.shared_bytes, SHARED_BYTES_PER_BLOCK[capability(gpu)]
-    if total > limit:
-        return (
-            f"A block needs {total:,} bytes of shared memory, and the {gpu} has {limit:,} for one. Use smaller tiles."
-        )
+    total = plan.program.static_bytes("shared") + plan.shared_bytes
+    if total > (limit := ARCHITECTURES[card.capability].shared_bytes_per_block):
+        has = f"the {card.name} has {limit:,} for one"
+        return f"A block needs {total:,} bytes of shared memory, and {has}. Use smaller tiles."
     return None

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from attn_numba import cards
 from attn_numba.device import Array, CudaKernel, Dims, Geometry
 from attn_numba.sim.ir.regions import unwritten_array
 from attn_numba.sim.ptx import load_constant
 from attn_numba.sim.report import Report
-from attn_numba.sim.runtime import limits
 from attn_numba.sim.runtime.launcher import launch
 
 
@@ -32,11 +32,11 @@ class Simulator:
     """A `device.Device` whose arrays are NumPy's. `reports` has an entry for each launch, failed ones included."""
 
     name = "cpu"
-    multiprocessors = 2  # few, so that a persistent block gets several jobs even from a small problem
+    multiprocessors = 2  # few, so that a persistent block gets several work tiles even from a small problem
 
     def __init__(self, checks: bool = False, gpu: str = "H100") -> None:
         self.checks, self.gpu = checks, gpu
-        self.capability = limits.capability(gpu)
+        self.capability = cards.find(gpu).capability
         self.reports: list[Report] = []
         self.record: int | tuple[str, int] | None = None  # as for `sim.launch`
 

@@ -58,8 +58,8 @@ def _draw(access: Access, warp: int, offsets: dict[int, int]) -> style.Picture:
     cost, detail = warp_cost(offsets, access.width, access.space, access.action)
     queueing = _queueing(offsets, access.width) if access.space == "shared" and detail else set()
 
-    card = style.figure(9.5, 1.45 + len(rows) * (0.3 if len(rows) <= 8 else 0.15))
-    axes = card.subplots()
+    picture = style.figure(9.5, 1.45 + len(rows) * (0.3 if len(rows) <= 8 else 0.15))
+    axes = picture.subplots()
     _frame(axes, access, rows)
     if access.space == "global":
         for sector in {offset - offset % SECTOR_BYTES for offset in lanes_at}:
@@ -85,9 +85,9 @@ def _draw(access: Access, warp: int, offsets: dict[int, int]) -> style.Picture:
     else:
         price = f"{counted(cost, 'wavefront')}, {counted(detail, 'bank conflict')}"
         key += " Red lanes queue for a bank." * bool(queueing)
-    style.headline(card, what if access.action == "atomic" else f"{what}: {price}")
-    style.caption(card, key)
-    return card
+    style.headline(picture, what if access.action == "atomic" else f"{what}: {price}")
+    style.caption(picture, key)
+    return picture
 
 
 def _queueing(offsets: dict[int, int], width: int) -> set[int]:

@@ -42,11 +42,11 @@ def tidy(axes: Axes) -> None:
 
 def canvas(size: tuple[float, float], x: tuple[float, float], y: tuple[float, float]) -> tuple[Picture, Axes]:
     """A figure to draw on, with no axes showing. y runs down the page, as rows do."""
-    card = figure(*size)
-    axes = card.subplots()
+    picture = figure(*size)
+    axes = picture.subplots()
     axes.set(xlim=x, ylim=y[::-1])
     axes.set_axis_off()
-    return card, axes
+    return picture, axes
 
 
 def box(
@@ -70,9 +70,9 @@ def arrow(
     axes.annotate("", end, start, arrowprops=look)
 
 
-def headline(card: Figure, text: str) -> None:
-    card.suptitle(text, fontsize=10, color=INK, parse_math=False)
+def headline(picture: Figure, text: str) -> None:
+    picture.suptitle(text, fontsize=10, color=INK, parse_math=False)
 
 
-def caption(card: Figure, text: str) -> None:
-    card.supxlabel(text, fontsize=8.5, color=INK, parse_math=False)
+def caption(picture: Figure, text: str) -> None:
+    picture.supxlabel(text, fontsize=8.5, color=INK, parse_math=False)

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from attn_numba.bench import provenance
 from attn_numba.bench.profile import ncu
-from attn_numba.bench.profile.card import H100
 from attn_numba.bench.profile.measure import measure
 from attn_numba.bench.profile.results import short_names
 from attn_numba.bench.profile.subjects import FUSION, Subject
+from attn_numba.cards import CARDS
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the stand-in is a shell script")
 
@@ -38,7 +39,9 @@ def install(tmp_path, monkeypatch):
         (tmp_path / "ncu").chmod(0o755)
         (tmp_path / "printed").write_text(printed)
         (tmp_path / "table.csv").write_bytes((SAMPLES / "fusion.csv").read_bytes())
-        (tmp_path / "outcome.json").write_text(json.dumps({"machine": H100.describe("attn"), "subjects": subjects}))
+        (tmp_path / "outcome.json").write_text(
+            json.dumps({"machine": provenance.describe(CARDS["H100"], "attn"), "subjects": subjects})
+        )
         monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
 
     return install

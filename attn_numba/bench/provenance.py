@@ -1,0 +1,39 @@
+"""Where a benchmark or a profile comes from: the card, the software, and the very kernels that ran."""
+
+import datetime
+import platform
+from collections.abc import Iterable
+from contextlib import suppress
+from importlib import metadata
+from typing import Any
+
+from attn_numba import __version__
+from attn_numba.cards import Card, dotted
+
+
+def describe(card: Card, command: str) -> dict[str, Any]:
+    versions = {"attn-numba": __version__, "python": platform.python_version()}
+    for package in ("numpy", "numba", "numba-cuda"):
+        with suppress(metadata.PackageNotFoundError):
+            versions[package] = metadata.version(package)
+    gpu = {"gpu": card.name, "capability": dotted(card.capability), "multiprocessors": card.multiprocessors}
+    return gpu | {"versions": versions, "date": datetime.date.today().isoformat(), "command": command}
+
+
+def digests(names: Iterable[str]) -> dict[str, str]:
+    """Of those names that are the package's own versions."""
+    from attn_numba.ladder import VERSIONS  # only now, since it imports Numba
+
+    return {name: VERSIONS[name].digest for name in names if name in VERSIONS}
+
+
+def stale(machine: dict[str, Any], shown: Iterable[str]) -> list[str]:
+    """The versions that have changed since they ran. An ablation, "v7 without ...", goes by its version."""
+    then = machine.get("digests", {})
+    ran = [name for name in dict.fromkeys(name.partition(" ")[0] for name in shown) if name in then]
+    return [name for name in ran if digests([name]).get(name) != then[name]]
+
+
+def warning(changed: list[str]) -> str:
+    """To follow the words on where a record comes from."""
+    return f" (stale: {', '.join(changed)} {'has' if len(changed) == 1 else 'have'} changed since)" if changed else ""

@@ -1,0 +1,76 @@
+"""The one table of GPUs: what each compute capability offers, and the cards that have it."""
+
+from typing import NamedTuple
+
+Capability = tuple[int, int]
+
+MAX_GRID = (2**31 - 1, 65_535, 65_535)
+
+
+class Architecture(NamedTuple):
+    """One multiprocessor (SM)."""
+
+    warps: int
+    blocks: int
+    shared_kib: int
+    reserved_kib: int  # of that shared memory, which the driver keeps for each block
+    tensor_flops: int | None  # dense float16 operations per clock: the data sheet's rate / the SMs / the clock
+
+    @property
+    def shared_bytes_per_block(self) -> int:
+        return (self.shared_kib - self.reserved_kib) * 1024
+
+
+ARCHITECTURES = {
+    (7, 5): Architecture(32, 16, 64, 0, 1024),
+    (8, 0): Architecture(64, 32, 164, 1, 2048),
+    (8, 6): Architecture(48, 16, 100, 1, 1024),
+    (8, 7): Architecture(48, 16, 164, 1, None),
+    (8, 9): Architecture(48, 24, 100, 1, 1024),
+    (9, 0): Architecture(64, 32, 228, 1, 4096),
+    (10, 0): Architecture(64, 32, 228, 1, 8192),
+    (10, 3): Architecture(64, 32, 228, 1, None),
+    (12, 0): Architecture(48, 24, 100, 1, 1024),
+    (12, 1): Architecture(48, 24, 100, 1, None),
+}
+
+
+class Card(NamedTuple):
+    name: str
+    capability: Capability
+    multiprocessors: int
+
+
+CARDS = {
+    card.name: card
+    for card in (
+        Card("T4", (7, 5), 40),
+        Card("RTX 2080", (7, 5), 46),
+        Card("A100", (8, 0), 108),
+        Card("A10", (8, 6), 72),
+        Card("RTX 3090", (8, 6), 82),
+        Card("L4", (8, 9), 58),
+        Card("RTX 4090", (8, 9), 128),
+        Card("H100", (9, 0), 132),
+        Card("H200", (9, 0), 132),
+        Card("B200", (10, 0), 148),
+        Card("RTX 5090", (12, 0), 170),
+    )
+}
+
+
+def find(gpu: str) -> Card:
+    for name, card in CARDS.items():
+        if name.replace(" ", "") == str(gpu).upper().replace(" ", ""):
+            return card
+    raise ValueError(f"gpu={gpu!r} is not one that the simulator knows: choose from {', '.join(CARDS)}")
+
+
+def nearest(capability: Capability) -> Card:
+    """The newest card of the table that is no newer than this."""
+    older = [card for card in CARDS.values() if card.capability <= capability]
+    return max(older, key=lambda card: card.capability, default=CARDS["T4"])
+
+
+def dotted(capability: Capability) -> str:
+    return ".".join(map(str, capability))
