@@ -6,7 +6,7 @@ docs/interface.md lists the public names. All others are private and may change.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from attn_numba import _numpy_compat  # noqa: F401
+from attn_numba import _numpy_compat
 
 if TYPE_CHECKING:
     from attn_numba import sim

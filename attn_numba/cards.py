@@ -1,5 +1,6 @@
 """The one table of GPUs: what each compute capability offers, and the cards that have it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 Capability = tuple[int, int]
@@ -41,22 +42,14 @@ class Card(NamedTuple):
     multiprocessors: int
 
 
-CARDS = {
-    card.name: card
-    for card in (
-        Card("T4", (7, 5), 40),
-        Card("RTX 2080", (7, 5), 46),
-        Card("A100", (8, 0), 108),
-        Card("A10", (8, 6), 72),
-        Card("RTX 3090", (8, 6), 82),
-        Card("L4", (8, 9), 58),
-        Card("RTX 4090", (8, 9), 128),
-        Card("H100", (9, 0), 132),
-        Card("H200", (9, 0), 132),
-        Card("B200", (10, 0), 148),
-        Card("RTX 5090", (12, 0), 170),
-    )
-}
+_CARDS = (
+    *(Card("T4", (7, 5), 40), Card("RTX 2080", (7, 5), 46)),  # Turing
+    *(Card("A100", (8, 0), 108), Card("A10", (8, 6), 72), Card("RTX 3090", (8, 6), 82)),  # Ampere
+    *(Card("L4", (8, 9), 58), Card("RTX 4090", (8, 9), 128)),  # Ada
+    *(Card("H100", (9, 0), 132), Card("H200", (9, 0), 132)),  # Hopper
+    *(Card("B200", (10, 0), 148), Card("RTX 5090", (12, 0), 170)),  # Blackwell
+)
+CARDS = {card.name: card for card in _CARDS}
 
 
 def find(gpu: str) -> Card:
@@ -72,5 +65,5 @@ def nearest(capability: Capability) -> Card:
     return max(older, key=lambda card: card.capability, default=CARDS["T4"])
 
 
-def dotted(capability: Capability) -> str:
-    return ".".join(map(str, capability))
+def dotted(numbers: Sequence[int]) -> str:
+    return ".".join(map(str, numbers))

@@ -1,5 +1,6 @@
 """What the GPU and the simulator have in common: arrays, and launching a kernel on them."""
 
+import operator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, TypeAlias
@@ -68,6 +69,17 @@ class Device(Protocol):
 
     def launch(self, kernel: Any, grid: Dims, block: Dims, *args: Any, shared_bytes: int = 0) -> None:
         """Run a kernel, raising if it cannot be launched."""
+
+
+def dim3(name: str, dims: Any) -> tuple[int, int, int]:
+    try:
+        sizes = [operator.index(size) for size in (dims if isinstance(dims, tuple | list) else [dims])]
+    except TypeError:
+        raise TypeError(f"{name} must be an integer or a tuple of integers, not {dims!r}") from None
+    if not 1 <= len(sizes) <= 3:
+        raise ValueError(f"{name} must have 1 to 3 dimensions, not {dims!r}")
+    x, y, z = [*sizes, 1, 1][:3]
+    return x, y, z
 
 
 def address(array: Array) -> int:

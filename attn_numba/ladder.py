@@ -23,7 +23,9 @@ ALIGNMENT = 16  # bytes: the widest load
 _ANY_FLOAT = ("float16", "float32")
 _TENSOR_CORE_TYPES = ("bfloat16", "float16")
 _ANY_DIM = range(1, 513)
-_UP_TO_512 = (32, 64, 128, 256, 512)
+_UP_TO_256 = (32, 64, 128, 256)
+_UP_TO_512 = (*_UP_TO_256, 512)
+_HOPPER: dict[str, Any] = {"capability": (9, 0), "runs_on_later": False}
 
 
 @dataclass(frozen=True)
@@ -118,16 +120,7 @@ RUNGS = {
         _cuda("v5", "large tiles", "07_v5_large_tiles"),
         _cuda("v6", "coalesced", "08_v6_coalesced"),
         _numba("v7", "registers", "09_v7_registers", v7_registers, dtypes=_TENSOR_CORE_TYPES, capability=(8, 0)),
-        _numba(
-            "v8",
-            "Hopper",
-            "10_v8_hopper",
-            v8_hopper,
-            dtypes=_TENSOR_CORE_TYPES,
-            dims=(32, 64, 128, 256),
-            capability=(9, 0),
-            runs_on_later=False,
-        ),
+        _numba("v8", "Hopper", "10_v8_hopper", v8_hopper, dtypes=_TENSOR_CORE_TYPES, dims=_UP_TO_256, **_HOPPER),
     )
 }
 

@@ -56,6 +56,10 @@ class Problem:
         }
         return {feature for feature, needed in needs.items() if needed}
 
+    def blocks(self, rows: int) -> int:
+        """A kernel's grid: one block for every `rows` query rows of every head."""
+        return self.batch * self.heads * -(-self.n_q // rows)
+
     def key_range(self, row: int) -> range:
         """The keys that a query row sees. Under a causal mask the last row sees all, and each one above, one fewer."""
         return range(max(0, row + 1 + self.n_k - self.n_q) if self.causal else self.n_k)

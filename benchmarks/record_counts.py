@@ -3,8 +3,9 @@
 import json
 from dataclasses import asdict
 
-from attn_numba.viz._recorded_counts import DIM, FILE, LENGTHS
-from attn_numba.viz.rungs import simulate
+from attn_numba.viz.rungs import DIM, RECORDED_COUNTS, simulate
+
+LENGTHS = {"v3": (128, 256), "v4": (128, 256), "v5": (128, 256), "v6": (128, 768)}  # those that the lessons compare
 
 
 def main() -> None:
@@ -15,7 +16,7 @@ def main() -> None:
             if not report.ok:
                 raise SystemExit(report.findings[0].message)
             lines.append(f'"{version} {length}x{DIM}": {json.dumps(asdict(report.counters))}')
-    FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+    RECORDED_COUNTS.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
 
 
 if __name__ == "__main__":

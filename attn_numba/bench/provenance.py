@@ -3,19 +3,16 @@
 import datetime
 import platform
 from collections.abc import Iterable
-from contextlib import suppress
-from importlib import metadata
 from typing import Any
 
 from attn_numba import __version__
 from attn_numba.cards import Card, dotted
+from attn_numba.system import installed_versions
 
 
 def describe(card: Card, command: str) -> dict[str, Any]:
     versions = {"attn-numba": __version__, "python": platform.python_version()}
-    for package in ("numpy", "numba", "numba-cuda"):
-        with suppress(metadata.PackageNotFoundError):
-            versions[package] = metadata.version(package)
+    versions |= installed_versions("numpy", "numba", "numba-cuda")
     gpu = {"gpu": card.name, "capability": dotted(card.capability), "multiprocessors": card.multiprocessors}
     return gpu | {"versions": versions, "date": datetime.date.today().isoformat(), "command": command}
 

@@ -1,5 +1,7 @@
 """What `attn bench --suite` knows: each suite's problems and kernels, and how it is run and shown."""
 
+from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 from attn_numba.bench.results import CLIMB, CPU_REFERENCE, Point, Run
@@ -12,7 +14,7 @@ class Suite(NamedTuple):
     """The last three name functions of the layers above, which are imported only when they are needed."""
 
     name: str
-    points: tuple[Point, ...]
+    points: Sequence[Point]
     versions: tuple[str, ...]
     peers: tuple[str, ...] = tuple(RIVALS.values())
     takes_files: bool = True  # as --kernel gives them
@@ -21,88 +23,39 @@ class Suite(NamedTuple):
     chart: str = "ladder"  # in viz._charts.by_suite
 
 
+def _both_masks(shape: tuple[int, ...], dtype: str = "float16") -> list[Point]:
+    return [Point(shape, causal, dtype) for causal in (False, True)]
+
+
+_LARGE = (16, 96, 4096, 128)
+_LADDER = [Point((1, 12, 4096, 64)), Point((4, 16, 4096, 64)), Point((4, 16, 4096, 128))]
+_PAPERS = [  # 16,384 tokens of 2,048 features, as in the FlashAttention papers
+    Point((16_384 // length, 2048 // dim, length, dim), causal)
+    for dim, causal, length in product((64, 128), (False, True), (1024, 2048, 4096, 8192, 16_384))
+]
+_EDGES = [Point(_LARGE), Point((1, 12, 8192, 32)), Point((4, 8, 4096, 256)), Point((4, 32, 4096, 64), dtype="bfloat16")]
+_ABLATED = [Point((1, 12, 4096, 64), True), Point((2, 32, 8192, 64)), Point((16, 16, 1024, 128), True)]
+_ABLATED += reversed(_both_masks((2, 16, 8192, 128)))
+_SWEEP = [Point((1, 12, length, dim)) for dim, length in product((32, 64, 128), (512, 1024, 2048, 4096, 8192))]
+_SWEEP += [Point((batch, 12, 8192, 64)) for batch in (2, 4, 8)]
+_WIDE = [Point((1, 1, 2048, 512), dtype="float32")]
+_DOUBLING = [Point((1, 12, 1024 << doublings, 64)) for doublings in range(7)]
+# A fused kernel does length / 2 operations a byte, so these lie before the roof's corner, at it, and past it.
+_ROOF = [Point((64, 16, 128, 64)), Point((8, 16, 512, 64)), Point((1, 16, 2048, 64))]
+_FLOAT32, _SCHEDULES = ("unfused", "fused4x4"), ("v8-cooperative", "v8-ping-pong")
+
 _ALL = (
-    Suite(
-        "ladder",
-        (Point((1, 12, 4096, 64)), Point((4, 16, 4096, 64)), Point((4, 16, 4096, 128))),
-        ("unfused", *CLIMB),
-        PEERS,
-    ),
-    # Every point has 16,384 tokens of 2,048 features, as in the FlashAttention papers.
-    Suite(
-        "peers",
-        tuple(
-            Point((16_384 // length, 2048 // dim, length, dim), causal)
-            for dim in (64, 128)
-            for causal in (False, True)
-            for length in (1024, 2048, 4096, 8192, 16_384)
-        ),
-        tuple(RIVALS),
-        report="against_rivals",
-        chart="against_rivals",
-    ),
-    Suite(
-        "edges",
-        (
-            *map(Point, [(16, 96, 4096, 128), (1, 12, 8192, 32), (4, 8, 4096, 256)]),
-            Point((4, 32, 4096, 64), dtype="bfloat16"),
-            *(Point((4, 16, 4096, 128), causal, "bfloat16") for causal in (False, True)),
-        ),
-        ("v7", "v8", "v8-cooperative", "v8-ping-pong"),
-    ),
-    Suite(
-        "tricks",
-        (
-            Point((1, 12, 4096, 64), causal=True),
-            Point((2, 32, 8192, 64)),
-            Point((16, 16, 1024, 128), causal=True),
-            *(Point((2, 16, 8192, 128), causal) for causal in (True, False)),
-        ),
-        tuple(RIVALS),
-        peers=(),
-        takes_files=False,
-        study="with_ablations",
-        report="ablations",
-    ),
-    Suite(
-        "sweep",
-        (
-            *(Point((1, 12, length, dim)) for dim in (32, 64, 128) for length in (512, 1024, 2048, 4096, 8192)),
-            *(Point((batch, 12, 8192, 64)) for batch in (2, 4, 8)),
-        ),
-        ("v6", "v7", "v8"),
-        report="sweep",
-        chart="sweep",
-    ),
-    Suite(
-        "gflops",
-        (Point((1, 1, 2048, 512), dtype="float32"),),
-        ("unfused", "fused4x4", "v0", "v1"),
-        (CPU_REFERENCE,),
-        report="gflops",
-    ),
-    Suite("hopper", (Point((16, 96, 4096, 128)), Point((16, 96, 4096, 128), True)), ("v8-cooperative", "v8-ping-pong")),
-    Suite(
-        "memory",
-        tuple(Point((1, 12, 1024 << doublings, 64)) for doublings in range(7)),
-        ("unfused", "fused4x4", "v6", "v8"),
-        ("torch-unfused",),
-        study="peak_memory",
-        report="memory",
-        chart="memory",
-    ),
-    # A fused kernel does length / 2 operations a byte, so these lie before the roof's corner, at it, and past it.
-    Suite(
-        "roofline",
-        (Point((64, 16, 128, 64)), Point((8, 16, 512, 64)), Point((1, 16, 2048, 64))),
-        ("unfused", "fused4x4", *CLIMB),
-        peers=(),
-        study="with_ceilings",
-        report="roofline",
-        chart="roofline",
-    ),
+    Suite("ladder", _LADDER, ("unfused", *CLIMB), PEERS),
+    Suite("peers", _PAPERS, tuple(RIVALS), report="against_rivals", chart="against_rivals"),
+    Suite("edges", _EDGES + _both_masks((4, 16, 4096, 128), "bfloat16"), (*RIVALS, *_SCHEDULES)),
+    Suite("tricks", _ABLATED, tuple(RIVALS), (), takes_files=False, study="with_ablations", report="ablations"),
+    Suite("sweep", _SWEEP, ("v6", *RIVALS), report="sweep", chart="sweep"),
+    Suite("gflops", _WIDE, (*_FLOAT32, "v0", "v1"), (CPU_REFERENCE,), report="gflops"),
+    Suite("hopper", _both_masks(_LARGE), _SCHEDULES),
+    Suite("memory", _DOUBLING, (*_FLOAT32, "v6", "v8"), PEERS[:1], study="memory", report="memory", chart="memory"),
+    Suite("roofline", _ROOF, (*_FLOAT32, *CLIMB), (), study="with_ceilings", report="roofline", chart="roofline"),
     # Each mistake has its own kernel and problem.
-    Suite("mistakes", (), (), (), takes_files=False, study="timing_mistakes", report="mistakes", chart="mistakes"),
+    Suite("mistakes", [], (), (), takes_files=False, study="timing_mistakes", report="mistakes", chart="mistakes"),
 )
 SUITES = {suite.name: suite for suite in _ALL}
 

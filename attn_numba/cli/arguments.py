@@ -1,7 +1,5 @@
 """The arguments that several commands take."""
 
-from __future__ import annotations
-
 import math
 import re
 from enum import StrEnum
@@ -25,11 +23,12 @@ class DeviceName(StrEnum):
     gpu = "gpu"
 
 
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")]
 Keys = Annotated[int | None, typer.Option(min=1, metavar="N", help="With --shape: the length of K and V, if not q's.")]
 KvHeads = Annotated[int | None, typer.Option(min=1, metavar="H", help="With --shape: the heads of K and V, if fewer.")]
 
 
-def exercises_named(names: list[str]) -> list[Exercise]:
+def exercises_named(names: list[str]) -> list["Exercise"]:
     from attn_numba.course.workspace import catalogue
 
     try:

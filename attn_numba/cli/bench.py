@@ -15,16 +15,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from rich.console import Console
 
-from attn_numba import bench as benchmark
-from attn_numba.bench import SUITES, Run
-from attn_numba.cli.arguments import DeviceName, Keys, KvHeads, parse_point
+from attn_numba.bench import SUITES, Run, files, results, tables
+from attn_numba.bench.suites import Suite
+from attn_numba.cli.arguments import AsJson, DeviceName, Keys, KvHeads, parse_point
 from attn_numba.cli.errors import UsageError
 from attn_numba.device import UnavailableError
 from attn_numba.toolchain import CompileError
 
 if TYPE_CHECKING:
-    from attn_numba.bench.suites import Suite
     from attn_numba.ladder import Rung
 
 _PLOT_TYPES = (".png", ".svg", ".pdf")
@@ -55,14 +55,10 @@ def bench(
     compare: Annotated[
         tuple[Path, Path] | None, typer.Option(metavar="BEFORE AFTER", help="Set two runs saved as JSON side by side.")
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Check each kernel's result, then time it beside PyTorch's. With no GPU, show a recorded run."""
-    from rich.console import Console
-
     from attn_numba import gpu
-    from attn_numba.bench import files
-    from attn_numba.bench.tables import render
     from attn_numba.ladder import VERSIONS
 
     if compare:
@@ -108,7 +104,7 @@ def bench(
     if as_json:
         print(run.to_json())
     else:
-        Console().print(render(run))
+        Console().print(tables.render(run))
     if run.rows:
         keep(run)
     if run.rows and plot:
@@ -129,10 +125,6 @@ def _check_target(option: str, path: Path, suffixes: tuple[str, ...]) -> None:
 
 
 def _compare(before: Path, after: Path, as_json: bool) -> None:
-    from rich.console import Console
-
-    from attn_numba.bench import files, results, tables
-
     try:
         runs = files.load(before), files.load(after)
     except ValueError as error:
@@ -148,7 +140,7 @@ def _compare(before: Path, after: Path, as_json: bool) -> None:
 
 
 def _recorded(suite: Suite) -> Run:
-    run = benchmark.recorded(suite.name)
+    run = results.recorded(suite.name)
     absent = [str(point) for point in suite.points if point not in run.points]
     absent += [version for version in suite.versions if version not in run.kernels]
     if absent:
@@ -161,7 +153,6 @@ def _recorded(suite: Suite) -> Run:
 
 
 def _measured(suite: Suite, kernels: list[Path], budget: float, keep: Callable[[Run], None]) -> Run:
-    from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
     from attn_numba.bench.measure.runner import Settings

@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from attn_numba.cli.arguments import DeviceName, exercises_named
+from attn_numba.cli.arguments import AsJson, DeviceName, exercises_named
 from attn_numba.cli.errors import CANNOT_RUN, UsageError
 from attn_numba.device import UnavailableError
 from attn_numba.workshop import find_root
 
 if TYPE_CHECKING:
     from attn_numba.course.result import Result
+    from attn_numba.course.task import Exercise
 
 
 def check(
@@ -34,10 +35,12 @@ def check(
     watch: Annotated[
         bool, typer.Option("--watch", help="Check again on every save, and move on after a pass.")
     ] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Check exercises, or a kernel of your own, for wrong results, races and stray accesses."""
     from attn_numba.cli.verdicts import shown
+    from attn_numba.cli.watch import watch_exercises, watch_kernel
+    from attn_numba.course.checker import Checker
 
     try:
         if time_limit is not None and not 0 < time_limit <= 86_400:
@@ -52,12 +55,16 @@ def check(
             raise UsageError(f"--kernel: there is no file {kernel}.")
         if kernel and kernel.suffix.lower() not in (".py", ".cu"):
             raise UsageError(f"--kernel takes Python (.py) or CUDA C++ (.cu), not {kernel.name}.")
+        exercises = exercises_named(names or [])
+        checker = Checker(device.value, None if kernel else find_root(), time_limit)
         if watch:
-            return _watch(names or [], kernel, device.value, time_limit)
+            with suppress(KeyboardInterrupt):  # the way to stop it
+                return watch_kernel(checker, kernel.absolute()) if kernel else watch_exercises(checker, *exercises)
+            return None
         if kernel:
-            pending = _check_kernel(kernel, device.value, time_limit)
+            pending: Iterator[Result] = map(checker.check_kernel, [kernel.absolute()])
         else:
-            pending = _check_exercises(names or [], everything, solutions, device.value, time_limit)
+            pending = checker.check_exercises(_to_check(exercises, everything, solutions), solutions)
         results = list(pending if as_json else shown(pending))
     except (UsageError, UnavailableError) as error:
         if as_json:
@@ -72,38 +79,15 @@ def check(
     raise typer.Exit(0 if passed else 1 if any(result.status == "failed" for result in results) else CANNOT_RUN)
 
 
-def _watch(names: list[str], kernel: Path | None, device: str, time_limit: float | None) -> None:
-    from attn_numba.cli import watch
-    from attn_numba.course.checker import Checker
-
-    with suppress(KeyboardInterrupt):  # the way to stop it
-        if kernel:
-            watch.watch_kernel(Checker(device, time_limit=time_limit), kernel.absolute())
-        else:
-            first = next(iter(exercises_named(names)), None)
-            watch.watch_exercises(Checker(device, find_root(), time_limit), first)
-
-
-def _check_kernel(file: Path, device: str, time_limit: float | None) -> Iterator[Result]:
-    from attn_numba.course.checker import Checker
-
-    yield Checker(device, time_limit=time_limit).check_kernel(file.absolute())
-
-
-def _check_exercises(
-    names: list[str], everything: bool, solutions: bool, device: str, time_limit: float | None
-) -> Iterator[Result]:
-    from attn_numba.course.checker import Checker
+def _to_check(named: list[Exercise], everything: bool, solutions: bool) -> list[Exercise]:
     from attn_numba.course.workspace import catalogue, progress, selection
 
-    exercises, root = exercises_named(names), find_root()
+    root = find_root()
     if solutions and selection.read(root) and not (root / "solutions").is_dir():
         raise UsageError("--solutions: a class's bundle comes without them.")
-    if not names and (everything or solutions):
-        exercises = list(catalogue.exercises_in(root).values())
-    elif not names and (unsolved := progress.next_exercise(root)):
-        exercises = [unsolved]
-    return Checker(device, root, time_limit).check_exercises(exercises, solutions)
+    if not named and (everything or solutions):
+        return list(catalogue.exercises_in(root).values())
+    return named or list(filter(None, [progress.next_exercise(root)]))
 
 
 def _sum_up(results: list[Result], own_exercises: bool) -> None:

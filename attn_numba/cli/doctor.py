@@ -3,9 +3,13 @@
 import json
 import sys
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import typer
+from rich.console import Console
+from rich.text import Text
+
+from attn_numba.cli.arguments import AsJson
 
 if TYPE_CHECKING:
     from attn_numba.doctor import Check
@@ -14,10 +18,8 @@ JSON_FORMAT = 1
 _MARKS = {"passed": ("✓", "green"), "warning": ("!", "yellow"), "skipped": ("–", "dim"), "failed": ("✗", "red")}
 
 
-def doctor(as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False) -> None:
+def doctor(as_json: AsJson = False) -> None:
     """Launch a Numba kernel and a CUDA C++ kernel; say what works, and one fix for what does not."""
-    from rich.console import Console
-
     from attn_numba.doctor import diagnose, examine
 
     with Console(stderr=True, force_terminal=sys.stderr.isatty()).status("Launching two small kernels"):
@@ -31,9 +33,6 @@ def doctor(as_json: Annotated[bool, typer.Option("--json", help="Print one JSON 
 
 
 def _show(checks: list["Check"]) -> None:
-    from rich.console import Console
-    from rich.text import Text
-
     console = Console(soft_wrap=True)  # a command that the terminal wraps can still be copied whole
     width = max(len(check.name) for check in checks) + 2
     indent = "\n" + " " * (width + 2)

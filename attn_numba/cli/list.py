@@ -1,13 +1,17 @@
 """`attn list`: the exercises, and how far you have come."""
 
 import json
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
 
+from attn_numba.cli.arguments import AsJson
 from attn_numba.device import UnavailableError
 from attn_numba.workshop import find_root
 
+_FIELDS = ("name", "lesson", "file", "kind", "lines", "summary")
 _STATES = {
     "passed": ("✓ passed", "green"),
     "changed": ("~ changed", "yellow"),
@@ -17,9 +21,7 @@ _STATES = {
 }
 
 
-def list_exercises(
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")] = False,
-) -> None:
+def list_exercises(as_json: AsJson = False) -> None:
     """Show the exercises and your progress."""
     from attn_numba.course.workspace import catalogue, progress
 
@@ -30,16 +32,8 @@ def list_exercises(
         if as_json:
             print(json.dumps({"format": 1, "exercises": [], "error": str(error)}))
         raise
-    rows: list[dict[str, Any]] = [
-        {
-            "name": name,
-            "lesson": one.lesson,
-            "file": str(one.file),
-            "kind": one.kind,
-            "lines": one.lines,
-            "summary": one.summary,
-            "state": states[name],
-        }
+    rows = [
+        {field: getattr(one, field) for field in _FIELDS} | {"file": str(one.file), "state": states[name]}
         for name, one in catalogue.exercises_in(root).items()
     ]
     if as_json:
@@ -50,10 +44,6 @@ def list_exercises(
 
 
 def _show(rows: list[dict[str, Any]], what_next: str) -> None:
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
-
     columns = [Column(heading, no_wrap=True) for heading in ("Exercise", "State", "Kind")]
     table = Table(*columns, "Task", box=None, pad_edge=False, show_header=False)
     for before, row in zip([{}, *rows], rows, strict=False):

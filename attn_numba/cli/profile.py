@@ -9,14 +9,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from rich.console import Console
 
+from attn_numba.bench import Point
 from attn_numba.cards import CARDS
-from attn_numba.cli.arguments import DeviceName, Keys, KvHeads, parse_point
+from attn_numba.cli.arguments import AsJson, DeviceName, Keys, KvHeads, parse_point
 from attn_numba.cli.errors import CANNOT_RUN, UsageError
 from attn_numba.device import UnavailableError
 
 if TYPE_CHECKING:
-    from attn_numba.bench import Point
     from attn_numba.bench.profile import Profile
     from attn_numba.bench.profile.subjects import Subject
 
@@ -45,11 +46,9 @@ def profile(
     ] = DeviceName.auto,
     recorded: Annotated[bool, typer.Option("--recorded", help="Show a recorded profile, and measure nothing.")] = False,
     as_markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown.")] = False,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object and nothing else.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Set kernels side by side under Nsight Compute, and say what limits each."""
-    from rich.console import Console
-
     from attn_numba import gpu
     from attn_numba.bench.profile import report
     from attn_numba.bench.profile.subjects import default_point, find_recorded
@@ -121,8 +120,6 @@ def _refuse_recorded() -> Profile:
 
 
 def _profiled(subjects: list[Subject], point: Point, device: DeviceName) -> Profile:
-    from rich.console import Console
-
     from attn_numba import gpu
     from attn_numba.bench.profile.estimate import estimate
     from attn_numba.bench.profile.measure import measure

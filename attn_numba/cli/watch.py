@@ -12,7 +12,7 @@ from attn_numba.course.workspace import catalogue, progress
 from attn_numba.course.workspace.saves import saves_in
 
 
-def watch_exercises(checker: Checker, first: Exercise | None) -> None:
+def watch_exercises(checker: Checker, first: Exercise | None = None) -> None:
     """Whichever exercise is saved becomes the current one. Ends when all are solved."""
     root = checker.root
     assert root

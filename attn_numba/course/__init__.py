@@ -1,7 +1,7 @@
 """The exercises, their checker and the learner's progress."""
 
 from attn_numba.course.checker import Checker
-from attn_numba.course.exercises import attention_task as attention_task  # an instructor's file may import it from here
+from attn_numba.course.exercises import attention_task  # an instructor's file may import it from here
 from attn_numba.course.result import Result
 from attn_numba.course.workspace.catalogue import EXERCISES, find
 from attn_numba.course.workspace.progress import next_lesson

@@ -191,10 +191,10 @@ def _notes(test_runs: dict[str, TestRun], decisive: str) -> Iterator[str]:
 def _not_started(file: Path) -> CheckFinding:
     lines = enumerate(read_source(file).split("\n"), start=1)
     sites = tuple(CheckSite(str(file), number) for number, text in lines if " TODO: " in text)
-    message = "The task is at the top of the file. Write your code at each TODO, save, and check again."
-    return CheckFinding(
-        "not-started", str(file), sites[0].line if sites else None, f"Not started yet. {message}", sites
+    message = (
+        "Not started yet. The task is at the top of the file. Write your code at each TODO, save, and check again."
     )
+    return CheckFinding("not-started", str(file), sites[0].line if sites else None, message, sites)
 
 
 def _line_text(file: str, line: int) -> str:

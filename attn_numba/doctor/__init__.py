@@ -2,5 +2,3 @@
 
 from attn_numba.doctor.diagnosis import Check, diagnose
 from attn_numba.doctor.machine import MachineFacts, examine
-
-__all__ = ["Check", "MachineFacts", "diagnose", "examine"]

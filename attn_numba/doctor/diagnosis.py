@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from attn_numba.cards import dotted
 from attn_numba.doctor.machine import LaunchProbe, MachineFacts
 from attn_numba.toolchain.choice import NO_COMPILER_ON_MACOS
 
@@ -93,14 +94,12 @@ def _gpu(machine: MachineFacts) -> Verdict:
         return "failed", f"The driver does not answer. {driver.error}", "Restart the machine."
     if driver.status != 0:
         return _why_no_gpu(machine)
-    summary = (
-        f"{driver.gpu}, compute capability {_dotted(driver.capability)}, driver for CUDA {_dotted(driver.version)}"
-    )
+    summary = f"{driver.gpu}, compute capability {dotted(driver.capability)}, driver for CUDA {dotted(driver.version)}"
     if driver.version < [12]:
         return "failed", f"{summary}. The workshop needs CUDA 12 or later.", _UPDATE_DRIVER
     if driver.capability < OLDEST_GPU:
         fix = "Set CUDA_VISIBLE_DEVICES=-1 to work on the simulator."
-        return "warning", f"{summary}. The rungs are written for {_dotted(OLDEST_GPU)} and later.", fix
+        return "warning", f"{summary}. The rungs are written for {dotted(OLDEST_GPU)} and later.", fix
     return "passed", summary, None
 
 
@@ -141,7 +140,7 @@ def _numba_cuda(machine: MachineFacts) -> Verdict:
         message = f"numba-cuda {version} is installed. It has no release for macOS, and breaks numba.cuda there."
         return "failed", message, f"{_pip(machine)} uninstall numba-cuda"
     if _numbers(version) < OLDEST_NUMBA_CUDA:
-        return "failed", f"numba-cuda {version} is too old: {_dotted(OLDEST_NUMBA_CUDA)} is needed.", _install(machine)
+        return "failed", f"numba-cuda {version} is too old: {dotted(OLDEST_NUMBA_CUDA)} is needed.", _install(machine)
     if has_gpu and (mismatch := _mismatch(machine, _numbers(machine.packages.get("cuda-bindings", ""))[:1])):
         return "failed", f"numba-cuda is installed for {mismatch}", _install(machine)
     if error := machine.nvvm.error:
@@ -200,11 +199,11 @@ def _why_no_nvcc(machine: MachineFacts) -> tuple[str, str]:
 
 def _mismatch(machine: MachineFacts, toolkit: list[int]) -> str | None:
     """Why a toolkit of this version cannot serve this machine's GPU."""
-    driver, name = machine.driver, f"CUDA {_dotted(toolkit[:2])}"
+    driver, name = machine.driver, f"CUDA {dotted(toolkit[:2])}"
     if driver.status != 0 or not toolkit:
         return None
     if toolkit[0] > driver.version[0]:
-        return f"{name}, which is newer than the driver's {_dotted(driver.version)}."
+        return f"{name}, which is newer than the driver's {dotted(driver.version)}."
     if toolkit[0] >= 13 and driver.capability < OLDEST_GPU:
         return f"{name}, which no longer supports this GPU."
     if len(toolkit) > 1 and toolkit < [12, 8] and driver.capability >= [10]:
@@ -265,7 +264,3 @@ def _unset(machine: MachineFacts, name: str) -> str:
 
 def _numbers(version: str) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", version)[:3]]
-
-
-def _dotted(numbers: Sequence[int]) -> str:
-    return ".".join(map(str, numbers))

@@ -9,10 +9,10 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from attn_numba.system import installed_versions
 from attn_numba.toolchain import cache_dir
 from attn_numba.workshop import PACKAGE
 
@@ -86,7 +86,7 @@ def examine() -> MachineFacts:
         managed=Path(sys.prefix, "attn-install").is_dir(),
         wsl=sys.platform == "linux" and "microsoft" in platform.release().lower(),
         has_nvidia_card=_has_nvidia_card(),
-        packages=_installed_packages(),
+        packages=installed_versions(*_PACKAGES),
         variables={name: os.environ[name] for name in _VARIABLES if name in os.environ},
         cache=str(cache_dir()),
         cache_error=_cache_error(),
@@ -113,14 +113,6 @@ def ask(command: list[str], seconds: float = PROBE_SECONDS) -> dict[str, Any]:
             return json.loads(line.removeprefix(ANSWER))
     last_words = child.stderr.decode(errors="replace").strip().splitlines()[-1:]
     return {"error": " ".join([f"The process died with status {child.returncode}.", *last_words])}
-
-
-def _installed_packages() -> dict[str, str]:
-    versions = {}
-    for name in _PACKAGES:
-        with suppress(metadata.PackageNotFoundError):
-            versions[name] = metadata.version(name)
-    return versions
 
 
 def _has_nvidia_card() -> bool:

@@ -5,14 +5,3 @@ from attn_numba.gpu.device import Gpu
 from attn_numba.gpu.driver import CudaError, is_available, is_out_of_memory, why_unavailable
 from attn_numba.gpu.launches import PreparedLaunch
 from attn_numba.gpu.replay import Replay
-
-__all__ = [
-    "CudaError",
-    "Gpu",
-    "PreparedLaunch",
-    "Replay",
-    "foreign",
-    "is_available",
-    "is_out_of_memory",
-    "why_unavailable",
-]

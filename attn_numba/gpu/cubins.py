@@ -6,12 +6,12 @@ Numba's cache cannot serve: it does not notice a change to a device function in 
 import hashlib
 from collections.abc import Iterator
 from functools import cache
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from attn_numba import kernels, toolchain
 from attn_numba.kernels import numba_internals
+from attn_numba.system import installed_versions
 
 
 @cache
@@ -33,8 +33,9 @@ def _environment() -> str:
     digest = hashlib.sha256()
     for source in sorted(Path(kernels.__file__).parent.rglob("*.py")):
         digest.update(source.read_bytes())
-    for package in ("numba", "numba-cuda", "llvmlite", "nvidia-nvvm", "nvidia-nvjitlink"):
-        digest.update(repr([found.version for found in metadata.distributions(name=package)]).encode())
+    digest.update(
+        repr(installed_versions("numba", "numba-cuda", "llvmlite", "nvidia-nvvm", "nvidia-nvjitlink")).encode()
+    )
     return digest.hexdigest()
 
 

@@ -89,7 +89,7 @@ class Gpu:
 
     def launch(self, kernel: Any, grid: Dims, block: Dims, *args: Any, shared_bytes: int = 0) -> None:
         if isinstance(kernel, CudaKernel) or launches.is_ours(kernel):
-            self.submit(launches.prepare(kernel, grid, block, args, shared_bytes, self.ordinal, self.capability))
+            self.submit(launches.prepare(kernel, grid, block, args, shared_bytes, self))
         else:  # a learner's kernel is launched just as their own code would launch it
             kernel[grid, block, cuda.external_stream(self.stream) if self.stream else 0, shared_bytes](*args)
 

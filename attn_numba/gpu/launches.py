@@ -7,7 +7,7 @@ from typing import Any
 
 from attn_numba import toolchain
 from attn_numba.cards import MAX_GRID
-from attn_numba.device import CudaKernel, Dims
+from attn_numba.device import CudaKernel, Dims, dim3
 from attn_numba.gpu import cubins, driver, library, parameters
 from attn_numba.kernels import numba_internals
 
@@ -34,23 +34,16 @@ def is_ours(kernel: Any) -> bool:
     return kernel.py_func.__module__.startswith("attn_numba.kernels.")
 
 
-def prepare(
-    kernel: Any,
-    grid: Dims,
-    block: Dims,
-    args: Sequence[Any],
-    shared_bytes: int,
-    ordinal: int,
-    capability: tuple[int, int],
-) -> PreparedLaunch:
-    grid, block = _three(grid), _three(block)
+def prepare(kernel: Any, grid: Dims, block: Dims, args: Sequence[Any], shared_bytes: int, gpu: Any) -> PreparedLaunch:
+    ordinal, capability = gpu.ordinal, gpu.capability
+    grid, block = dim3("grid", grid), dim3("block", block)
     if any(size > limit for size, limit in zip(grid, MAX_GRID, strict=True)):
         raise ValueError(f"this needs a grid of {grid} blocks, and a GPU's limit is {MAX_GRID}: split the batch")
 
     found: library.Description | _LoadedKernel
     if isinstance(kernel, CudaKernel) and kernel.library:
         found, packed = library.describe(kernel, capability), parameters.for_cuda(args)
-        start = partial(library.launch, kernel, capability, grid[0], block[0], shared_bytes, packed.address)
+        start = partial(library.launch, kernel, capability, (grid[0], block[0], shared_bytes, packed.address))
     else:
         if isinstance(kernel, CudaKernel):
             packed = parameters.for_cuda(args, _declared_types(kernel, capability))
@@ -66,11 +59,6 @@ def prepare(
 
 def _start(configuration: tuple[Any, ...], arguments: int, stream: int) -> None:
     driver.call("cuLaunchKernel", *configuration, stream, arguments, 0)
-
-
-def _three(dims: Dims) -> tuple[int, ...]:
-    sizes = tuple(map(int, dims)) if isinstance(dims, tuple) else (int(dims),)
-    return sizes + (1,) * (3 - len(sizes))
 
 
 def _declared_types(kernel: CudaKernel, capability: tuple[int, int]) -> list[Any]:

@@ -54,13 +54,6 @@ def describe(kernel: CudaKernel, capability: tuple[int, int]) -> Description:
     return Description(Geometry(*numbers[:3]), *numbers[3:])
 
 
-def launch(
-    kernel: CudaKernel,
-    capability: tuple[int, int],
-    blocks: int,
-    threads: int,
-    shared_bytes: int,
-    arguments: int,
-    stream: int,
-) -> None:
-    _call(kernel, capability, None, _LaunchConfig(blocks, threads, shared_bytes, arguments, stream))
+def launch(kernel: CudaKernel, capability: tuple[int, int], configuration: tuple[int, ...], stream: int) -> None:
+    """`configuration` has the fields of a _LaunchConfig that come before the stream."""
+    _call(kernel, capability, None, _LaunchConfig(*configuration, stream))

@@ -8,7 +8,6 @@ from numba import cuda, float32, int32
 
 from attn_numba.device import Array
 from attn_numba.kernels.numba_internals import jit
-from attn_numba.problem import Problem
 
 kernel = jit()  # cuda.jit, keeping line numbers for profilers
 device_function = jit(device=True)
@@ -40,17 +39,12 @@ def strided_kernel(threads: int) -> Callable[[Callable[..., None]], Any]:
     return declare
 
 
-def block_count(problem: Problem, rows: int) -> int:
-    """The grid: one block for every `rows` query rows of every head.
-
-    It has a single axis, because a grid's y and z axes end at 65,535 and batch * heads may not.
-    """
-    return problem.batch * problem.heads * -(-problem.n_q // rows)
-
-
 @device_function
 def locate(q: Array, k: Array, rows: int) -> tuple[int, int, int, int]:
-    """This block's place in that grid: its batch, its head of Q, its head of K and V, and its first row."""
+    """This block's batch, its head of Q, its head of K and V, and its first row, in a grid of `problem.blocks(rows)`.
+
+    That grid has a single axis, because a grid's y and z axes end at 65,535 and batch * heads may not.
+    """
     _, heads, n_q, _ = q.shape
     blocks_per_head = (n_q + rows - 1) // rows
     batch_head = cuda.blockIdx.x // blocks_per_head

@@ -17,18 +17,7 @@ import numpy as np
 from numba import cuda, float32, uint32
 
 from attn_numba.device import Array, Device
-from attn_numba.kernels.common import (
-    ALL_LANES,
-    LOWEST,
-    MASKED,
-    ZERO,
-    block_count,
-    inlined,
-    kernel,
-    locate,
-    normalise,
-    visible_keys,
-)
+from attn_numba.kernels.common import ALL_LANES, LOWEST, MASKED, ZERO, inlined, kernel, locate, normalise, visible_keys
 from attn_numba.problem import Problem, Tensors
 
 THREADS = 256
@@ -161,4 +150,4 @@ def build(dim: int) -> Any:
 
 def launch(device: Device, problem: Problem, tensors: Tensors) -> None:
     arguments = *tensors.qkvo, np.float32(problem.scale), problem.causal
-    device.launch(build(problem.dim), block_count(problem, block_rows(problem.dim)), THREADS, *arguments)
+    device.launch(build(problem.dim), problem.blocks(block_rows(problem.dim)), THREADS, *arguments)

@@ -8,7 +8,7 @@ work tiles to its shortest, the one before from shortest to longest, and so on: 
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import int32, uint32
@@ -40,22 +40,14 @@ class WorkTile(NamedTuple):
     end_key: int  # of the keys that any of its rows sees, and at least one
 
 
-class _HasRows(Protocol):
-    @property
-    def rows(self) -> int: ...
-
-
-Tiling = TypeVar("Tiling", bound=_HasRows)
-
-
-def quickest(speeds: Mapping[Tiling, float], problem: Problem, multiprocessors: int) -> Tiling:
+def quickest(speeds: Mapping[Any, float], problem: Problem, multiprocessors: int) -> Any:
     """Tall work tiles do more work for each tile of K and V, but short ones waste fewer rows and spread more evenly.
 
     `speeds` are the tilings' relative speeds when neither waste nor spread matters.
     """
     all_heads, n_q = problem.batch * problem.heads, problem.n_q
 
-    def time(tiling: Tiling) -> float:
+    def time(tiling: Any) -> float:
         if problem.causal:  # the ragged tile is cheap, and the short ones fill the gaps at the end
             rounds = max(1, all_heads * max(1, n_q / tiling.rows) / multiprocessors)
         else:

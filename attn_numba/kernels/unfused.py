@@ -10,16 +10,7 @@ import numpy as np
 from numba import cuda, float32
 
 from attn_numba.device import Array, Device
-from attn_numba.kernels.common import (
-    LOWEST,
-    ZERO,
-    block_count,
-    device_function,
-    kernel,
-    locate,
-    normalise,
-    visible_keys,
-)
+from attn_numba.kernels.common import LOWEST, ZERO, device_function, kernel, locate, normalise, visible_keys
 from attn_numba.problem import Problem, Tensors
 
 TILE = 16  # in both products, a block of 16 x 16 threads works out a 16 x 16 tile of the result
@@ -119,9 +110,9 @@ def output_kernel(weights: Array, v: Array, out: Array) -> None:
 def launch(device: Device, problem: Problem, tensors: Tensors) -> None:
     q, k, v, out = tensors.qkvo
     scores = device.empty((problem.batch, problem.heads, problem.n_q, problem.n_k), np.float32)
-    row_tiles = block_count(problem, TILE)
+    row_tiles = problem.blocks(TILE)
     key_tiles = min(math.ceil(problem.n_k / TILE), 65_535)  # a grid's y axis ends there
 
     device.launch(scores_kernel, (row_tiles, key_tiles), (TILE, TILE), q, k, scores, np.float32(problem.scale))
-    device.launch(softmax_kernel, block_count(problem, rows=1), SOFTMAX_THREADS, q, k, scores, problem.causal)
+    device.launch(softmax_kernel, problem.blocks(rows=1), SOFTMAX_THREADS, q, k, scores, problem.causal)
     device.launch(output_kernel, (row_tiles, math.ceil(problem.dim / TILE)), (TILE, TILE), scores, v, out)

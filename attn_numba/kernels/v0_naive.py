@@ -13,16 +13,7 @@ import numpy as np
 from numba import cuda, float32
 
 from attn_numba.device import Array, Device
-from attn_numba.kernels.common import (
-    LOWEST,
-    ZERO,
-    block_count,
-    device_function,
-    kernel,
-    locate,
-    normalise,
-    visible_keys,
-)
+from attn_numba.kernels.common import LOWEST, ZERO, device_function, kernel, locate, normalise, visible_keys
 from attn_numba.problem import Problem, Tensors
 
 
@@ -62,4 +53,4 @@ def naive_attention(q: Array, k: Array, v: Array, out: Array, scale: float, caus
 
 def launch(device: Device, problem: Problem, tensors: Tensors) -> None:
     arguments = *tensors.qkvo, np.float32(problem.scale), problem.causal
-    device.launch(naive_attention, block_count(problem, rows=1), problem.dim, *arguments)
+    device.launch(naive_attention, problem.blocks(rows=1), problem.dim, *arguments)

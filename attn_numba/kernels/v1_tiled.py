@@ -17,16 +17,7 @@ import numpy as np
 from numba import cuda, float32
 
 from attn_numba.device import Array, Device
-from attn_numba.kernels.common import (
-    LOWEST,
-    ZERO,
-    block_count,
-    device_function,
-    kernel,
-    locate,
-    normalise,
-    visible_keys,
-)
+from attn_numba.kernels.common import LOWEST, ZERO, device_function, kernel, locate, normalise, visible_keys
 from attn_numba.problem import Problem, Tensors
 
 KEYS = 64  # keys per tile
@@ -97,4 +88,4 @@ def build(dim: int, dtype: np.dtype, keys: int = KEYS) -> Any:
 
 def launch(device: Device, problem: Problem, tensors: Tensors) -> None:
     arguments = *tensors.qkvo, np.float32(problem.scale), problem.causal
-    device.launch(build(problem.dim, np.dtype(problem.dtype)), block_count(problem, rows=1), problem.dim, *arguments)
+    device.launch(build(problem.dim, np.dtype(problem.dtype)), problem.blocks(rows=1), problem.dim, *arguments)

@@ -24,7 +24,6 @@ from attn_numba.kernels.common import (
     MASKED,
     ONE,
     ZERO,
-    block_count,
     constant,
     device_function,
     kernel,
@@ -136,4 +135,4 @@ def build(dim: int) -> Any:
 def launch(device: Device, problem: Problem, tensors: Tensors) -> None:
     pairs = [device.view(array, np.uint32) for array in tensors.qkvo]  # (batch, heads, length, dim / 2)
     arguments = *pairs, np.float32(problem.scale), problem.causal
-    device.launch(build(problem.dim), block_count(problem, ROWS), (lanes_per_row(problem.dim), ROWS), *arguments)
+    device.launch(build(problem.dim), problem.blocks(ROWS), (lanes_per_row(problem.dim), ROWS), *arguments)

@@ -7,18 +7,3 @@ from attn_numba.toolchain.build import build_library, can_build_library, can_com
 from attn_numba.toolchain.cache import cache_dir, cached
 from attn_numba.toolchain.ptxas import Resources, assemble, resources
 from attn_numba.toolchain.sources import CompileError, read_source
-
-__all__ = [
-    "CompileError",
-    "Resources",
-    "assemble",
-    "build_library",
-    "cache_dir",
-    "cached",
-    "can_build_library",
-    "can_compile",
-    "compile_cubin",
-    "compile_ptx",
-    "read_source",
-    "resources",
-]

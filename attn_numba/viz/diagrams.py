@@ -9,19 +9,7 @@ from attn_numba.cards import ARCHITECTURES, CARDS
 from attn_numba.sim.ir.lanes import WARP
 from attn_numba.viz._render import style
 from attn_numba.viz._render.markup import counted
-from attn_numba.viz._render.style import (
-    BLUE,
-    FAINT,
-    GREY,
-    ORANGE,
-    PALE_BLUE,
-    PALE_ORANGE,
-    SKY,
-    Picture,
-    arrow,
-    box,
-    label,
-)
+from attn_numba.viz._render.style import BLUE, FAINT, ORANGE, PALE_BLUE, PALE_ORANGE, SKY, Picture, arrow, box, label
 
 _FRAGMENT = 16
 
@@ -87,7 +75,7 @@ def ownership(
     box(axes, s_x, 0, length, dim, FAINT)
     label(axes, s_x + length / 2, -gap / 2, "K, transposed: a key is a column", 10)
     scores = box(axes, s_x, s_y, length, length, ORANGE if stored else "white")
-    scores.set(edgecolor=GREY, linestyle="-" if stored else "--")
+    scores.set(edgecolor=style.GREY, linestyle="-" if stored else "--")
     label(axes, s_x + length / 2, s_y + length * 0.9, "scores: length × length" + ("" if stored else ", never stored"))
 
     if rows:
@@ -116,7 +104,7 @@ def running_maximum(scores: np.ndarray) -> Picture:
     style.tidy(axes)
     keys, best = np.arange(len(scores)), np.maximum.accumulate(scores)
     rises = np.diff(best, prepend=-np.inf) > 0
-    axes.plot(keys, scores, ".", color=GREY, label="score")
+    axes.plot(keys, scores, ".", color=style.GREY, label="score")
     axes.step(keys, best, where="post", color=BLUE, label="maximum so far")
     axes.plot(keys[rises], best[rises], "^", color=style.RED, label=f"it rises: {counted(int(rises.sum()), 'time')}")
     axes.set_xlabel("key", fontsize=9, color=style.INK)
@@ -165,7 +153,7 @@ def _rounds(count: int, name: str) -> tuple[Picture, Axes, np.ndarray]:
 
 
 def _add(axes: Axes, me: int, other: int, y: int, total: int) -> None:
-    arrow(axes, (me + 0.5, y - 1.2), (me + 0.5, y), GREY)
+    arrow(axes, (me + 0.5, y - 1.2), (me + 0.5, y), style.GREY)
     arrow(axes, (other + 0.5, y - 1.2), (me + 0.5, y), BLUE)
     box(axes, me + 0.05, y, 0.9, 0.8, PALE_BLUE, str(total), 9 if axes.get_xlim()[1] < 32 else 6)
 

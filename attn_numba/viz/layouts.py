@@ -79,9 +79,8 @@ def warps(threads: int) -> Picture:
             real = thread < threads
             box(axes, thread % WARP, warp, 1, 1, PALE_BLUE if real else FAINT, str(thread) if real else "", 7)
     idle = f", with {counted(count * WARP - threads, 'idle lane')}" if threads % WARP else ""
-    style.caption(
-        picture, f"A block of {threads} threads is {counted(count, 'warp')}{idle}. Each cell is a threadIdx.x."
-    )
+    about = f"A block of {threads} threads is {counted(count, 'warp')}{idle}. Each cell is a threadIdx.x."
+    style.caption(picture, about)
     return picture
 
 

@@ -1,6 +1,8 @@
 """Run a rung from a lesson: judge its result, count its costs, or change a line of it first."""
 
+import json
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,10 +13,11 @@ from attn_numba.device import Device, Dims
 from attn_numba.ladder import Rung
 from attn_numba.problem import Problem
 from attn_numba.sim.device import KernelFault, Simulator
-from attn_numba.viz import _recorded_counts, code, cpp
+from attn_numba.viz import code, cpp
 from attn_numba.viz._render import markup, measures
 from attn_numba.viz._render.markup import Display
 
+RECORDED_COUNTS = Path(__file__).with_name("recorded_counts.json")  # of the C++ rungs, by benchmarks/record_counts.py
 LENGTH, DIM = 128, 64  # of the problem that the lessons count costs on
 _CASES = (("round lengths", 128, 128, False), ("awkward lengths", 37, 100, False), ("causal", 70, 70, True))
 
@@ -78,11 +81,12 @@ def compare(
         for name, report in reports.items()
         for finding in report.findings
     )
+    recorded = json.loads(RECORDED_COUNTS.read_bytes())
     kept = {
-        rung.name: counters
+        rung.name: sim.Counters(**counts)
         for rung in rungs
         if _why_not_simulated(rung) and rung is ladder.RUNGS.get(rung.name) and not causal
-        if (counters := _recorded_counts.find(rung.name, length, dim))
+        if (counts := recorded.get(f"{rung.name} {length}x{dim}"))
     }
     totals = {name: kept.get(name, one.counters) for name, one in reports.items() if one.finished or name in kept}
     columns = measures.chosen(show, list(totals.values()))

@@ -1,8 +1,10 @@
+import json
+
 import pytest
 
-from attn_numba import viz
+from attn_numba import sim, viz
 from attn_numba.sim.device import Simulator
-from attn_numba.viz import _recorded_counts, cpp, rungs
+from attn_numba.viz import cpp, rungs
 
 
 def test_the_check_tells_right_from_wrong():
@@ -46,8 +48,9 @@ def test_with_no_compiler_only_an_unedited_rung_gets_recorded_counts(monkeypatch
 
 @pytest.mark.slow
 @pytest.mark.nvcc
-@pytest.mark.parametrize("version", _recorded_counts.LENGTHS)
+@pytest.mark.parametrize("version", ["v3", "v4", "v5", "v6"])
 def test_the_recorded_counts_are_todays(version):
-    kept, now = _recorded_counts.find(version, 128, 64), rungs.simulate(version).counters
+    kept = sim.Counters(**json.loads(rungs.RECORDED_COUNTS.read_bytes())[f"{version} 128x64"])
+    now = rungs.simulate(version).counters
     for name in ("global_load_sectors", "global_load_efficiency", "bank_conflicts", "tensor_core_ops", "barriers"):
-        assert getattr(kept, name) == getattr(now, name), "run python -m attn_numba.viz._recorded_counts"
+        assert getattr(kept, name) == getattr(now, name), "run python -m benchmarks.record_counts"

@@ -5,7 +5,7 @@ import timeit
 import warnings
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -21,17 +21,6 @@ _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
 class CannotRun(Exception):
     """An implementation cannot run a problem here. The message says why."""
-
-
-class Implementation(Protocol):
-    @property
-    def name(self) -> str: ...
-
-    def test_run(self, work: Workload) -> tuple[Any, list[gpu.PreparedLaunch]]:
-        """A result to check, and the launches that made it, if they are known."""
-
-    def call(self, work: Workload) -> None:
-        """What is timed."""
 
 
 class Ours:
@@ -100,6 +89,10 @@ class Cpu:
 
     def _inputs(self, work: Workload) -> list[np.ndarray]:
         return [to_host(array).astype(np.float32) for array in (work.q, work.k, work.v)]
+
+
+Implementation = Ours | Peer | Cpu
+"""`test_run` gives a result to check, with the launches that made it if they are known. `call` is what is timed."""
 
 
 def line_up(suite: Suite, more: Sequence[ladder.Rung] = ()) -> list[Implementation]:

@@ -8,7 +8,7 @@ from typing import Any
 from attn_numba.bench import provenance
 from attn_numba.bench.measure.timer import Timer
 from attn_numba.bench.measure.workload import torch
-from attn_numba.cards import ARCHITECTURES
+from attn_numba.cards import ARCHITECTURES, dotted
 from attn_numba.gpu import Gpu, driver
 from attn_numba.kernels.pause import pause
 from attn_numba.toolchain.choice import find_compiler
@@ -17,7 +17,7 @@ from attn_numba.toolchain.choice import find_compiler
 def describe(device: Gpu, timer: Timer, command: str) -> dict[str, Any]:
     machine = provenance.describe(device.card, command)
     if compiler := find_compiler():
-        machine["versions"][type(compiler).__name__.lower()] = ".".join(map(str, compiler.version))
+        machine["versions"][type(compiler).__name__.lower()] = dotted(compiler.version)
     if torch():
         machine["versions"] |= {"torch": str(torch().__version__), "cudnn": str(torch().backends.cudnn.version())}
     major, minor = divmod(driver.call("cuDriverGetVersion") // 10, 100)

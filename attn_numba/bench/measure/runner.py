@@ -15,7 +15,7 @@ from attn_numba.bench.measure import machine
 from attn_numba.bench.measure.implementations import CannotRun, Cpu, Implementation
 from attn_numba.bench.measure.timer import METHOD, ROUNDS, Timer, calls_per_burst
 from attn_numba.bench.measure.workload import Workload, to_host
-from attn_numba.bench.results import Point, Row, Run
+from attn_numba.bench.results import Point, Row, Run, Status
 from attn_numba.bench.suites import Suite
 from attn_numba.gpu import CudaError, Gpu, driver, is_out_of_memory
 
@@ -75,19 +75,17 @@ def measure(suite: Suite, implementations: Sequence[Implementation], settings: S
 
     with stoppable(run):
         for point in suite.points:
-            entries: list[_Candidate] = []
+            candidates: list[_Candidate] = []
             try:
-                _measure_point(entries, point, implementations, timer, settings.budget * 1e3, timed, progress)
+                _measure_point(candidates, point, implementations, timer, settings.budget * 1e3, timed, progress)
             finally:
-                run.rows += [
-                    _with_times(entry.row, entry.samples) for entry in entries if entry.samples or not entry.rounds
-                ]
+                run.rows += [_with_times(one.row, one.samples) for one in candidates if one.samples or not one.rounds]
             settings.keep(replace(run, stopped="it was still running"))
     return run
 
 
 def _measure_point(
-    entries: list[_Candidate],
+    candidates: list[_Candidate],
     point: Point,
     implementations: Sequence[Implementation],
     timer: Timer,
@@ -100,15 +98,14 @@ def _measure_point(
     except Exception as error:
         if not is_out_of_memory(error):
             raise
-        entries += [
-            _Candidate(one, Row(one.name, point, "out-of-memory", "the inputs do not fit")) for one in implementations
-        ]
+        row = partial(Row, point=point, status="out-of-memory", note="the inputs do not fit")
+        candidates += [_Candidate(one, row(one.name)) for one in implementations]
         return
 
     for implementation in implementations:
         progress(f"checking {implementation.name} at {point}")
-        entries.append(_admit(implementation, work, timer, budget_ms, timed))
-        if entries[-1].row.status == "failed":
+        candidates.append(_admit(implementation, work, timer, budget_ms, timed))
+        if candidates[-1].row.status == "failed":
             try:
                 driver.call("cuCtxSynchronize")
             except CudaError:
@@ -117,51 +114,41 @@ def _measure_point(
     progress(f"timing {point}")
     for number in range(ROUNDS):
         # Each round begins with another implementation, so that none always follows the same one.
-        for entry in entries[number % len(entries) :] + entries[: number % len(entries)]:
-            if number < entry.rounds:
+        for one in candidates[number % len(candidates) :] + candidates[: number % len(candidates)]:
+            if number < one.rounds:
                 with cuda.defer_cleanup():  # freeing an array would make the host wait for the GPU
-                    entry.samples += timer.burst(partial(entry.implementation.call, work), calls_per_burst(entry.ms))
+                    one.samples += timer.burst(partial(one.implementation.call, work), calls_per_burst(one.ms))
 
 
 def _admit(implementation: Implementation, work: Workload, timer: Timer, budget_ms: float, timed: bool) -> _Candidate:
     """Find out whether an implementation can run, is right, and fits the budget."""
-    row = Row(implementation.name, work.point, "ok")
+
+    def refused(status: Status, note: str) -> _Candidate:
+        return _Candidate(implementation, Row(implementation.name, work.point, status, note))
+
     try:
         if estimate := _too_slow(implementation, work.point, timer, budget_ms):
-            return _Candidate(
-                implementation, replace(row, status="over-budget", note=f"about {estimate / 1e3:,.0f} s a call")
-            )
+            return refused("over-budget", f"about {estimate / 1e3:,.0f} s a call")
         row = _check(implementation, work, timed)
         if row.status != "ok" or not timed:
             return _Candidate(implementation, row)
         if isinstance(implementation, Cpu):
-            return _Candidate(
-                implementation,
-                replace(row, note=implementation.description),
-                samples=_cpu_times(implementation, work, budget_ms),
-            )
+            (ms,) = implementation.times(work, 1)
+            more = implementation.times(work, min(2 * ROUNDS, int(budget_ms / ms) - _LEAST_RUNS))
+            return _Candidate(implementation, replace(row, note=implementation.description), samples=[ms, *more])
         (ms,) = timer.burst(partial(implementation.call, work), 1, pause_ms=_SHORT_PAUSE_MS)
     except CannotRun as refusal:
-        return _Candidate(implementation, replace(row, status="unsupported", note=str(refusal)))
+        return refused("unsupported", str(refusal))
     except Exception as error:
         if is_out_of_memory(error):
-            return _Candidate(
-                implementation, replace(row, status="out-of-memory", note="what it allocates does not fit")
-            )
+            return refused("out-of-memory", "what it allocates does not fit")
         if not getattr(implementation, "is_foreign", False):
             raise
         cause = next(iter(str(error).splitlines()), "")
-        note = f"{type(error).__name__}: {cause}; `attn check --kernel` says more"
-        return _Candidate(implementation, replace(row, status="failed", note=note))
+        return refused("failed", f"{type(error).__name__}: {cause}; `attn check --kernel` says more")
     rounds = max(0, min(ROUNDS, int(budget_ms / ms) - _LEAST_RUNS))
-    return _Candidate(
-        implementation, row, ms, rounds, samples=[ms] if rounds < ROUNDS else []
-    )  # a slow one wastes no call
-
-
-def _cpu_times(cpu: Cpu, work: Workload, budget_ms: float) -> list[float]:
-    (ms,) = cpu.times(work, 1)
-    return [ms, *cpu.times(work, min(2 * ROUNDS, int(budget_ms / ms) - _LEAST_RUNS))]
+    samples = [ms] if rounds < ROUNDS else []  # a slow one wastes no call
+    return _Candidate(implementation, row, ms, rounds, samples)
 
 
 def _too_slow(implementation: Implementation, point: Point, timer: Timer, budget_ms: float) -> float | None:

@@ -25,7 +25,7 @@ def times(suite: Suite, settings: Settings, own: Rungs, timed: bool = True) -> R
     return measure(suite, [*map(Ours, own), *line_up(suite)], settings, timed)
 
 
-peak_memory = partial(times, timed=False)
+memory = partial(times, timed=False)  # the peak bytes of each checked run
 
 
 def with_ablations(suite: Suite, settings: Settings, own: Rungs) -> Run:

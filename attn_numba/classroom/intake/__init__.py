@@ -9,8 +9,6 @@ from attn_numba.classroom.intake import owners, placing, sources
 from attn_numba.classroom.intake.roll import Intake, Student, Unplaced
 from attn_numba.device import UnavailableError
 
-__all__ = ["Intake", "Student", "Unplaced", "collect", "collect_one"]
-
 
 def collect(path: Path, course: Course, scratch: Path) -> Intake:
     """A class's work. The files to grade are copied into `scratch`."""

@@ -5,8 +5,6 @@ from pathlib import Path
 from attn_numba.classroom.marks import Gradebook
 from attn_numba.classroom.reports import class_report, feedback, grades
 
-__all__ = ["write"]
-
 
 def write(gradebook: Gradebook, out: Path) -> None:
     """The same gradebook gives the same bytes."""

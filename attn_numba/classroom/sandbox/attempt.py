@@ -52,9 +52,8 @@ def attempt(request: Request, file: Path, stack_file: Path, replies: int) -> Non
 
 
 def _limit_memory(more: int) -> bool:
-    return psutil.LINUX and _limit(
-        resource.RLIMIT_AS, psutil.Process().memory_info().vms + more
-    )  # no other enforces it
+    """False where it is not enforced, which is everywhere but on Linux."""
+    return psutil.LINUX and _limit(resource.RLIMIT_AS, psutil.Process().memory_info().vms + more)
 
 
 def _limit(kind: int, most: int) -> bool:

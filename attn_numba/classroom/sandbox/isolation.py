@@ -80,10 +80,9 @@ def why_no_bubblewrap() -> str | None:
         return "bubblewrap is not installed"
     with tempfile.TemporaryDirectory(prefix="attn-grade-") as scratch:
         command = [*Isolation()._bubblewrap(Path(scratch)), *_python(_PROBE)]
+        environment = Isolation().environment(Path(scratch))
         try:
-            tried = subprocess.run(
-                command, env=Isolation().environment(Path(scratch)), capture_output=True, timeout=120
-            )
+            tried = subprocess.run(command, env=environment, capture_output=True, timeout=120)
         except (OSError, subprocess.TimeoutExpired) as error:
             return f"bubblewrap does not start here ({type(error).__name__})"
     last_words = tried.stderr.decode(errors="replace").strip().rpartition("\n")[2]

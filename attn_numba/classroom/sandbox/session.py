@@ -15,14 +15,8 @@ from pathlib import Path
 
 from attn_numba.classroom.sandbox.isolation import Isolation
 from attn_numba.classroom.sandbox.request import Request
-from attn_numba.course.harness.supervision import (
-    PREPARATION_LIMIT,
-    CancelledError,
-    Cause,
-    Reply,
-    WorkerStep,
-    end_process_tree,
-)
+from attn_numba.course.harness import supervision
+from attn_numba.course.harness.supervision import Cause, Reply, WorkerStep
 
 _START = "from attn_numba.classroom.sandbox.supervisor import main; main()"
 _LONGEST_REPLY = 4 << 20
@@ -66,9 +60,9 @@ class Session(ExitStack):
                 if whole:
                     fields = json.loads(line)
                     return Reply(**fields | {"step": WorkerStep(*fields["step"])})
-            elif time.monotonic() > last_sign + PREPARATION_LIMIT:
+            elif time.monotonic() > last_sign + supervision.PREPARATION_LIMIT:
                 raise SandboxError("it stopped answering.")
-        raise CancelledError
+        raise supervision.CancelledError
 
 
 @contextmanager
@@ -94,7 +88,7 @@ def _started(isolation: Isolation) -> Iterator[subprocess.Popen[bytes]]:
             try:
                 supervisor.wait(timeout=5)
             except subprocess.TimeoutExpired:
-                end_process_tree(supervisor.pid)
+                supervision.end_process_tree(supervisor.pid)
                 supervisor.wait()
 
 

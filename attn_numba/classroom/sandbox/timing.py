@@ -1,15 +1,16 @@
 """Timing an answer on the GPU, in the attempt's process."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from statistics import median
 
 import numpy as np
 
-from attn_numba import reference
 from attn_numba.bench.measure.timer import Timer, calls_per_burst
 from attn_numba.classroom.marks import Timing
+from attn_numba.course.exercises import attention_task
 from attn_numba.course.harness import answer, attribution, diagnosis
-from attn_numba.course.harness.devices import Harness, open_harness
+from attn_numba.course.harness.devices import Harness, open_harness, placed
 from attn_numba.course.harness.process import Job
 from attn_numba.course.harness.supervision import PREPARATION_LIMIT, WorkerStep
 from attn_numba.course.task import Case
@@ -20,7 +21,11 @@ _ROUNDS = 3
 
 def time_answer(job: Job, begin: Callable[[WorkerStep], None]) -> Timing:
     rng = np.random.default_rng(job.seed)
-    case = _capstone_case(rng) if job.task.function == "attention" else list(job.task.cases(rng))[-1]
+    if job.task.function == "attention":
+        q, k, v = rng.standard_normal((3, *CAPSTONE_SHAPE)).astype(np.float16)
+        case = replace(attention_task.case("", q, k, v), title=f"shape {CAPSTONE_SHAPE}, not causal")
+    else:
+        *_, case = job.task.cases(rng)
     gpu = ""
     try:
         with open_harness("gpu", job.is_python) as harness:
@@ -39,9 +44,7 @@ def _time(job: Job, harness: Harness, case: Case) -> float | None:
         call = answer.load_python(job.task, job.file, list(case.arguments))
     else:
         call = answer.load_cuda_kernel(job.task, job.file, harness.device, case)
-    arguments = [
-        harness.place(name, one) if isinstance(one, np.ndarray) else one for name, one in case.arguments.items()
-    ]
+    arguments = placed(harness, case.arguments)
 
     call(case, arguments)  # compiles it
     timer, count = Timer(harness.device), 1
@@ -56,9 +59,3 @@ def _time(job: Job, harness: Harness, case: Case) -> float | None:
             return None
         count = calls_per_burst(max(times[-1], 1e-3))
     return median(times)
-
-
-def _capstone_case(rng: np.random.Generator) -> Case:
-    q, k, v = rng.standard_normal((3, *CAPSTONE_SHAPE)).astype(np.float16)
-    arguments = {"q": q, "k": k, "v": v, "out": np.full_like(q, np.nan), "scale": q.shape[-1] ** -0.5, "causal": False}
-    return Case(f"shape {CAPSTONE_SHAPE}, not causal", arguments, reference.exact(q, k, v), reference.plain(q, k, v))

@@ -1,39 +1,10 @@
-"""One module a lesson, which declares its exercises and their cases.
+"""What is asked. Each module here that has a `lesson` declares that lesson's exercises and their cases.
 
 Sizes sit at 1 and on both sides of a tile's edge, and differ from axis to axis so that swapped indices cannot pass.
 """
 
-from attn_numba.course.exercises import (
-    baseline,
-    honest_benchmarks,
-    profiling,
-    start,
-    v0_naive,
-    v1_tiled,
-    v2_warp,
-    v3_tensor_cores,
-    v4_multi_warp,
-    v5_large_tiles,
-    v6_coalesced,
-    v7_registers,
-    v8_hopper,
-)
+from importlib import import_module
+from pkgutil import iter_modules
 
-LESSONS = [
-    module.lesson
-    for module in (
-        start,
-        baseline,
-        v0_naive,
-        v1_tiled,
-        v2_warp,
-        v3_tensor_cores,
-        v4_multi_warp,
-        v5_large_tiles,
-        v6_coalesced,
-        v7_registers,
-        v8_hopper,
-        profiling,
-        honest_benchmarks,
-    )
-]
+_MODULES = [import_module(f"{__name__}.{module.name}") for module in iter_modules(__path__)]
+LESSONS = sorted((module.lesson for module in _MODULES if hasattr(module, "lesson")), key=lambda lesson: lesson.name)

@@ -28,15 +28,15 @@ def cases(rng: Generator) -> Iterator[Case]:
         q[..., 2::3, 0] = 0
         return q, k, v
 
-    yield _case("a single key", *random((1, 1, 1, 32)))
-    yield _case("every axis a different size", *random((2, 3, 5, 32)))
-    yield _case("the widest rows", *random((1, 2, 3, 128)))
-    yield _case("an unusual scale", *random((1, 1, 7, 64)), scale=0.37)
-    yield _case("huge scores", *lifted(9, 120), scale=1 / 8)
-    yield _case("very negative scores", *lifted(9, -120), scale=1 / 8)
-    yield _case("one short of a small tile", *random((1, 1, 15, 32)))
-    yield _case("causal", *random((1, 1, 17, 32)), causal=True)
-    yield _case("maxima that fall steeply", *lifted(31, -8 * np.arange(31)), scale=1 / 8, causal=True)
+    yield case("a single key", *random((1, 1, 1, 32)))
+    yield case("every axis a different size", *random((2, 3, 5, 32)))
+    yield case("the widest rows", *random((1, 2, 3, 128)))
+    yield case("an unusual scale", *random((1, 1, 7, 64)), scale=0.37)
+    yield case("huge scores", *lifted(9, 120), scale=1 / 8)
+    yield case("very negative scores", *lifted(9, -120), scale=1 / 8)
+    yield case("one short of a small tile", *random((1, 1, 15, 32)))
+    yield case("causal", *random((1, 1, 17, 32)), causal=True)
+    yield case("maxima that fall steeply", *lifted(31, -8 * np.arange(31)), scale=1 / 8, causal=True)
 
     # Equal scores leave the tolerance tight however low they are. A mask of -10,000 outweighs them, and a float16
     # sum of these values overflows.
@@ -44,15 +44,15 @@ def cases(rng: Generator) -> Iterator[Case]:
     q[...] = 0
     q[..., 0], k[..., 0] = 128, -128
     q[..., 2::3, 0] = 0
-    yield _case("scores of -32,768, and large values", q, k, 500 * v + 4000, scale=2, causal=True)
+    yield case("scores of -32,768, and large values", q, k, 500 * v + 4000, scale=2, causal=True)
 
-    yield _case("one short of a tile", *random((1, 1, 63, 32)))
-    yield _case("a whole tile", *random((1, 1, 64, 32)), causal=True)
-    yield _case("one past a tile", *random((1, 2, 65, 32)), causal=True)
-    yield _case("maxima that rise from tile to tile", *lifted(129, np.arange(129) / 8), scale=1 / 8)
+    yield case("one short of a tile", *random((1, 1, 63, 32)))
+    yield case("a whole tile", *random((1, 1, 64, 32)), causal=True)
+    yield case("one past a tile", *random((1, 2, 65, 32)), causal=True)
+    yield case("maxima that rise from tile to tile", *lifted(129, np.arange(129) / 8), scale=1 / 8)
 
 
-def _case(
+def case(
     purpose: str, q: np.ndarray, k: np.ndarray, v: np.ndarray, scale: float | None = None, causal: bool = False
 ) -> Case:
     scale = q.shape[-1] ** -0.5 if scale is None else float(scale)

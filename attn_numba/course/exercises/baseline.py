@@ -7,15 +7,8 @@ import numpy as np
 from numpy.random import Generator
 
 from attn_numba.course.authoring import Case, Lesson, Mistake, host_case, kernel_case, normal
-from attn_numba.course.lessons.common import (
-    Shift,
-    extreme_scores,
-    maximum_mistakes,
-    product,
-    row_max,
-    scale_forgotten,
-    softmax,
-)
+from attn_numba.course.lessons import common
+from attn_numba.course.lessons.common import Shift, maximum_mistakes, product, row_max, softmax
 
 lesson = Lesson("01_baseline")
 
@@ -42,7 +35,7 @@ def causal_weights(rng: Generator) -> Iterator[Case]:
     off_by_one = "The mask is off by one. Query i sees key i, and not key i + 1."
     finite = "Hidden keys have got some weight. Only a score of -np.inf hides a key, whatever the real scores are."
     mistakes = [
-        scale_forgotten(lambda q, k, scale: formula(q, k, 1)),
+        common.scale_forgotten(lambda q, k, scale: formula(q, k, 1)),
         Mistake("mask-off-by-one", off_by_one, partial(formula, ahead=1)),
         Mistake("mask-off-by-one", off_by_one, partial(formula, ahead=-1)),
         Mistake("mask-missing", "Every query sees every key. Hide those with j > i.", partial(formula, ahead=99)),
@@ -104,5 +97,5 @@ def row_softmax(rng: Generator) -> Iterator[Case]:
         lambda scores: np.exp(scores - row_max(scores)),
     )
     ordinary = {f"scores of shape {shape}": normal(rng, *shape) for shape in [(3, 5), (1, 1), (63, 7), (65, 33)]}
-    for title, scores in (ordinary | extreme_scores(rng, 5, 9)).items():
+    for title, scores in (ordinary | common.extreme_scores(rng, 5, 9)).items():
         yield kernel_case(title, softmax, {"scores": scores}, mistakes=[undivided, *maximum_mistakes(softmax)])

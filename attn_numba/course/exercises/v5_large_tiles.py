@@ -7,17 +7,8 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
-from attn_numba.course.authoring import (
-    Budget,
-    Case,
-    Launch,
-    Lesson,
-    Mistake,
-    host_case,
-    kernel_case,
-    normal,
-    running_sum,
-)
+from attn_numba.course import authoring
+from attn_numba.course.authoring import Budget, Case, Launch, Lesson, Mistake, kernel_case, normal, running_sum
 
 lesson = Lesson("07_v5_large_tiles")
 
@@ -49,7 +40,9 @@ def largest_block(rng: Generator) -> Iterator[Case]:
     for length, dim, kibibytes in [(1600, 64, 48), (4096, 128, 64), (1, 32, 48), (4096, 64, 227), (8193, 128, 99)]:
         arguments = {"length": length, "dim": dim, "limit": kibibytes * 1024}
         expected = formula(length, dim, kibibytes * 1024)
-        yield host_case(f"length {length:,}, dim {dim}, {kibibytes} KiB", arguments, expected, mistakes=mistakes)
+        yield authoring.host_case(
+            f"length {length:,}, dim {dim}, {kibibytes} KiB", arguments, expected, mistakes=mistakes
+        )
 
 
 @lesson.exercise(

@@ -6,17 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.random import Generator
 
-from attn_numba.course.authoring import (
-    Budget,
-    Case,
-    Launch,
-    Lesson,
-    Mistake,
-    host_case,
-    kernel_case,
-    normal,
-    running_sum,
-)
+from attn_numba.course import authoring
+from attn_numba.course.authoring import Budget, Case, Launch, Lesson, Mistake, kernel_case, normal, running_sum
 
 lesson = Lesson("08_v6_coalesced")
 
@@ -55,7 +46,7 @@ def count_wavefronts(rng: Generator) -> Iterator[Case]:
         "half the lanes word 3, and half word 35": lanes // 16 * 32 + 3,
         "lanes in no order": rng.integers(0, 200, 32),
     }.items():
-        yield host_case(title, {"words": words.tolist()}, formula(words.tolist()), mistakes=mistakes)
+        yield authoring.host_case(title, {"words": words.tolist()}, formula(words.tolist()), mistakes=mistakes)
 
 
 @lesson.exercise(

@@ -42,9 +42,8 @@ def explain(error: BaseException, file: Path) -> list[CheckFinding]:
     if isinstance(error, InterfaceError):
         return [CheckFinding("wrong-interface", str(file), None, str(error))]
     if isinstance(error, SyntaxError) and is_learners(error.filename or str(file), file):
-        return [
-            CheckFinding("compile-error", error.filename or str(file), error.lineno, f"{_name(error)}: {error.msg}")
-        ]
+        message = f"{_name(error)}: {error.msg}"
+        return [CheckFinding("compile-error", error.filename or str(file), error.lineno, message)]
 
     place = _learners_place(error, file)
     text = _COLOUR.sub("", str(error)).strip()[:_MESSAGE_LIMIT]

@@ -34,6 +34,5 @@ def _finding(file: Path, budget: Budget, count: int, by_line: Counter[Line]) -> 
     if too_many and by_line:
         ((place, most),) = by_line.most_common(1)
         message += f" Line {place[1]} costs the most: {most:,}."
-    return CheckFinding(
-        "over-budget", *place, f"{message} {budget.why}", budget=Overspend(budget.counter, count, limit)
-    )
+    overspend = Overspend(budget.counter, count, limit)
+    return CheckFinding("over-budget", *place, f"{message} {budget.why}", budget=overspend)

@@ -78,6 +78,10 @@ def _margin(dtype: np.dtype) -> np.ndarray:
 Harness = SimulatorHarness | GpuHarness
 
 
+def placed(harness: Harness, arguments: dict[str, Any]) -> list[Any]:
+    return [harness.place(name, one) if isinstance(one, np.ndarray) else one for name, one in arguments.items()]
+
+
 @contextmanager
 def open_harness(device: str, python: bool) -> Iterator[Harness]:
     if device == "gpu":

@@ -47,9 +47,7 @@ def wrong_outputs(case: Case, fetch: Callable[[str], np.ndarray]) -> Iterator[st
     return (name for name, output in case.outputs.items() if wrong_elements(fetch(name), output).any())
 
 
-def diagnose(
-    file: Path, case: Case, out: np.ndarray, name: str = "out", first_case: bool = False
-) -> CheckFinding | None:
+def diagnose(file: Path, case: Case, out: np.ndarray, name: str, first_case: bool = False) -> CheckFinding | None:
     """None if `out` is right. On the first case, a blank `out` is blamed on nothing subtler."""
     wrong, blank = wrong_elements(out, case), unwritten(out)
     if not wrong.any():

@@ -24,7 +24,7 @@ def run_host_case(file: Path, call: Callable[[Case, list[Any]], Any], case: Case
     result = _as_array(returned, case.exact)
     if result is None:
         return wrong(f"The function returned {short_repr(returned)}, where the task asks for {_wanted(case.exact)}.")
-    return diagnose(file, case, result, name="result")
+    return diagnose(file, case, result, "result")
 
 
 def _as_array(returned: Any, exact: np.ndarray) -> np.ndarray | None:

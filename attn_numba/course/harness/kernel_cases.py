@@ -11,7 +11,7 @@ import numpy as np
 from attn_numba.course.finding import CheckFinding
 from attn_numba.course.harness import attribution, budgets, diagnosis
 from attn_numba.course.harness.answer import Answer
-from attn_numba.course.harness.devices import Harness, SimulatorHarness
+from attn_numba.course.harness.devices import Harness, SimulatorHarness, placed
 from attn_numba.course.harness.outside_help import HelpMonitor, wrapped_rung
 from attn_numba.course.task import Case
 from attn_numba.sim.device import KernelFault
@@ -69,17 +69,12 @@ class Runner:
             return self.run(case)
 
     def _watch(self, withhold: bool = False) -> HelpMonitor | None:
-        return (
-            HelpMonitor(self.file, self.harness.device, withhold)
-            if isinstance(self.harness, SimulatorHarness)
-            else None
-        )
+        simulated = isinstance(self.harness, SimulatorHarness)
+        return HelpMonitor(self.file, self.harness.device, withhold) if simulated else None
 
     def _call(self, case: Case, watch: HelpMonitor | None) -> list[Report] | None:
         values = case.arguments | {name: diagnosis.blank_like(case.arguments[name]) for name in case.outputs}
-        arguments = [
-            self.harness.place(name, one) if isinstance(one, np.ndarray) else one for name, one in values.items()
-        ]
+        arguments = placed(self.harness, values)
         self.harness.take_reports()  # launches that the file made while it was imported do not count
         watching: AbstractContextManager[None] = watch.watching() if watch and self.harness.python else nullcontext()
         with watching, suppress(KernelFault):  # its report is among the others, as when the file itself catches it
@@ -100,8 +95,7 @@ class Runner:
             if self.harness.overrun(name):
                 yield CheckFinding("out-of-bounds", file, None, f"Memory just outside {name} was written to.")
             if name not in outputs and self.harness.fetch(name).tobytes() != before.tobytes():
-                yield CheckFinding(
-                    "input-changed", file, None, f"{name} was changed. Only {' and '.join(outputs)} may be written to."
-                )
+                only = " and ".join(outputs)
+                yield CheckFinding("input-changed", file, None, f"{name} was changed. Only {only} may be written to.")
         if wrong := diagnosis.diagnose(self.file, outputs[outcome.name], outcome.out, outcome.name, first):
             yield wrong

@@ -62,10 +62,8 @@ class _CaseLoop:
         else:
             outcome = next((one for one in outcomes if one.overspent), outcome)
 
-        test_run.findings, test_run.right_by_luck = (
-            _distinct(outcome.faults) or outcome.overspent,
-            outcome.right_by_luck,
-        )
+        test_run.findings = _distinct(outcome.faults) or outcome.overspent
+        test_run.right_by_luck = outcome.right_by_luck
         if self.job.pictures:
             test_run.evidence = evidence.gather(runner, outcome, next(iter(test_run.findings), None))
         if test_run.findings and test_run.findings[0].kind == "wrong-result":

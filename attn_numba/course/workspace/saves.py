@@ -12,9 +12,7 @@ def saves_in(folder: Path, recursive: bool = True) -> Iterator[set[Path]]:
 
     def is_source(change: watchfiles.Change, name: str) -> bool:
         path = Path(name)
-        hidden = any(
-            part.startswith(".") for part in path.parts[len(folder.parts) :]
-        )  # editors' drafts and checkpoints
+        hidden = any(part.startswith(".") for part in path.parts[len(folder.parts) :])  # drafts and checkpoints
         return path.suffix.lower() in _SOURCES and not hidden and path.is_file()
 
     batches = watchfiles.watch(

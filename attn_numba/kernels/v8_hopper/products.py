@@ -1,7 +1,6 @@
 """A consumer's two matrix products, and whose turn it is at the tensor cores."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 from attn_numba.device import Array
 from attn_numba.kernels import fragments, ptx
@@ -17,16 +16,7 @@ FIRST_BARRIER = 1  # syncthreads is barrier 0
 TWO_GROUPS = 2 * ptx.WARPGROUP  # one waits at a turn's barrier, and one arrives
 
 
-class Products(NamedTuple):
-    start_scores: Callable[..., None]
-    finish_scores: Callable[..., None]
-    start_output: Callable[..., None]
-    finish_output: Callable[..., None]
-    take_turn: Callable[..., None]
-    pass_turn: Callable[..., None]
-
-
-def build(tiling: Tiling, dtype: str, options: Options) -> Products:
+def build(tiling: Tiling, dtype: str, options: Options) -> tuple[Callable[..., None], ...]:
     dim, keys, columns = tiling.dim, tiling.keys, tiling.panel_columns
     groups, ping_pong = tiling.groups, options.ping_pong
     row_bytes = columns * ELEMENT_BYTES
@@ -81,4 +71,4 @@ def build(tiling: Tiling, dtype: str, options: Options) -> Products:
         if ping_pong:
             ptx.named_barrier_arrive(FIRST_BARRIER + (group + 1 if group + 1 < groups else 0), TWO_GROUPS)
 
-    return Products(start_scores, finish_scores, start_output, finish_output, take_turn, pass_turn)
+    return start_scores, finish_scores, start_output, finish_output, take_turn, pass_turn

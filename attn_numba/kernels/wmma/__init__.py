@@ -8,7 +8,6 @@ import numpy as np
 
 from attn_numba import toolchain
 from attn_numba.device import Array, CudaKernel, Device
-from attn_numba.kernels.common import block_count
 from attn_numba.problem import Problem, Tensors
 
 FOLDER = Path(__file__).parent
@@ -60,7 +59,7 @@ def launch(source: Path, name: str, device: Device, problem: Problem, tensors: T
     rows, threads, shared_bytes = device.geometry(kernel)
     sizes = map(np.int32, (problem.heads, problem.kv_heads, problem.n_q, problem.n_k))
     fields = *map(_tensor, tensors.qkvo), *sizes, np.float32(problem.scale), np.int32(problem.causal)
-    device.launch(kernel, block_count(problem, rows), threads, _KernelArgument._make(fields), shared_bytes=shared_bytes)
+    device.launch(kernel, problem.blocks(rows), threads, _KernelArgument._make(fields), shared_bytes=shared_bytes)
 
 
 def _tensor(array: Array) -> _Tensor:

@@ -67,10 +67,8 @@ def _copy(op: Op) -> None:
         for part, region, offset in memory.by_region(group, target(group), "write", "shared"):
             memory.store(part, region, offset, [data])
             if batch.run.sanitizer and isinstance(storage := batch.storage(region), SharedStorage):
-                copy, async_op = (
-                    _Copy(storage, offset, width, batch.line),
-                    batch.async_ops.start(part, "a copy", "write", _REMEDY),
-                )
+                copy = _Copy(storage, offset, width, batch.line)
+                async_op = batch.async_ops.start(part, "a copy", "write", _REMEDY)
                 batch.async_ops.claim(storage, ("cp.async", width), copy.spots(part), async_op)
                 _queue(group).add(part.mask, copy)
 

@@ -14,10 +14,9 @@ from attn_numba.sim.python.code import Code, Survey
 from attn_numba.sim.python.errors import KernelError
 from attn_numba.sim.python.objects import python_function
 from attn_numba.sim.python.statements import Frame
-from attn_numba.sim.python.terms import Term, Tuple, type_of
+from attn_numba.sim.python.terms import Term, Tuple
+from attn_numba.sim.python.typecheck import type_of
 from attn_numba.sim.report import Fault, Line
-
-__all__ = ["compile_kernel"]
 
 # Like Numba, compile once for each combination of argument types, and keep the globals' values as they were then.
 _programs: WeakKeyDictionary[Any, dict[Hashable, Program]] = WeakKeyDictionary()

@@ -18,7 +18,8 @@ from attn_numba.sim.python.library import FUNCTIONS, Call, arrays, bind, invoke
 from attn_numba.sim.python.library.cuda import VALUES
 from attn_numba.sim.python.library.instructions import call_instruction
 from attn_numba.sim.python.objects import Builtin, Cast, is_overloaded, lift, resolve
-from attn_numba.sim.python.terms import ArrayTerm, Number, Static, Term, Tuple, amended, as_number, describe
+from attn_numba.sim.python.terms import ArrayTerm, Number, Static, Term, Tuple, amended
+from attn_numba.sim.python.typecheck import as_number, describe
 
 _LIMITS = ("np.finfo", "np.iinfo")
 _ON_DEMAND = ("cuda.libdevice", "cuda.fp16")

@@ -11,7 +11,8 @@ from attn_numba.sim.ir.program import Expression
 from attn_numba.sim.python.errors import RefusedError
 from attn_numba.sim.python.rules import BOOL
 from attn_numba.sim.python.sweeps import Fold
-from attn_numba.sim.python.terms import ArrayTerm, Leaf, Number, Term, Tuple, constant, describe, items_of, known
+from attn_numba.sim.python.terms import ArrayTerm, Leaf, Number, Term, Tuple, constant, items_of, known
+from attn_numba.sim.python.typecheck import describe
 
 
 def applied(function: Callable[..., Any], *operands: Term) -> Expression:

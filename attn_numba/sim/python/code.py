@@ -15,27 +15,14 @@ import numpy as np
 
 from attn_numba.sim.ir.lanes import Group
 from attn_numba.sim.ir.program import Builder, Expression, Label, Program, always
-from attn_numba.sim.python import rules
+from attn_numba.sim.python import rules, terms
 from attn_numba.sim.python.casts import cast, convert
 from attn_numba.sim.python.errors import KernelError
 from attn_numba.sim.python.rules import BOOL
 from attn_numba.sim.python.source import Definition, definition_of
 from attn_numba.sim.python.sweeps import Meaning, Move
-from attn_numba.sim.python.terms import (
-    ArrayTerm,
-    Cause,
-    Leaf,
-    Number,
-    Term,
-    Tuple,
-    amended,
-    constant,
-    held_in,
-    known,
-    leaves,
-    type_of,
-    unify,
-)
+from attn_numba.sim.python.terms import ArrayTerm, Cause, Leaf, Number, Term, Tuple, constant, held_in, leaves
+from attn_numba.sim.python.typecheck import type_of, unify
 from attn_numba.sim.report import Fault, Kind, Line, sentence
 
 AnyTerm = TypeVar("AnyTerm", bound=Term)
@@ -248,7 +235,9 @@ class Join:
         for name, target in self.variables().items():
             value = variables.get(name)
             if isinstance(target, Unsure):
-                pairs.append((target.assigned, value.assigned if isinstance(value, Unsure) else known(bool(value))))
+                pairs.append(
+                    (target.assigned, value.assigned if isinstance(value, Unsure) else terms.known(bool(value)))
+                )
                 target = target.term
             if value is None:
                 pairs.extend((leaf, _blank(leaf)) for leaf in leaves(target))
@@ -282,7 +271,7 @@ class Join:
             survey.note(survey.unsure, key)
         if value is None:
             return
-        term = amended(value.term if isinstance(value, Unsure) else value, ArrayTerm, constant=None)
+        term = terms.amended(value.term if isinstance(value, Unsure) else value, ArrayTerm, constant=None)
         before = survey.types.get(key)
         survey.types[key] = after = unify(before or term, term, self._what or f"`{name}`", self._code.line)
         survey.changed |= before is None or type_of(before) != type_of(after)

@@ -19,18 +19,8 @@ from attn_numba.sim.python.library import FUNCTIONS, Call, invoke
 from attn_numba.sim.python.library.python import make_slice
 from attn_numba.sim.python.objects import Closure, lift, python_function
 from attn_numba.sim.python.source import text_of
-from attn_numba.sim.python.terms import (
-    NONE,
-    ArrayTerm,
-    Number,
-    Static,
-    Term,
-    Tuple,
-    describe,
-    items_of,
-    known,
-    unify,
-)
+from attn_numba.sim.python.terms import NONE, ArrayTerm, Number, Static, Term, Tuple, items_of, known
+from attn_numba.sim.python.typecheck import describe, unify
 from attn_numba.sim.report import Line
 
 SYMBOLS: dict[type[ast.AST], str] = {

@@ -21,16 +21,13 @@ from attn_numba.sim.python.terms import (
     Term,
     Tuple,
     amended,
-    as_integer,
-    as_number,
-    describe,
     held_in,
-    is_homogeneous,
     is_none,
     items_of,
     leaves,
     varying,
 )
+from attn_numba.sim.python.typecheck import as_integer, as_number, describe, is_homogeneous
 from attn_numba.sim.report import Action
 
 _WHOLE_AXIS = Tuple((NONE, NONE, NONE), slice)

@@ -14,17 +14,8 @@ from attn_numba.sim.python.code import Code
 from attn_numba.sim.python.errors import RefusedError
 from attn_numba.sim.python.rules import BOOL, I64
 from attn_numba.sim.python.sweeps import Sweep
-from attn_numba.sim.python.terms import (
-    ArrayTerm,
-    Number,
-    Term,
-    Tuple,
-    as_number,
-    describe,
-    integer,
-    is_homogeneous,
-    items_of,
-)
+from attn_numba.sim.python.terms import ArrayTerm, Number, Term, Tuple, integer, items_of
+from attn_numba.sim.python.typecheck import as_number, describe, is_homogeneous
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,8 @@ from numba import cuda
 from attn_numba.sim.python.code import Code
 from attn_numba.sim.python.errors import RefusedError, UnsupportedError
 from attn_numba.sim.python.rules import NUMBERS
-from attn_numba.sim.python.terms import ArrayTerm, Cause, Number, Static, Term, Tuple, amended, constant, describe
+from attn_numba.sim.python.terms import ArrayTerm, Cause, Number, Static, Term, Tuple, amended, constant
+from attn_numba.sim.python.typecheck import describe
 from attn_numba.sim.python.views import CheckedView
 
 _MODULES = {"cuda": cuda, "math": math, "np": np, "operator": operator, "builtins": builtins}

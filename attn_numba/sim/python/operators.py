@@ -15,18 +15,8 @@ from attn_numba.sim.python.casts import cast, compute, truth
 from attn_numba.sim.python.code import Code
 from attn_numba.sim.python.errors import RefusedError, UnsupportedError
 from attn_numba.sim.python.rules import BOOL, F16, F32, F64, I64, Overloads, Signature
-from attn_numba.sim.python.terms import (
-    ArrayTerm,
-    Cause,
-    Number,
-    Static,
-    Term,
-    Tuple,
-    describe,
-    is_none,
-    items_of,
-    known,
-)
+from attn_numba.sim.python.terms import ArrayTerm, Cause, Number, Static, Term, Tuple, is_none, items_of, known
+from attn_numba.sim.python.typecheck import describe
 
 BINARY: dict[str, tuple[Callable[..., Any], Overloads]] = {
     "+": (operator.add, rules.ARITHMETIC),

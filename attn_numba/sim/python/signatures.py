@@ -17,7 +17,8 @@ from attn_numba.sim.python.errors import RefusedError, UnsupportedError
 from attn_numba.sim.python.library import bind
 from attn_numba.sim.python.objects import python_function, scalar
 from attn_numba.sim.python.source import text_of
-from attn_numba.sim.python.terms import NONE, ArrayTerm, Cause, Number, Term, Tuple, amended, describe, type_of
+from attn_numba.sim.python.terms import NONE, ArrayTerm, Cause, Number, Term, Tuple, amended
+from attn_numba.sim.python.typecheck import describe, type_of
 from attn_numba.sim.python.views import CheckedView
 from attn_numba.sim.report import Line
 

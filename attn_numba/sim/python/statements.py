@@ -24,14 +24,13 @@ from attn_numba.sim.python.terms import (
     Static,
     Term,
     amended,
-    describe,
     held_in,
     integer,
-    is_homogeneous,
     is_none,
     items_of,
     known,
 )
+from attn_numba.sim.python.typecheck import describe, is_homogeneous
 
 _RESULT = "the result"
 _DEEPEST = 40  # calls within calls

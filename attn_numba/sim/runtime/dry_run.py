@@ -8,11 +8,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from attn_numba import cards
-from attn_numba.device import Array, Device, Dims
+from attn_numba.device import Array, Device, Dims, dim3
 from attn_numba.dtypes import storage_type
 from attn_numba.problem import Problem, Tensors
 from attn_numba.sim.runtime.intercept import redirected
-from attn_numba.sim.runtime.limits import dim3
 from attn_numba.sim.runtime.simulator import Simulator
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from attn_numba import cards
-from attn_numba.device import CudaKernel, Dims
+from attn_numba.device import CudaKernel, Dims, dim3
 from attn_numba.sim.ir.program import Program
 from attn_numba.sim.ir.regions import Region, nearest_base
 from attn_numba.sim.ptx import Entry, load_entry
@@ -55,7 +55,7 @@ def launch(
     for observer in _observers:
         observer(kernel)
     card = cards.find(gpu)
-    grid3, block3 = limits.dim3("grid", grid), limits.dim3("block", block)
+    grid3, block3 = dim3("grid", grid), dim3("block", block)
     if not isinstance(shared_bytes, int | np.integer):
         raise TypeError(f"shared_bytes must be an integer, not {shared_bytes!r}")
     if shared_bytes < 0:

@@ -1,13 +1,11 @@
 """What real GPUs refuse to launch."""
 
 import math
-import operator
 import re
-from typing import Any
 
 from attn_numba.cards import ARCHITECTURES, CARDS, MAX_GRID, Card
 from attn_numba.sim.report import Fault
-from attn_numba.sim.state.batch import Dim3, Plan
+from attn_numba.sim.state.batch import Plan
 
 _MAX_THREADS = 1024
 _MAX_BLOCK = (1024, 1024, 64)
@@ -19,17 +17,6 @@ _GENERATIONS = {  # the first and last compute capability that has each instruct
     r"cp\.async\.bulk|stmatrix|elect|setmaxnreg|mbarrier.*(try_wait|expect_tx)": ((9, 0), _NEWEST),
     r"cp\.async|mbarrier|redux|mma.*m16n8k16|.*\.bf16": ((8, 0), _NEWEST),
 }
-
-
-def dim3(name: str, dims: Any) -> Dim3:
-    try:
-        sizes = [operator.index(size) for size in (dims if isinstance(dims, tuple | list) else [dims])]
-    except TypeError:
-        raise TypeError(f"{name} must be an integer or a tuple of integers, not {dims!r}") from None
-    if not 1 <= len(sizes) <= 3:
-        raise ValueError(f"{name} must have 1 to 3 dimensions, not {dims!r}")
-    x, y, z = [*sizes, 1, 1][:3]
-    return x, y, z
 
 
 def check(plan: Plan, card: Card) -> None:

@@ -71,9 +71,7 @@ class AsyncOps:
 
     def __init__(self) -> None:
         self.shared: dict[Region, dict[Hashable, _Claims]] = {}
-        self.registers: dict[
-            Hashable, list[tuple[AsyncOp, range]]
-        ] = {}  # by register, or by local array with its bytes
+        self.registers: dict[Hashable, list[tuple[AsyncOp, range]]] = {}  # by register, or local array with its bytes
         self.started: list[AsyncOp] = []
 
     def start(self, group: Group, what: str, action: Action, remedy: str) -> AsyncOp:

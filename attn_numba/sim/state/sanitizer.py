@@ -147,9 +147,8 @@ class Sanitizer:
             return False
         entry, async_op, starter = clash
         block, element = int(spots.blocks[entry]), storage.region.element(int(spots.offsets[entry]), spots.width)
-        self._race_with_async_op(
-            batch, batch.site((block, int(spots.threads[entry])), action, element), async_op, (block, starter)
-        )
+        site = batch.site((block, int(spots.threads[entry])), action, element)
+        self._race_with_async_op(batch, site, async_op, (block, starter))
         return True
 
     def _race_with_async_op(self, batch: "Batch", site: Site, async_op: AsyncOp, starter: tuple[int, int]) -> None:

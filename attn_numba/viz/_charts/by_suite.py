@@ -13,9 +13,17 @@ from matplotlib.ticker import FuncFormatter
 from attn_numba.bench import Point, Row, Run
 from attn_numba.bench.results import MEMORY_CEILING
 from attn_numba.bench.suites import RIVALS
-from attn_numba.viz._charts.labels import signed, title
+from attn_numba.ladder import RUNGS
 from attn_numba.viz._render import style
 
+_PEER_TITLES = {
+    "numpy-cpu": "NumPy, on the CPU",
+    "torch-unfused": "PyTorch, unfused",
+    "sdpa-math": "SDPA math",
+    "sdpa-efficient": "SDPA memory-efficient",
+    "sdpa-flash": "SDPA FlashAttention-2",
+    "sdpa-cudnn": "SDPA cuDNN",
+}
 _PANELS_A_ROW = 3
 _COLOURS = (style.BLUE, style.RED, style.GREEN, style.PINK, style.ORANGE, style.SKY, style.INK)
 _MARKERS = "os^Dv<>Ph*X"
@@ -33,7 +41,7 @@ def ladder(run: Run) -> Figure:
         _bars(axes, run, point, min(speeds), max(speeds))
     for axes in panels[len(run.points) :]:
         axes.set_visible(False)
-    return signed(figure, run)
+    return _signed(figure, run)
 
 
 def _bars(axes: Axes, run: Run, point: Point, slowest: float, fastest: float) -> None:
@@ -48,7 +56,7 @@ def _bars(axes: Axes, run: Run, point: Point, slowest: float, fastest: float) ->
         label = f"{row.tflops:.3g}" if row.tflops else row.status.replace("-", " ")
         colour = style.INK if row.tflops else style.GREY
         axes.annotate(label, (end, place), (3, 0), textcoords="offset points", va="center", fontsize=8, color=colour)
-    axes.set_yticks(range(len(run.kernels)), [title(kernel) for kernel in run.kernels], parse_math=False)
+    axes.set_yticks(range(len(run.kernels)), [_title(kernel) for kernel in run.kernels], parse_math=False)
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axes.set_xlabel("TFLOP/s" + (", log scale" if wide else ""), fontsize=9, color=style.INK)
     axes.set_title(str(point), fontsize=10, color=style.INK)
@@ -66,7 +74,7 @@ def against_rivals(run: Run) -> Figure:
             for kernel, look in ((ours, "o-"), (rival, "x--")):
                 timed = [(points.index(row.point), row.tflops) for row in run.only([kernel], points).rows if row.ms]
                 if timed:
-                    axes.plot(*zip(*timed, strict=True), look, color=colour, markersize=4, label=title(kernel))
+                    axes.plot(*zip(*timed, strict=True), look, color=colour, markersize=4, label=_title(kernel))
         lengths = (point.shape[2] for point in points)
         axes.set_xticks(range(len(points)), [f"{n // 1024}k" if n % 1024 == 0 else str(n) for n in lengths])
         axes.set_title(f"dim {dim}{', causal' if causal else ''}", fontsize=10, color=style.INK)
@@ -77,7 +85,7 @@ def against_rivals(run: Run) -> Figure:
     figure.legend(
         *panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False, fontsize=9
     )
-    return signed(figure, run)
+    return _signed(figure, run)
 
 
 def sweep(run: Run) -> Figure:
@@ -104,7 +112,7 @@ def sweep(run: Run) -> Figure:
                 axes.set_xlabel("length" if axis else "batch", fontsize=9, color=style.INK)
         row_of_panels[0].set_ylabel(unit, fontsize=9, color=style.INK)
     _legend(figure, panels[0, 0], "outside upper center", 5)
-    return signed(figure, run)
+    return _signed(figure, run)
 
 
 def memory(run: Run) -> Figure:
@@ -119,7 +127,7 @@ def memory(run: Run) -> Figure:
         place: dict[str, Any] = {"xycoords": ("data", "axes fraction"), "ha": "center", "va": "top"}
         axes.annotate("out of\nmemory", (length, 0.99), fontsize=8, color=style.RED, **place)
     _legend(figure, axes, "outside right center", 1)
-    return signed(figure, run, "Inputs and output included. Equal peaks overlap.")
+    return _signed(figure, run, "Inputs and output included. Equal peaks overlap.")
 
 
 def roofline(run: Run) -> Figure:
@@ -149,7 +157,7 @@ def roofline(run: Run) -> Figure:
     axes.set_xlabel("operations a byte that the kernel must move", fontsize=9, color=style.INK)
     axes.set_ylabel("TFLOP/s", fontsize=9, color=style.INK)
     _legend(figure, axes, "outside right center", 1)
-    return signed(figure, run, "The ceilings are measured too.")
+    return _signed(figure, run, "The ceilings are measured too.")
 
 
 def mistakes(run: Run) -> Figure:
@@ -179,13 +187,13 @@ def mistakes(run: Run) -> Figure:
     axes.xaxis.set_major_formatter(_PLAIN)
     axes.set_yticks(range(len(claims)), [name for name, _ in claims])
     axes.set_xlabel("the time claimed, over the time measured with care", fontsize=9, color=style.INK)
-    return signed(figure, run, "")
+    return _signed(figure, run, "")
 
 
 def _looks(run: Run) -> Iterator[tuple[str, dict[str, Any]]]:
     for kernel, colour, marker in zip(run.kernels, cycle(_COLOURS), cycle(_MARKERS)):
         dashes = "--" if run.only([kernel]).rows[0].is_peer else "-"
-        yield kernel, {"color": colour, "marker": marker, "markersize": 5, "linestyle": dashes, "label": title(kernel)}
+        yield kernel, {"color": colour, "marker": marker, "markersize": 5, "linestyle": dashes, "label": _title(kernel)}
 
 
 def _lines(axes: Axes, run: Run, points: Sequence[Point], axis: int, value: Callable[[Row], float | None]) -> None:
@@ -208,3 +216,12 @@ def _legend(figure: Figure, axes: Axes, place: Any, columns: int) -> None:
     )
     for text in legend.get_texts():
         text.set_parse_math(False)  # a file's name may hold dollar signs
+
+
+def _title(kernel: str) -> str:
+    return f"{kernel}: {RUNGS[kernel].title}" if kernel in RUNGS else _PEER_TITLES.get(kernel, kernel)
+
+
+def _signed(figure: Figure, run: Run, method: str = "Median device time, cold L2.") -> Figure:
+    style.caption(figure, f"{run.source}. {method}")
+    return figure

@@ -83,9 +83,8 @@ def with_gaps(rows: Iterable[ListingRow]) -> list[ListingRow]:
 
 def listing(title: str, rows: Sequence[ListingRow], headings: Sequence[str] = ()) -> Display:
     """The figures go to the left of the code, where a long line cannot push them out of sight."""
-    rows = [ListingRow("", "", "", figures=[Cell(text, "font-weight: bold") for text in headings])] * bool(headings) + [
-        *rows
-    ]
+    header = ListingRow("", "", "", figures=[Cell(text, "font-weight: bold") for text in headings])
+    rows = [header, *rows] if headings else list(rows)
     widths = [max(len(row.figures[i].text) for row in rows if row.figures) for i in range(len(headings))]
     margin = min((row.indent for row in rows if row.html), default=0)
     html, text = [], [title]

@@ -12,18 +12,8 @@ from attn_numba.sim.python.errors import RefusedError, UnsupportedError
 from attn_numba.sim.python.library.registry import Call, provides
 from attn_numba.sim.python.objects import as_dtype
 from attn_numba.sim.python.rules import BOOL, I64, U64
-from attn_numba.sim.python.terms import (
-    NONE,
-    ArrayTerm,
-    Number,
-    Static,
-    Term,
-    Tuple,
-    as_integer,
-    constant,
-    integer,
-    items_of,
-)
+from attn_numba.sim.python.terms import NONE, ArrayTerm, Number, Static, Term, Tuple, constant, integer, items_of
+from attn_numba.sim.python.typecheck import as_integer
 
 
 class ctypes:

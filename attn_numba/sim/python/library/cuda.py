@@ -17,21 +17,8 @@ from attn_numba.sim.python.errors import RefusedError
 from attn_numba.sim.python.library.registry import FUNCTIONS, Call, provides
 from attn_numba.sim.python.objects import as_dtype
 from attn_numba.sim.python.rules import BOOL, F16, F32, F64, I32, I64, U32, U64, alike
-from attn_numba.sim.python.terms import (
-    NONE,
-    ArrayTerm,
-    Number,
-    Term,
-    Tuple,
-    as_array,
-    as_integer,
-    as_number,
-    constant,
-    describe,
-    integer,
-    is_none,
-    items_of,
-)
+from attn_numba.sim.python.terms import NONE, ArrayTerm, Number, Term, Tuple, constant, integer, is_none, items_of
+from attn_numba.sim.python.typecheck import as_array, as_integer, as_number, describe
 from attn_numba.sim.python.views import CheckedView
 
 _ALL_LANES = constant(sync.FULL_WARP)

@@ -11,7 +11,8 @@ from attn_numba.sim.python.casts import cast
 from attn_numba.sim.python.errors import RefusedError
 from attn_numba.sim.python.library.registry import Call, bind
 from attn_numba.sim.python.rules import F32, I32, U32, U64
-from attn_numba.sim.python.terms import NONE, Number, Term, Tuple, as_array, as_number, describe, items_of
+from attn_numba.sim.python.terms import NONE, Number, Term, Tuple, items_of
+from attn_numba.sim.python.typecheck import as_array, as_number, describe
 
 if TYPE_CHECKING:
     from attn_numba.kernels.ptx.instruction import Operand

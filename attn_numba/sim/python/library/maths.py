@@ -9,26 +9,13 @@ import numpy as np
 
 from attn_numba.sim.ir import floats
 from attn_numba.sim.ir.lanes import Value
-from attn_numba.sim.python import operators
+from attn_numba.sim.python import operators, rules
 from attn_numba.sim.python.casts import cast, compute
 from attn_numba.sim.python.errors import RefusedError, UnsupportedError
 from attn_numba.sim.python.library.registry import FUNCTIONS, Call, provides
-from attn_numba.sim.python.rules import (
-    BOOL,
-    F16,
-    F32,
-    F64,
-    I32,
-    I64,
-    INTEGERS,
-    U32,
-    U64,
-    Overloads,
-    Signature,
-    alike,
-    unify,
-)
-from attn_numba.sim.python.terms import ArrayTerm, Term, Tuple, as_number
+from attn_numba.sim.python.rules import BOOL, F16, F32, F64, I32, I64, INTEGERS, U32, U64, Overloads, alike
+from attn_numba.sim.python.terms import ArrayTerm, Term, Tuple
+from attn_numba.sim.python.typecheck import as_number
 
 Function: TypeAlias = Callable[..., Any]
 
@@ -141,7 +128,7 @@ def _ufunc(function: np.ufunc, call: Call, *operands: Term) -> Term:
     numbers = [as_number(operand, f"An argument of {call.name}()") for operand in operands]
     dtypes = [number.dtype for number in numbers]
     if real := [dtype for dtype in dtypes if dtype.kind == "f"]:  # unlike NumPy, Numba lets any integer join a float32
-        dtypes = [unify(real)] * len(dtypes)
+        dtypes = [rules.unify(real)] * len(dtypes)
     try:
         *inputs, output = function.resolve_dtypes((*dtypes, None))
     except TypeError:
@@ -169,7 +156,7 @@ def _fill_table() -> None:
         _define(f"math.{name}", _real(2), _on_floats(function))
     for name in ("isnan", "isinf", "isfinite"):
         _define(f"math.{name}", alike((I64, U64, F32, F64), 1, BOOL), getattr(np, name))
-    with_exponent = tuple(Signature(dtype, (dtype, I32)) for dtype in (F32, F64))
+    with_exponent = tuple(rules.Signature(dtype, (dtype, I32)) for dtype in (F32, F64))
     _define("math.pow", alike((F32, F64), 2) + with_exponent, _power)
     _define("math.ldexp", with_exponent, np.ldexp)
 
@@ -179,8 +166,8 @@ def _fill_table() -> None:
     for name in ("sin", "cos", "tan", "exp", "exp10", "log", "log2", "log10", "pow"):
         FUNCTIONS[f"cuda.libdevice.fast_{name}f"] = FUNCTIONS[f"cuda.libdevice.{name}f"]
     _define("cuda.libdevice.fast_fdividef", alike((F32,), 2), np.divide)
-    _define("cuda.libdevice.float_as_int", (Signature(I32, (F32,)),), lambda x: x.view(I32))
-    _define("cuda.libdevice.int_as_float", (Signature(F32, (I32,)),), lambda x: x.view(F32))
+    _define("cuda.libdevice.float_as_int", (rules.Signature(I32, (F32,)),), lambda x: x.view(I32))
+    _define("cuda.libdevice.int_as_float", (rules.Signature(F32, (I32,)),), lambda x: x.view(F32))
 
     for name, (arity, function) in _HALF.items():
         _define(f"cuda.fp16.h{name}", alike((F16,), arity), function)

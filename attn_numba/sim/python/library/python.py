@@ -21,14 +21,12 @@ from attn_numba.sim.python.terms import (
     Static,
     Term,
     Tuple,
-    as_integer,
-    as_number,
     constant,
-    describe,
     integer,
     is_none,
     items_of,
 )
+from attn_numba.sim.python.typecheck import as_integer, as_number, describe
 
 _ZERO = integer(0)
 _ROUND = (Signature(I64, (F32,)), Signature(I64, (F64,)), Signature(F32, (F32, I64)), Signature(F64, (F64, I64)))

@@ -1,0 +1,100 @@
+"""A term's type: what two types unify to, and the error for a term of the wrong one."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+
+from attn_numba.sim.python import rules
+from attn_numba.sim.python.errors import RefusedError, UnsupportedError
+from attn_numba.sim.python.terms import (
+    ArrayTerm,
+    Cause,
+    Number,
+    Static,
+    Term,
+    Tuple,
+    amended,
+    is_none,
+    varying,
+)
+from attn_numba.sim.report import Line
+
+
+def type_of(term: Term) -> Hashable:
+    """Equal for two terms if the same steps would serve for both."""
+    match term:
+        case Number():
+            return term.dtype, None if term.constant is None else term.constant.tobytes(), term.literal
+        case ArrayTerm():
+            return term.dtype, term.ndim, term.layout, term.readonly, term.parameter
+        case Tuple():
+            return term.kind, *map(type_of, term.items)
+    return term.value if isinstance(term.value, Hashable) else id(term.value)
+
+
+def is_homogeneous(items: tuple[Term, ...]) -> bool:
+    return len({type_of(amended(varying(item), ArrayTerm, parameter=False)) for item in items}) == 1
+
+
+def unify(a: Term, b: Term, what: str, line: Line) -> Term:
+    """A term of the type that can hold either. Only its type means anything, unless it is a constant."""
+    if isinstance(a, Number) and isinstance(b, Number):
+        if a.constant is not None and type_of(a)[:2] == type_of(b)[:2]:  # type: ignore[index]
+            return replace(a, literal=a.literal and b.literal, frozen=False)
+        dtype = rules.unify([a.dtype, b.dtype])
+        return Number(dtype, a.read, cause=_joint_cause(a, b, what, line) if dtype == rules.F64 else None)
+    if isinstance(a, ArrayTerm) and isinstance(b, ArrayTerm) and (a.dtype, a.ndim) == (b.dtype, b.ndim):
+        layout = a.layout if a.layout == b.layout else "A"
+        readonly, parameter = a.readonly or b.readonly, a.parameter and b.parameter
+        return ArrayTerm(a.dtype, a.ndim, layout, a.read, readonly=readonly, parameter=parameter)
+    if isinstance(a, Tuple) and isinstance(b, Tuple) and a.kind is b.kind and len(a.items) == len(b.items):
+        return Tuple(tuple(unify(x, y, what, line) for x, y in zip(a.items, b.items, strict=True)), a.kind)
+    if isinstance(a, Static) and isinstance(b, Static) and type_of(a) == type_of(b):
+        return a
+    clash = f"{describe(a)} on one path and {describe(b)} on another"
+    if is_none(a) or is_none(b) or all(isinstance(t, Static) and isinstance(t.value, str) for t in (a, b)):
+        raise UnsupportedError.of(f"{what} being {clash}")
+    raise RefusedError(f"Numba needs one type for {what}, but it is {clash}.")
+
+
+def _joint_cause(a: Number, b: Number, what: str, line: Line) -> Cause | None:
+    if any(term.dtype == rules.F64 and not term.cause for term in (a, b)):
+        return None
+    why = f"{what} is {describe(a)} on one path and {describe(b)} on another, which makes it a float64 on both"
+    cause = a.cause or b.cause or Cause(line, why, "Make both float32: write float32(0) for 0")
+    mixed = any(term.dtype in (rules.F16, rules.F32) or (term.cause and term.cause.mixed) for term in (a, b))
+    return cause._replace(mixed=mixed)
+
+
+def describe(term: Term) -> str:
+    """A term's type, for a message."""
+    match term:
+        case Number():
+            return f"{'an' if term.dtype.kind == 'i' else 'a'} {term.dtype}"
+        case ArrayTerm():
+            return f"a {term.ndim}-D {term.dtype} array"
+        case Tuple() if term.kind is tuple:
+            return f"a tuple of {len(term.items)}"
+        case Tuple():
+            return f"a {term.kind.__name__}"
+    if term.value is None or isinstance(term.value, str):
+        return repr(term.value)
+    return f"`{getattr(term.value, '__name__', term.value)}`"
+
+
+def as_number(term: Term, what: str) -> Number:
+    if not isinstance(term, Number):
+        raise RefusedError(f"{what} must be a number, not {describe(term)}.")
+    return term
+
+
+def as_integer(term: Term, what: str) -> Number:
+    if not isinstance(term, Number) or term.dtype.kind not in "iu":
+        hint = " Divide with // in place of /, or convert it with int()." if isinstance(term, Number) else ""
+        raise RefusedError(f"{what} must be an integer, not {describe(term)}.{hint}")
+    return term
+
+
+def as_array(term: Term, what: str) -> ArrayTerm:
+    if not isinstance(term, ArrayTerm):
+        raise RefusedError(f"{what} must be an array, not {describe(term)}.")
+    return term
