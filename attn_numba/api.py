@@ -68,7 +68,7 @@ def attention(
     with gpu.foreign.working_on(library, *inputs) as recorder:
         rung = ladder.choose(version, problem, recorder, library.cast)
         out = library.empty(q, tuple(q.shape))
-        rung.execute(recorder, problem, recorder.record(map(library.view, (*inputs, out))))
+        rung.execute(recorder, problem, recorder.record(library.view, q=q, k=k, v=v, out=out))
     if key and (replay := gpu.Replay(recorder)).is_complete:
         if len(_replays) >= _MAX_REPLAYS:
             _replays.clear()

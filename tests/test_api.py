@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -68,3 +69,13 @@ def test_the_simulator_works_when_numbas_own_is_switched_on():
     )
     environment = os.environ | {"NUMBA_ENABLE_CUDASIM": "1"}
     subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[1], env=environment)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", ["v2", "v8", pytest.param("v6", marks=pytest.mark.nvcc)])
+def test_threads_can_share_the_simulator(version):
+    problems = [random(40, 70, 32, seed=seed) for seed in range(8)]
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda arrays: attention(*arrays, version=version, device="cpu"), problems))
+    for out, arrays in zip(results, problems, strict=True):
+        assert_right(out, *arrays)

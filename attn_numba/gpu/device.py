@@ -1,8 +1,9 @@
 """One GPU and one stream on it."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -69,14 +70,13 @@ class Gpu:
     def empty(self, shape: tuple[int, ...], dtype: DTypeLike) -> Array:
         array = allocated(self._allocate, shape, dtype)
         if self.launches is not None and isinstance(array, View):
-            self.workspace.append(array := replace(array, role=len(Tensors._fields) + len(self.workspace)))
+            self.workspace.append(array := replace(array, role=next(self._roles)))
         return array
 
-    def record(self, views: Iterable[View]) -> Tensors:
-        """Keep the launches and the allocations from now on. Each array gets a role, for a Replay to go by."""
-        tensors = Tensors._make(view.as_argument(role) for role, view in enumerate(views))
-        self.launches, self.workspace = [], []
-        return tensors
+    def record(self, view: Callable[[Any], View], **arrays: Any) -> Tensors:
+        """Keep the launches and allocations from now on. The arrays get roles in this order, for a Replay to go by."""
+        self.launches, self.workspace, self._roles = [], [], count()
+        return Tensors(**{name: view(array).as_argument(next(self._roles)) for name, array in arrays.items()})
 
     def view(self, array: Array, dtype: DTypeLike) -> Array:
         return View.of(array).reinterpreted(dtype)

@@ -98,12 +98,12 @@ def gains(version: str, *tricks: str) -> Display:
     run, prefix = bench.recorded("tricks"), f"{version} without "
     known = [kernel.removeprefix(prefix) for kernel in run.kernels if kernel.startswith(prefix)]
     if unknown := [ablation for ablation in tricks if ablation not in known]:
-        raise ValueError(f"{version} has no recorded trick {unknown[0]!r}: it has {', '.join(map(repr, known))}")
+        raise ValueError(f"{version} has no recorded ablation {unknown[0]!r}: it has {', '.join(map(repr, known))}")
     rows = [["", *("×".join(map(str, shape)) + "\ncausal" * causal for shape, causal, _ in run.points)]]
     for ablation in tricks or known:
         ratios = (run.ratio(version, prefix + ablation, point) for point in run.points)
         rows.append([ablation, *(f"{ratio - 1:+z.1%}" if ratio else "–" for ratio in ratios)])
-    about = f"How much faster {version} is with the trick than without, by batch × heads × length × dim. {run.source}."
+    about = f"How much faster {version} is with each than without, by batch × heads × length × dim. {run.source}."
     return markup.stack(markup.table(rows), markup.aside(about))
 
 

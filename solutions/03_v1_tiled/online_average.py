@@ -30,10 +30,10 @@ def online_average_kernel(scores, v, out):
     for j in range(v.size):
         score = scores[row, j]
         new_max = max(row_max, score)
-        shrink = math.exp(row_max - new_max)  # at most 1: it restates the old terms against the new maximum
+        rescale = math.exp(row_max - new_max)  # at most 1: it restates the old terms against the new maximum
         weight = math.exp(score - new_max)
-        row_sum = row_sum * shrink + weight  # both sums are made of old terms, so both shrink
-        total = total * shrink + weight * v[j]
+        row_sum = row_sum * rescale + weight  # both sums are made of old terms, so both rescale
+        total = total * rescale + weight * v[j]
         row_max = new_max
     out[row] = total / row_sum
     # END SOLUTION

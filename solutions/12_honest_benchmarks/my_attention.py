@@ -70,10 +70,10 @@ def build(dim):
 
                 score = dot * float32(scale)
                 new_max = max(row_max, score)
-                shrink, weight = math.exp(row_max - new_max), math.exp(score - new_max)
-                row_max, row_sum = new_max, row_sum * shrink + weight
+                rescale, weight = math.exp(row_max - new_max), math.exp(score - new_max)
+                row_max, row_sum = new_max, row_sum * rescale + weight
                 for i in range(parts):
-                    total[i] = total[i] * shrink + weight * v_tile[j, i * QUAD + lane]
+                    total[i] = total[i] * rescale + weight * v_tile[j, i * QUAD + lane]
             cuda.syncthreads()  # everyone is done before the next load
 
         if row < length:

@@ -21,8 +21,8 @@ STORE = "out[batch, head, row, part * WARP + lane] = "
 
 # The kernel, an edit to it, the mistake that is to be named (None for no name), and the first case to fail.
 WRONG = [
-    (ONLINE, "weighted[part] * shrink", "weighted[part]", "rescale-missing", "every axis"),
-    (ONLINE, "total * shrink", "total", "rescale-missing", "every axis"),
+    (ONLINE, "weighted[part] * rescale", "weighted[part]", "rescale-missing", "every axis"),
+    (ONLINE, "total * rescale", "total", "rescale-missing", "every axis"),
     (ONLINE, SHRINK, "float32(1)", "rescale-missing", "every axis"),
     (ONLINE, SHRINK, "math.exp(new_max - row_max)", "rescale-inverted", "a single key"),
     (ONLINE, SHRINK, f"1 / {SHRINK} if j else float32(0)", "rescale-inverted", "every axis"),
@@ -46,7 +46,7 @@ WRONG = [
     (TILED, "key >= length or ", "", "tail-not-masked", "a single key"),
     (TILED, "key > row", "key >= row", "mask-off-by-one", "causal"),
     (TILED, "score = float32(-math.inf)", "score = float32(-1e4)", "mask-finite", "scores of -32,768"),
-    (TILED, "weighted * shrink", "weighted", "rescale-missing", "one short of a tile"),
+    (TILED, "weighted * rescale", "weighted", "rescale-missing", "one short of a tile"),
     (TILED, "max(row_max, tile_max)", "tile_max", None, "scores of -32,768"),
 ]
 

@@ -10,6 +10,7 @@ from attn_numba.bench import Point
 from attn_numba.cards import ARCHITECTURES as SMS
 from attn_numba.cards import nearest
 from attn_numba.kernels import numba_internals, v7_registers, v8_hopper, wmma
+from attn_numba.kernels.options import Options
 from attn_numba.ladder import VERSIONS
 from attn_numba.sim.device import Simulator
 from attn_numba.sim.runtime.dry_run import dry_run
@@ -99,3 +100,12 @@ def test_v8_does_not_spill(dim, dtype):
         resources = usage(ptx, (9, 0))
         assert (resources.stack_bytes, resources.spill_bytes) == (0, 0)
         assert resources.shared_bytes + tiling.shared_bytes <= SMS[9, 0].shared_bytes_per_block
+
+
+@pytest.mark.parametrize(("version", "gone"), [("v7", r"vote\.sync\.any"), ("v8", r"setmaxnreg|bar(rier)?\.arrive")])
+def test_a_build_without_its_options_loses_their_instructions(version, gone):
+    options = Options(*(False if default is True else min(default, 2) for default in Options()))
+    problem = Point((1, 1, 1, 64)).problem
+    kernels = dry_run(functools.partial(VERSIONS[version].launch, options=options), problem, nearest((9, 0))).kernels
+    without = numba_internals.compile_ptx(*next(iter(kernels.items())), (9, 0))
+    assert len(re.findall(gone, without)) < len(re.findall(gone, numba_ptx(version, 64, (9, 0))[0]))

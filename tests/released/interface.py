@@ -15,6 +15,7 @@ PUBLIC = {
     "attn_numba": "attention",
     "attn_numba.sim": "*",
     "attn_numba.sim.device": "Simulator KernelFault",
+    "attn_numba.sim.intercept": "intercepted",
     "attn_numba.device": "CudaKernel UnavailableError",
     "attn_numba.toolchain": "CompileError",
     "attn_numba.gpu": "is_available",

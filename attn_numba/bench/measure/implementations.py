@@ -44,8 +44,8 @@ class Ours:
         with gpu.foreign.working_on(library, work.q, work.k, work.v) as device:
             if obstacle := self._rung.obstacle(work.problem, device):
                 raise CannotRun(str(obstacle))
-            arrays = work.q, work.k, work.v, library.empty(work.q, work.point.shape) if out is None else out
-            self._rung.execute(device, work.problem, device.record(map(library.view, arrays)))
+            out = library.empty(work.q, work.point.shape) if out is None else out
+            self._rung.execute(device, work.problem, device.record(library.view, q=work.q, k=work.k, v=work.v, out=out))
             return device.launches or []
 
 

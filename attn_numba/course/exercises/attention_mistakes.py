@@ -104,15 +104,15 @@ def _follow(recipe: _Recipe, q: np.ndarray, k: np.ndarray, v: np.ndarray) -> np.
     scores[..., j // recipe.skips > i // recipe.skips] = -np.inf
 
     maximum = np.full((*q.shape[:3], 1), max(recipe.first_maximum, np.finfo(np.float32).min), np.float32)
-    total, weighted = np.zeros_like(maximum), np.zeros(q.shape, np.float32)
+    row_sum, acc = np.zeros_like(maximum), np.zeros(q.shape, np.float32)
     for start in range(0, recipe.keys, recipe.tile):
         tile = slice(start, start + recipe.tile)
         new = np.maximum(maximum, scores[..., tile].max(axis=3, keepdims=True)) if recipe.tracks_maximum else maximum
         weights = np.exp(scores[..., tile] - new)
-        shrink_total, shrink_weighted = (np.exp(power * (maximum - new)) if start else 1 for power in recipe.rescales)
-        total = total * shrink_total + weights.sum(axis=3, keepdims=True)
-        weighted = weighted * shrink_weighted + weights @ v[:, :, tile]
+        rescale_sum, rescale_acc = (np.exp(power * (maximum - new)) if start else 1 for power in recipe.rescales)
+        row_sum = row_sum * rescale_sum + weights.sum(axis=3, keepdims=True)
+        acc = acc * rescale_acc + weights @ v[:, :, tile]
         maximum = new
     if recipe.guards_division:
-        total[total == 0] = 1
-    return weighted / total if recipe.divides else weighted
+        row_sum[row_sum == 0] = 1
+    return acc / row_sum if recipe.divides else acc

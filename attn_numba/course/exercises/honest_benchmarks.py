@@ -120,7 +120,7 @@ def fair_timer(rng: Generator) -> Iterator[Case]:
         "`cuda.blockIdx.x`, `.y` and `.z` are the row, the head and the batch.",
         "Lane l owns columns l, l + 32 and so on, so it needs up to 4 totals, in a `cuda.local.array`. Loop over "
         "`row + 1 if causal else length` keys. Convert with `float32(...)` whatever you load, and `scale` too.",
-        "For each key: sum the lane's products, add across the warp by shuffles, scale, find new_max, shrink and "
+        "For each key: sum the lane's products, add across the warp by shuffles, scale, find new_max, rescale and "
         "weight, and update row_sum and each total. Store total / row_sum. For speed, let many queries share tiles of "
         "K and V, as in tile_sum, and give each query fewer lanes, as in group_max.",
     ],

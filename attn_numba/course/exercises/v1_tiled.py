@@ -19,8 +19,8 @@ lesson = Lesson("03_v1_tiled")
     hints=[
         "Keep three numbers: the largest score so far, the sum of the weights, and the sum of weight times value.",
         "Both sums are relative to the maximum so far. When it rises, multiply both by exp(old maximum - new maximum).",
-        "For each key: `new_max = max(row_max, score)`, `shrink = math.exp(row_max - new_max)`, `weight = "
-        "math.exp(score - new_max)`. Each sum becomes `sum * shrink` plus its new term, and `row_max = new_max`.",
+        "For each key: `new_max = max(row_max, score)`, `rescale = math.exp(row_max - new_max)`, `weight = "
+        "math.exp(score - new_max)`. Each sum becomes `sum * rescale` plus its new term, and `row_max = new_max`.",
     ],
 )
 def online_average(rng: Generator) -> Iterator[Case]:
@@ -28,12 +28,12 @@ def online_average(rng: Generator) -> Iterator[Case]:
         return running_sum(softmax(scores, shift) * v)
 
     def online(scores: np.ndarray, v: np.ndarray, powers: tuple[int, int]) -> np.ndarray:
-        """The weights' sum and the total are each multiplied by their power of `shrink`, which should be 1."""
+        """The weights' sum and the total are each multiplied by their power of `rescale`, which should be 1."""
         top, row_sum, total = scores[:, 0], 0, 0
         for score, value in zip(scores.T, v, strict=True):
-            shrink, top = np.exp(top - np.maximum(top, score)), np.maximum(top, score)
-            row_sum = row_sum * shrink ** powers[0] + np.exp(score - top)
-            total = total * shrink ** powers[1] + np.exp(score - top) * value
+            rescale, top = np.exp(top - np.maximum(top, score)), np.maximum(top, score)
+            row_sum = row_sum * rescale ** powers[0] + np.exp(score - top)
+            total = total * rescale ** powers[1] + np.exp(score - top) * value
         return np.divide(total, row_sum)
 
     missing = "When the maximum rises, the old terms of {} are not multiplied by exp(old maximum - new maximum)."

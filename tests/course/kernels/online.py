@@ -25,11 +25,11 @@ def online(q, k, v, out, scale, causal):
             dot += cuda.shfl_xor_sync(ALL_LANES, dot, distance)
         score = dot * float32(scale)
         new_max = max(row_max, score)
-        shrink = math.exp(row_max - new_max)
+        rescale = math.exp(row_max - new_max)
         weight = math.exp(score - new_max)
-        row_max, total = new_max, total * shrink + weight
+        row_max, total = new_max, total * rescale + weight
         for part in range(parts):
-            weighted[part] = weighted[part] * shrink + weight * float32(v[batch, head, j, part * WARP + lane])
+            weighted[part] = weighted[part] * rescale + weight * float32(v[batch, head, j, part * WARP + lane])
 
     for part in range(parts):
         out[batch, head, row, part * WARP + lane] = weighted[part] / total

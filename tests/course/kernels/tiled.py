@@ -29,8 +29,8 @@ def tiled(q, k, v, out, scale, causal):
         for j in range(TILE):
             tile_max = max(tile_max, scores[j])
         new_max = max(row_max, tile_max)
-        shrink = math.exp(row_max - new_max)
-        row_max, total, weighted = new_max, total * shrink, weighted * shrink
+        rescale = math.exp(row_max - new_max)
+        row_max, total, weighted = new_max, total * rescale, weighted * rescale
         for j in range(TILE):
             weight = math.exp(scores[j] - row_max)
             total += weight

@@ -12,7 +12,7 @@ TWO_WALKS = """
 """
 
 HONEST = [
-    parts(  # a branch in place of the shrink that is usually 1
+    parts(  # a branch in place of the rescale that is usually 1
         """
         top, weights, total = scores[row, 0], float32(1), v[0]
         for j in range(1, v.size):
@@ -28,9 +28,9 @@ HONEST = [
     ),
 ]
 WRONG = [
-    (edit(" * shrink", ""), "rescale-missing"),
-    (edit("row_sum * shrink", "row_sum"), "rescale-missing"),
-    (edit("total * shrink", "total"), "rescale-missing"),
+    (edit(" * rescale", ""), "rescale-missing"),
+    (edit("row_sum * rescale", "row_sum"), "rescale-missing"),
+    (edit("total * rescale", "total"), "rescale-missing"),
     (edit("row_max - new_max", "new_max - row_max"), "rescale-inverted"),
     (edit("float32(-math.inf)", "float32(0)"), "maximum-starts-at-zero"),
     (parts(TWO_WALKS), "over-budget", "load sectors"),
