@@ -51,8 +51,9 @@ def attention(
     inputs, options = (q, k, v), (scale, causal)
     key, addresses = _replay_key(inputs, (*options, version, device))
     if replay := _replays.get(key):
-        out = q.new_empty(q.shape)
-        replay(q, [*addresses, out.data_ptr()])
+        out = sys.modules["torch"].empty_like(q) if q.is_contiguous() else q.new_empty(q.shape)  # the first is quicker
+        addresses.append(out.data_ptr())
+        replay(q, addresses)
         return out
 
     _check_device(device)
@@ -119,14 +120,14 @@ def _replay_key(inputs: tuple[Any, ...], options: tuple[Any, ...]) -> tuple[Hash
     torch, types = sys.modules.get("torch"), tuple(map(type, options))  # True and 1.0 are equal, but not both valid
     if not (torch and _PLAIN_TYPES.issuperset(types)):
         return None, []
-    key, addresses = [options, types], []
+    key, addresses, tensor = [options, types], [], torch.Tensor
     try:
         for x in inputs:
-            if type(x) is not torch.Tensor:
+            if type(x) is not tensor:
                 return None, []
             addresses.append(address := x.data_ptr())
             needs_gradient = x.requires_grad and torch.is_grad_enabled()
-            key.append((x.shape, x.stride(), x.dtype, x.get_device(), address % ladder.ALIGNMENT, needs_gradient))
+            key += x.shape, x.stride(), x.dtype, x.get_device(), address % ladder.ALIGNMENT, needs_gradient
     except RuntimeError:  # a sparse or nested tensor, which gets a better error further on
         return None, []
     return tuple(key), addresses

@@ -1,7 +1,7 @@
 """The CUDA driver, with every call checked."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from typing import Any
@@ -25,13 +25,23 @@ def api() -> Any:
     return driver
 
 
+@cache
+def function(name: str) -> Callable[..., Any]:
+    """A driver function that raises if it fails, and returns what it gives beside its status."""
+    unchecked = getattr(api(), name)
+
+    def checked(*args: Any) -> Any:
+        returned = unchecked(*args)
+        if status := returned[0]:
+            explanation = api().cuGetErrorString(status)[1] or b"no description"
+            raise CudaError(f"{name}: {status.name} ({explanation.decode()})")
+        return returned[1] if len(returned) == 2 else returned[1:]
+
+    return checked
+
+
 def call(name: str, *args: Any) -> Any:
-    """Call a driver function by name, and return what it gives beside its status."""
-    returned = getattr(api(), name)(*args)
-    if status := returned[0]:
-        explanation = api().cuGetErrorString(status)[1] or b"no description"
-        raise CudaError(f"{name}: {status.name} ({explanation.decode()})")
-    return returned[1] if len(returned) == 2 else returned[1:]
+    return function(name)(*args)
 
 
 @cache

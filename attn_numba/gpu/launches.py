@@ -51,14 +51,15 @@ def prepare(kernel: Any, grid: Dims, block: Dims, args: Sequence[Any], shared_by
         else:
             packed = parameters.for_numba(args)
             found = _load(*cubins.get(kernel, numba_internals.argument_types(kernel, args), capability), ordinal)
-        start = partial(_start, (found.handle, *grid, *block, shared_bytes), packed.address)
+        launch = partial(driver.function("cuLaunchKernel"), found.handle, *grid, *block, shared_bytes)
+        start = partial(_start, launch, packed.address)
     return PreparedLaunch(
         start, found.registers, found.static_shared_bytes + shared_bytes, found.local_bytes, packed, args
     )
 
 
-def _start(configuration: tuple[Any, ...], arguments: int, stream: int) -> None:
-    driver.call("cuLaunchKernel", *configuration, stream, arguments, 0)
+def _start(launch: Callable[..., Any], arguments: int, stream: int) -> None:
+    launch(stream, arguments, 0)
 
 
 def _declared_types(kernel: CudaKernel, capability: tuple[int, int]) -> list[Any]:

@@ -21,6 +21,7 @@ class Replay:
         self._ordinal, self._context = device.ordinal, int(driver.primary_context(device.ordinal))
         self._lock = threading.Lock()  # the parameters are shared until the launch call has copied them
         self._mapped: list[int] | None = None  # the addresses in the tensor maps
+        self._current, self._remap = driver.function("cuCtxGetCurrent"), driver.function("cuTensorMapReplaceAddress")
         slots = [slot for parameters in self._parameters for slot in parameters.slots]
         self.is_complete = all(slot.role is not None for slot in slots)  # every array in it can be swapped
         self._maps = [(driver.api().CUtensorMap(_ptr=one.address), one.role) for one in slots if one.is_tensor_map]
@@ -30,7 +31,7 @@ class Replay:
 
     def __call__(self, like: Any, addresses: list[int]) -> None:
         """`addresses[role]` takes the place of the array that had that role. `like` gives the GPU and the stream."""
-        if int(driver.call("cuCtxGetCurrent")) != self._context:
+        if int(self._current()) != self._context:
             with driver.on_device(self._ordinal):
                 return self(like, addresses)
         if self._workspace:  # freed on return: PyTorch reuses it only for later work on this stream
@@ -43,7 +44,7 @@ class Replay:
             mapped, self._mapped = self._mapped, None  # an interrupt must not leave maps that are taken for up to date
             for tensor_map, role in self._maps:
                 if not mapped or addresses[role] != mapped[role]:
-                    driver.call("cuTensorMapReplaceAddress", tensor_map, addresses[role])
+                    self._remap(tensor_map, addresses[role])
             self._mapped = addresses
             for start in self._starts:
                 start(stream)

@@ -226,11 +226,11 @@ def test_threads_do_not_mix_their_calls(torch):
 def test_a_warm_call_only_launches_and_fits_in_a_graph(top, torch, monkeypatch):
     q, k, v = tensors(torch, 300, 300, 64, heads=2)
     attention(q, k, v, version=top)
-    calls, call = set(), driver.call
-    monkeypatch.setattr(driver, "call", lambda name, *args: (calls.add(name), call(name, *args))[1])
+    calls, function = set(), driver.function  # a repeated call has its own three already, and asks for no other
+    monkeypatch.setattr(driver, "function", lambda name: (calls.add(name), function(name))[1])
     with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
         out = attention(q, k, v, version=top)
-        assert calls <= {"cuCtxGetCurrent", "cuTensorMapReplaceAddress", "cuLaunchKernel"}
+        assert not calls
         other = attention(q[:, :, :123], k, v, version=top)  # a length not seen before
     q.normal_()
     graph.replay()

@@ -13,10 +13,9 @@ import numpy as np
 import pytest
 
 from attn_numba import gpu, toolchain
-from attn_numba.device import CudaKernel
+from attn_numba.device import CudaKernel, dim3
 from attn_numba.kernels import numba_internals
 from attn_numba.sim.ir.regions import UNWRITTEN
-from attn_numba.sim.runtime.limits import dim3
 
 RUNNER = Path(__file__).with_name("runner.py")
 
