@@ -18,7 +18,7 @@ _SIZE_THAT_WORKS = (
     "Without a GPU, every rung can do (1, 2, 128, 64), and version='v7' does (1, 4, 1024, 64) in seconds."
 )
 
-_PLAIN_TYPES = {bool, float, str, type(None)}
+_PLAIN_TYPES = {bool, int, float, str, type(None)}
 _MAX_REPLAYS = 1024
 _replays: dict[Hashable, gpu.Replay] = {}
 

@@ -3,11 +3,9 @@
 import json
 import math
 import statistics
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field, fields, replace
-from operator import attrgetter
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 from attn_numba.bench import doubts, provenance
 from attn_numba.dtypes import ELEMENT_TYPES
@@ -24,26 +22,32 @@ CLIMB = tuple(f"v{number}" for number in range(9))
 Status = Literal["ok", "wrong", "failed", "over-budget", "out-of-memory", "unsupported"]
 
 
-@dataclass(frozen=True, init=False)
-class Point:
-    """A problem to time, given by q's shape. Keywords such as `n_k` and `kv_heads` set the `Problem`'s other fields."""
+class _Square(NamedTuple):
+    shape: tuple[int, ...]  # q's: batch, heads, length, dim
+    causal: bool
+    dtype: str
 
-    problem: Problem
+    @property
+    def problem(self) -> Problem:
+        batch, heads, length, dim = self.shape
+        return Problem(batch, heads, heads, length, length, dim, self.dtype, dim**-0.5, self.causal)
 
-    def __init__(self, shape: tuple[int, ...], causal: bool = False, dtype: str = "float16", **others: Any) -> None:
-        batch, heads, length, dim = shape
-        square = Problem(batch, heads, heads, length, length, dim, dtype, dim**-0.5, causal)
-        object.__setattr__(self, "problem", replace(square, **others))
 
-    shape = property(attrgetter("problem.q_shape"))
-    causal = property(attrgetter("problem.causal"))
-    dtype = property(attrgetter("problem.dtype"))
+class Point(_Square):
+    """A `Problem` in short: a square one, and then a (name, value) for each field that differs, such as `n_k`."""
+
+    def __new__(cls, shape: Any, causal: bool = False, dtype: str = "float16", *pairs: Any, **others: Any) -> Self:
+        square = vars(_Square(shape, causal, dtype).problem)
+        differing = sorted((name, value) for name, value in (dict(pairs) | others).items() if value != square[name])
+        return tuple.__new__(cls, (tuple(shape), causal, dtype, *differing))
 
     @property
     def others(self) -> dict[str, Any]:
-        """The fields in which it differs from the square problem of its shape."""
-        square = vars(Point(*self).problem)
-        return {name: value for name, value in vars(self.problem).items() if value != square[name]}
+        return dict(self[3:])
+
+    @property
+    def problem(self) -> Problem:
+        return replace(super().problem, **self.others)
 
     def cut_to(self, length: int) -> "Point":
         """With no more queries or keys than this."""
@@ -55,13 +59,13 @@ class Point:
         return cls(stored["shape"], **_known(Problem, stored))
 
     def _asdict(self) -> dict[str, Any]:
-        return {"shape": self.shape, "causal": self.causal, "dtype": self.dtype, **self.others}
+        return super()._asdict() | self.others
 
-    def _replace(self, **changes: Any) -> "Point":
-        return Point(**self._asdict() | changes)
+    def _replace(self, **changes: Any) -> Self:
+        return type(self)(**self._asdict() | changes)
 
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.shape, self.causal, self.dtype))
+    def __repr__(self) -> str:
+        return f"Point({', '.join(f'{name}={value!r}' for name, value in self._asdict().items())})"
 
     def __str__(self) -> str:
         others = (f"{name}={value}" for name, value in self.others.items())

@@ -12,13 +12,14 @@ import typer
 from rich.console import Console
 
 from attn_numba.bench import Point
+from attn_numba.bench.profile import Profile, report, results
+from attn_numba.bench.profile.ncu import NoCounters
 from attn_numba.cards import CARDS
 from attn_numba.cli.arguments import AsJson, DeviceName, Keys, KvHeads, parse_point
 from attn_numba.cli.errors import CANNOT_RUN, UsageError
 from attn_numba.device import UnavailableError
 
 if TYPE_CHECKING:
-    from attn_numba.bench.profile import Profile
     from attn_numba.bench.profile.subjects import Subject
 
 
@@ -50,7 +51,6 @@ def profile(
 ) -> None:
     """Set kernels side by side under Nsight Compute, and say what limits each."""
     from attn_numba import gpu
-    from attn_numba.bench.profile import report
     from attn_numba.bench.profile.subjects import default_point, find_recorded
 
     if as_json and as_markdown:
@@ -113,9 +113,8 @@ def _check_fit(subjects: list[Subject], point: Point) -> None:
 
 
 def _refuse_recorded() -> Profile:
-    from attn_numba.bench.profile.results import recorded, recorded_names
-
-    each = (f"{' '.join(v.name for v in one.versions)} at {one.point}" for one in map(recorded, recorded_names()))
+    shipped = map(results.recorded, results.recorded_names())
+    each = (f"{' '.join(version.name for version in one.versions)} at {one.point}" for one in shipped)
     raise UnavailableError(f"No recorded profile covers this. They are of {'; '.join(each)}.")
 
 
@@ -123,7 +122,6 @@ def _profiled(subjects: list[Subject], point: Point, device: DeviceName) -> Prof
     from attn_numba import gpu
     from attn_numba.bench.profile.estimate import estimate
     from attn_numba.bench.profile.measure import measure
-    from attn_numba.bench.profile.ncu import NoCounters
 
     command, console = shlex.join(["attn", *sys.argv[1:]]), Console(stderr=True)
     absent = gpu.why_unavailable()

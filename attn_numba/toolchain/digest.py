@@ -35,7 +35,8 @@ def digest(function: Callable[..., Any], package: str, source: Path) -> str:
 
     plain = getattr(function, "func", function)
     collect(plain.__module__, plain.__name__)
-    cpp = [re.sub(r"//.*|\s", "", read_source(path)) for path in gather(source).originals if source.suffix == ".cu"]
+    files = gather(source).originals if source.suffix == ".cu" else ()
+    cpp = [re.sub(r"//.*|/\*(?s:.*?)\*/|\s", "", read_source(path)) for path in files]
     parts = [outline for outline in found.values() if outline], getattr(function, "keywords", {}), cpp
     return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 

@@ -42,15 +42,19 @@ class UserFile:
         """The file's own modules can be imported only inside this block, so call its functions there."""
         path, before = sys.path, set(sys.modules) - self._modules.keys()
         loaders = (ExtensionFileLoader, EXTENSION_SUFFIXES), (_FreshLoader, [".py"])
-        sys.path, sys.path_importer_cache[self._folder] = self._path, FileFinder(self._folder, *loaders)
+        sys.path, sys.path_importer_cache[self._folder] = list(self._path), FileFinder(self._folder, *loaders)
         sys.modules.update(self._modules)
         try:
             yield
         finally:
-            self._path, new = sys.path, sys.modules.keys() - before
+            # Installed libraries stay, and so does their folder: many cannot be imported a second time.
+            installed = [
+                entry for entry in sys.path if entry not in self._path and any(Path(entry).glob("*.dist-info"))
+            ]
+            self._path, self._libraries, new = sys.path, self._libraries + installed, sys.modules.keys() - before
             own = {name for name in new if "." not in name and self._owns(sys.modules[name])}
             self._modules = {name: sys.modules.pop(name) for name in new if name.partition(".")[0] in own}
-            sys.path = path
+            sys.path = path + installed if installed else path
 
     def _owns(self, module: object) -> bool:
         """Whether it was found in the file's folder, or in one that the file put on the path."""

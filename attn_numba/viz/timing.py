@@ -99,7 +99,7 @@ def gains(version: str, *tricks: str) -> Display:
     known = [kernel.removeprefix(prefix) for kernel in run.kernels if kernel.startswith(prefix)]
     if unknown := [ablation for ablation in tricks if ablation not in known]:
         raise ValueError(f"{version} has no recorded ablation {unknown[0]!r}: it has {', '.join(map(repr, known))}")
-    rows = [["", *("×".join(map(str, shape)) + "\ncausal" * causal for shape, causal, _ in run.points)]]
+    rows = [["", *("×".join(map(str, shape)) + "\ncausal" * causal for shape, causal, *_ in run.points)]]
     for ablation in tricks or known:
         ratios = (run.ratio(version, prefix + ablation, point) for point in run.points)
         rows.append([ablation, *(f"{ratio - 1:+z.1%}" if ratio else "–" for ratio in ratios)])

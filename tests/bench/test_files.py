@@ -6,8 +6,9 @@ from dataclasses import replace
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from rich.console import Console
 
-from attn_numba.bench import files, recorded
+from attn_numba.bench import SUITES, Run, files, recorded, tables
 from attn_numba.bench.results import changes
 from attn_numba.escaping import for_spreadsheet
 
@@ -79,3 +80,16 @@ def test_two_runs_are_matched_by_kernel_and_problem():
     found = changes(before, after)
     assert [change.speedup for change in found] == [2, 1 / 0.99, None, None]
     assert [change.within_noise for change in found[:2]] == [False, True]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("suite", [name for name in SUITES if SUITES[name].points])
+def test_a_problem_that_is_not_square_says_so_in_every_form(suite):
+    from attn_numba.viz.charts import chart
+
+    run = recorded(suite)
+    run = replace(run, rows=[replace(row, point=row.point._replace(n_k=777)) for row in run.at(run.points[0])])
+    Console(file=(table := io.StringIO()), width=200).print(tables.render(run))
+    assert all("k=777" in text for text in (table.getvalue(), files.to_markdown(run), chart(run).get_supxlabel()))
+    assert {row["n_k"] for row in csv.DictReader(io.StringIO(files.to_csv(run)))} == {"777"}
+    assert Run.from_json(run.to_json()) == run

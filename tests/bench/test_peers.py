@@ -1,5 +1,7 @@
 """The peers compute what we do, whatever the lengths and heads."""
 
+import pickle
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -47,4 +49,4 @@ def test_work_and_traffic_are_counted_for_what_the_arrays_are(problem):
     point = Point(problem.q_shape, problem.causal, "float32", n_k=problem.n_k, kv_heads=problem.kv_heads)
     assert Row("v7", point, "ok").bytes_moved == 2 * q.nbytes + k.nbytes + v.nbytes
     assert problem.flops == 4 * 8 * 2 * 4 * sum(len(problem.key_range(row)) for row in range(problem.n_q))
-    assert Point.from_json(point._asdict()) == point
+    assert Point.from_json(point._asdict()) == pickle.loads(pickle.dumps(point)) == point

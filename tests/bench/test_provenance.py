@@ -46,7 +46,7 @@ def test_a_recorded_profile_is_of_todays_kernels(name):
         ("v7", "v7_registers.py", '"""scores = Q K^T"""', '"""Another docstring."""', False),
         ("v7", "v1_tiled.py", "KEYS = 64", "KEYS = 32", False),
         ("v0", "common.py", "int32(value), 0)", "int32(value), 1)", False),  # a function that v0 does not use
-        ("v6", "wmma/warp_rows.cuh", "// keys per softmax update", "\n", False),
+        ("v6", "wmma/warp_rows.cuh", "// keys per softmax update", "/* a\nb */", False),
     ],
 )
 def test_a_digest_follows_the_code_that_runs(version, file, old, new, changes):

@@ -66,7 +66,8 @@ def members(value):
     """What an instance of a class offers, and the parameters of its methods."""
     if not inspect.isclass(value):
         return {}
-    names = {*vars(value), *(field.name for field in fields(value))} if is_dataclass(value) else vars(value)
+    declared = [field.name for field in fields(value)] if is_dataclass(value) else getattr(value, "_fields", [])
+    names = {*vars(value), *declared}
     return {name: parameters(getattr(value, name, None)) for name in sorted(names) if not name.startswith("_")}
 
 

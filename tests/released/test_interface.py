@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from attn_numba.bench import Point
 from tests.course.workshops import CHECKOUT
 from tests.released.files import RELEASED
 from tests.released.interface import PUBLIC, command_line, public_names, signatures
@@ -51,3 +52,9 @@ def test_the_manual_lists_the_public_names():
     rows = re.findall(r"^\| `(attn_numba[\w.]*)` \| ([^|]+) \|", page, re.MULTILINE)
     assert {module: " ".join(re.findall(r"`(\w+)`", names)).replace("__all__", "*") for module, names in rows} == PUBLIC
     assert set(NAMES) <= set(public_names())
+
+
+def test_a_point_is_still_a_named_tuple():
+    point = Point((1, 2, 3, 4), True)
+    assert point == ((1, 2, 3, 4), True, "float16") and point._fields == ("shape", "causal", "dtype")
+    assert point._replace(causal=False) < point and point._asdict() == dict(zip(point._fields, point, strict=True))

@@ -53,3 +53,13 @@ def test_a_file_that_fails_leaves_nothing_behind(tmp_path):
     with pytest.raises(ZeroDivisionError):
         UserFile(tmp_path.resolve() / "kernel.py")
     assert "impl" not in sys.modules and str(tmp_path.resolve()) not in sys.path
+
+
+def test_a_library_in_a_folder_that_a_file_adds_is_not_imported_twice(tmp_path, monkeypatch):
+    (tmp_path / "site/only_once-1.0.dist-info").mkdir(parents=True)
+    (tmp_path / "site/only_once.py").touch()
+    (tmp_path / "kernel.py").write_text(f"import sys\nsys.path.append({str(tmp_path / 'site')!r})\nimport only_once")
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    first, second = (UserFile(tmp_path.resolve() / "kernel.py").module for _ in range(2))
+    assert first.only_once is second.only_once is sys.modules.pop("only_once")
+    assert str(tmp_path / "site") in sys.path

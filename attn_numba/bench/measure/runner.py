@@ -73,51 +73,42 @@ def measure(suite: Suite, implementations: Sequence[Implementation], settings: S
     def progress(doing: str) -> None:
         settings.progress(doing, next(steps) / total)
 
+    def measure_point(point: Point, candidates: list[_Candidate]) -> None:
+        try:
+            work = Workload(point)
+        except Exception as error:
+            if not is_out_of_memory(error):
+                raise
+            row = partial(Row, point=point, status="out-of-memory", note="the inputs do not fit")
+            candidates += [_Candidate(one, row(one.name)) for one in implementations]
+            return
+
+        for implementation in implementations:
+            progress(f"checking {implementation.name} at {point}")
+            candidates.append(_admit(implementation, work, timer, settings.budget * 1e3, timed))
+            if candidates[-1].row.status == "failed":
+                try:
+                    driver.call("cuCtxSynchronize")
+                except CudaError:
+                    raise _Poisoned(f"{implementation.name} left the GPU unusable for this process") from None
+
+        progress(f"timing {point}")
+        for number in range(ROUNDS):
+            # Each round begins with another implementation, so that none always follows the same one.
+            for one in candidates[number % len(candidates) :] + candidates[: number % len(candidates)]:
+                if number < one.rounds:
+                    with cuda.defer_cleanup():  # freeing an array would make the host wait for the GPU
+                        one.samples += timer.burst(partial(one.implementation.call, work), calls_per_burst(one.ms))
+
     with stoppable(run):
         for point in suite.points:
             candidates: list[_Candidate] = []
             try:
-                _measure_point(candidates, point, implementations, timer, settings.budget * 1e3, timed, progress)
+                measure_point(point, candidates)
             finally:
                 run.rows += [_with_times(one.row, one.samples) for one in candidates if one.samples or not one.rounds]
             settings.keep(replace(run, stopped="it was still running"))
     return run
-
-
-def _measure_point(
-    candidates: list[_Candidate],
-    point: Point,
-    implementations: Sequence[Implementation],
-    timer: Timer,
-    budget_ms: float,
-    timed: bool,
-    progress: Callable[[str], None],
-) -> None:
-    try:
-        work = Workload(point)
-    except Exception as error:
-        if not is_out_of_memory(error):
-            raise
-        row = partial(Row, point=point, status="out-of-memory", note="the inputs do not fit")
-        candidates += [_Candidate(one, row(one.name)) for one in implementations]
-        return
-
-    for implementation in implementations:
-        progress(f"checking {implementation.name} at {point}")
-        candidates.append(_admit(implementation, work, timer, budget_ms, timed))
-        if candidates[-1].row.status == "failed":
-            try:
-                driver.call("cuCtxSynchronize")
-            except CudaError:
-                raise _Poisoned(f"{implementation.name} left the GPU unusable for this process") from None
-
-    progress(f"timing {point}")
-    for number in range(ROUNDS):
-        # Each round begins with another implementation, so that none always follows the same one.
-        for one in candidates[number % len(candidates) :] + candidates[: number % len(candidates)]:
-            if number < one.rounds:
-                with cuda.defer_cleanup():  # freeing an array would make the host wait for the GPU
-                    one.samples += timer.burst(partial(one.implementation.call, work), calls_per_burst(one.ms))
 
 
 def _admit(implementation: Implementation, work: Workload, timer: Timer, budget_ms: float, timed: bool) -> _Candidate:

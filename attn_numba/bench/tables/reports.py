@@ -60,7 +60,7 @@ def against_rivals(run: Run) -> Parts:
 
 
 def ablations(run: Run) -> Parts:
-    headings = (f"{length:,}×{dim}\n{'causal' if causal else ''}" for (_, _, length, dim), causal, _ in run.points)
+    headings = (f"{one.shape[2]:,}×{one.shape[3]}\n{' '.join(one.brief.split()[1:])}" for one in run.points)
     table = new_table(
         "How many times as fast each optimisation makes its rung, by length × dim", "optimisation", *headings
     )

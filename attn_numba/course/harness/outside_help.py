@@ -24,7 +24,7 @@ from attn_numba.workshop import PACKAGE
 _MESSAGES = {
     "host-computed": "The result depends on values that the host read from the device here. Look at them if you like, "
     "but the arithmetic has to happen in your kernels.",
-    "borrowed-kernel": "The result comes from one of the package's own rungs. It has to come from a kernel of yours.",
+    "borrowed-kernel": "The result comes from one of the package's own kernels. It has to come from a kernel of yours.",
 }
 # What anyone's kernel may be built from. All else in the package counts as a kernel of ours, whenever it was added.
 _BUILDING_BLOCKS = ("kernels/ptx/*.py", "kernels/common.py", "kernels/fragments.py", "kernels/schedule.py", "*.cuh")

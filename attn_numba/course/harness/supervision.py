@@ -50,6 +50,7 @@ class Reply:
     seconds: float = 0  # of processor time
     line: int | None = None  # where it was when it died
     output: str = ""
+    was_cut: bool = False
 
     def as_test_run(self, file: str, cause: Cause | None) -> TestRun:
         """`cause` says why there is no result, if it was not a crash."""
@@ -61,9 +62,8 @@ class Reply:
         kind, message = cause or ("crash", crash)
         unfinished = CheckFinding(kind, file, self.line, message, case=self.step.case)
         run = TestRun.from_json(self.result) if self.result else TestRun([unfinished], [], self.step.cases_passed)
-        printed = self.output.encode()
-        run.output = printed[:OUTPUT_LIMIT].decode(errors="ignore").replace("\r\n", "\n")
-        run.output += "\n[the rest was cut]\n" * (len(printed) > OUTPUT_LIMIT)
+        run.output = self.output.encode()[:OUTPUT_LIMIT].decode(errors="ignore").replace("\r\n", "\n")
+        run.output += "\n[the rest was cut]\n" * self.was_cut
         return run
 
 
@@ -117,7 +117,7 @@ def supervise(
         worker.wait()
         for reader in filter(threading.Thread.is_alive, readers):
             reader.join(timeout=1)
-    reply.output = printed.decode(errors="replace")
+    reply.output, reply.was_cut = printed.decode(errors="replace"), len(printed) > OUTPUT_LIMIT
     with suppress(OSError):  # faulthandler writes paths in ASCII, and the innermost call first
         name = re.escape(str(file).encode("ascii", "backslashreplace").decode())
         if found := re.search(rf'File "{name}", line (\d+)', stack.read_text(errors="replace")):

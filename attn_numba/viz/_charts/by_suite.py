@@ -223,5 +223,6 @@ def _title(kernel: str) -> str:
 
 
 def _signed(figure: Figure, run: Run, method: str = "Median device time, cold L2.") -> Figure:
-    style.caption(figure, f"{run.source}. {method}")
+    others = dict.fromkeys(f"{name}={value}" for point in run.points for name, value in point.others.items())
+    style.caption(figure, " ".join([f"{run.source}. {method}", *others]))
     return figure
