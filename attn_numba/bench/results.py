@@ -194,7 +194,10 @@ class Run:
     def doubts(self, row: Row) -> list[str]:
         if not (row.ms and row.tflops and row.gbps) or row.kernel == CPU_REFERENCE:
             return []
-        return doubts.raised(row.ms, row.spread, row.tflops, row.gbps, self.machine)
+        raised, problem = doubts.raised(row.ms, row.spread, row.tflops, row.gbps, self.machine), row.point.problem
+        if row.kernel == "sdpa-cudnn" and problem.causal and 1 < problem.n_q < problem.n_k:
+            raised.append("PyTorch gives it this mask as an array, which slows it")
+        return raised
 
     def roof(self, row: Row) -> float | None:
         """The most TFLOP/s that the measured ceilings allow at a row's intensity."""

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from attn_numba.bench import Point, Row
+from attn_numba.bench import Point, Row, Run
 from attn_numba.bench.measure import peers
 from tests.inputs import assert_right, random
 
@@ -50,3 +50,9 @@ def test_work_and_traffic_are_counted_for_what_the_arrays_are(problem):
     assert Row("v7", point, "ok").bytes_moved == 2 * q.nbytes + k.nbytes + v.nbytes
     assert problem.flops == 4 * 8 * 2 * 4 * sum(len(problem.key_range(row)) for row in range(problem.n_q))
     assert Point.from_json(point._asdict()) == pickle.loads(pickle.dumps(point)) == point
+
+
+@pytest.mark.parametrize(("n_q", "doubted"), [(512, True), (1, False), (4096, False)])
+def test_cudnn_is_doubted_where_it_reads_its_mask(n_q, doubted):
+    row = Row("sdpa-cudnn", Point((1, 8, n_q, 64), True, n_k=4096), "ok", ms=1.0)
+    assert bool(Run("peers", {}, "", [row]).doubts(row)) == doubted
