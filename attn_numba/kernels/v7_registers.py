@@ -78,7 +78,7 @@ def build(tiling: Tiling, dtype: str, options: Options) -> Any:
             source += threads // row_chunks * matrix.strides[0]
         ptx.cp_async_commit()
         if not options.pipelining:
-            wait_at_once()
+            wait_at_once()  # so that no copy overlaps a product
 
     @inlined
     def finish_copy() -> None:
