@@ -75,11 +75,11 @@ def test_a_learner_fails_fixes_passes_and_moves_on(root):
 
 @pytest.mark.slow
 def test_printing_and_a_crash_spoil_neither_the_json_nor_the_next_check(root):
-    write(root, "scaled_add", before_launch("import os", "os.write(1, b'{\"trial\": 1}\\n')", "os._exit(0)"))
+    write(root, "scaled_add", before_launch("import os", "os.write(1, b'{\"result\": 1}\\n')", "os._exit(0)"))
     write(root, "row_softmax", solution("row_softmax"))
     status, (crashed, after) = check(root, "scaled_add", "row_softmax")
     assert (status, crashed["status"], after["status"]) == (1, "failed", "passed")
-    assert crashed["output"] == '{"trial": 1}\n'
+    assert crashed["output"] == '{"result": 1}\n'
 
 
 @pytest.mark.slow
