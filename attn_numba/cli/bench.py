@@ -15,9 +15,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.console import Console
 
-from attn_numba.bench import SUITES, Run, files, results, tables
+from attn_numba.bench import SUITES, Run, results
 from attn_numba.bench.suites import Suite
 from attn_numba.cli.arguments import AsJson, DeviceName, Keys, KvHeads, parse_point
 from attn_numba.cli.errors import UsageError
@@ -58,7 +57,10 @@ def bench(
     as_json: AsJson = False,
 ) -> None:
     """Check each kernel's result, then time it beside PyTorch's. With no GPU, show a recorded run."""
+    from rich.console import Console
+
     from attn_numba import gpu
+    from attn_numba.bench import files, tables
     from attn_numba.ladder import VERSIONS
 
     if compare:
@@ -125,6 +127,10 @@ def _check_target(option: str, path: Path, suffixes: tuple[str, ...]) -> None:
 
 
 def _compare(before: Path, after: Path, as_json: bool) -> None:
+    from rich.console import Console
+
+    from attn_numba.bench import files, tables
+
     try:
         runs = files.load(before), files.load(after)
     except ValueError as error:
@@ -153,6 +159,7 @@ def _recorded(suite: Suite) -> Run:
 
 
 def _measured(suite: Suite, kernels: list[Path], budget: float, keep: Callable[[Run], None]) -> Run:
+    from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
     from attn_numba.bench.measure.runner import Settings

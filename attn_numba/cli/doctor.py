@@ -6,8 +6,6 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 import typer
-from rich.console import Console
-from rich.text import Text
 
 from attn_numba.cli.arguments import AsJson
 
@@ -20,6 +18,8 @@ _MARKS = {"passed": ("âœ“", "green"), "warning": ("!", "yellow"), "skipped": ("â
 
 def doctor(as_json: AsJson = False) -> None:
     """Launch a Numba kernel and a CUDA C++ kernel; say what works, and one fix for what does not."""
+    from rich.console import Console
+
     from attn_numba.doctor import diagnose, examine
 
     with Console(stderr=True, force_terminal=sys.stderr.isatty()).status("Launching two small kernels"):
@@ -33,6 +33,9 @@ def doctor(as_json: AsJson = False) -> None:
 
 
 def _show(checks: list["Check"]) -> None:
+    from rich.console import Console
+    from rich.text import Text
+
     console = Console(soft_wrap=True)  # a command that the terminal wraps can still be copied whole
     width = max(len(check.name) for check in checks) + 2
     indent = "\n" + " " * (width + 2)

@@ -3,10 +3,6 @@
 import json
 from typing import Any
 
-from rich.console import Console
-from rich.table import Column, Table
-from rich.text import Text
-
 from attn_numba.cli.arguments import AsJson
 from attn_numba.device import UnavailableError
 from attn_numba.workshop import find_root
@@ -44,6 +40,10 @@ def list_exercises(as_json: AsJson = False) -> None:
 
 
 def _show(rows: list[dict[str, Any]], what_next: str) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
     columns = [Column(heading, no_wrap=True) for heading in ("Exercise", "State", "Kind")]
     table = Table(*columns, "Task", box=None, pad_edge=False, show_header=False)
     for before, row in zip([{}, *rows], rows, strict=False):

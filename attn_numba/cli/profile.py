@@ -9,17 +9,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.console import Console
 
 from attn_numba.bench import Point
-from attn_numba.bench.profile import Profile, report, results
-from attn_numba.bench.profile.ncu import NoCounters
 from attn_numba.cards import CARDS
 from attn_numba.cli.arguments import AsJson, DeviceName, Keys, KvHeads, parse_point
 from attn_numba.cli.errors import CANNOT_RUN, UsageError
 from attn_numba.device import UnavailableError
 
 if TYPE_CHECKING:
+    from attn_numba.bench.profile import Profile
     from attn_numba.bench.profile.subjects import Subject
 
 
@@ -50,7 +48,10 @@ def profile(
     as_json: AsJson = False,
 ) -> None:
     """Set kernels side by side under Nsight Compute, and say what limits each."""
+    from rich.console import Console
+
     from attn_numba import gpu
+    from attn_numba.bench.profile import report
     from attn_numba.bench.profile.subjects import default_point, find_recorded
 
     if as_json and as_markdown:
@@ -113,15 +114,20 @@ def _check_fit(subjects: list[Subject], point: Point) -> None:
 
 
 def _refuse_recorded() -> Profile:
+    from attn_numba.bench.profile import results
+
     shipped = map(results.recorded, results.recorded_names())
     each = (f"{' '.join(version.name for version in one.versions)} at {one.point}" for one in shipped)
     raise UnavailableError(f"No recorded profile covers this. They are of {'; '.join(each)}.")
 
 
 def _profiled(subjects: list[Subject], point: Point, device: DeviceName) -> Profile:
+    from rich.console import Console
+
     from attn_numba import gpu
     from attn_numba.bench.profile.estimate import estimate
     from attn_numba.bench.profile.measure import measure
+    from attn_numba.bench.profile.ncu import NoCounters
 
     command, console = shlex.join(["attn", *sys.argv[1:]]), Console(stderr=True)
     absent = gpu.why_unavailable()
