@@ -4,7 +4,6 @@ nvcc hands file names to a shell, and reads neither UTF-16 nor Latin-1. So it ne
 UTF-8 copies under plain names, each starting with a `#line` that names the original.
 """
 
-import codecs
 import json
 import os
 import re
@@ -44,10 +43,11 @@ def read_source(path: Path) -> str:
 
 
 def decode_source(raw: bytes) -> str:
+    encoding = json.detect_encoding(raw)  # tells UTF-8, -16 and -32 apart, with or without a mark
     try:
-        text = raw.decode(json.detect_encoding(raw))  # tells UTF-8, -16 and -32 apart, with or without a mark
+        text = raw.decode(encoding, "strict" if encoding == "utf-8" else "replace")
     except UnicodeDecodeError:  # an old code page. Latin-1 leaves the code whole, whatever it makes of a comment.
-        text = raw.removeprefix(codecs.BOM_UTF8).decode("latin-1")
+        text = raw.decode("latin-1")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

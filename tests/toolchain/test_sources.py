@@ -25,7 +25,9 @@ def test_any_comment_comes_back(comment, encoding):
     assert decode_source(raw) == raw.decode(encoding)
 
 
-@pytest.mark.parametrize("raw", ["x = 1  # 王伟\r\n".encode("gbk"), b"\xef\xbb\xbfx = 1  # \xe9\n"])
+@pytest.mark.parametrize(
+    "raw", ["x = 1  # 王伟\r\n".encode("gbk"), b"\xef\xbb\xbfx = 1  # \xe9\n", "x = 1  # a".encode("utf-16") + b"\n"]
+)
 def test_a_comment_that_cannot_be_read_leaves_the_code_whole(raw):
     assert decode_source(raw).startswith("x = 1  # ")
 
