@@ -110,7 +110,8 @@ ABLATIONS = tuple(Ablation(version, *entry) for version, own in _OWN.items() for
 
 def compiled(suite: Suite, card: Card) -> list[ladder.Rung]:
     """Those of the suite's versions that run on this card. The cache is filled on all cores, as each takes seconds."""
-    able = [one for one in ABLATIONS if one.version in suite.versions and one.removed().runs_on(card.capability)]
+    versions = [name for name in suite.versions if ladder.VERSIONS[name].runs_on(card.capability)]
+    able = [one for one in ABLATIONS if one.version in versions]
     one_of_each_dim = {point.shape[3]: point for point in suite.points}.values()
     with ProcessPoolExecutor(min(usable_cores(), 16), mp_context=multiprocessing.get_context("spawn")) as pool:
         list(pool.map(partial(_compile, card), product(able, one_of_each_dim)))
