@@ -32,7 +32,7 @@ def online_average_kernel(scores, v, out):
         new_max = max(row_max, score)
         rescale = math.exp(row_max - new_max)  # at most 1: it restates the old terms against the new maximum
         weight = math.exp(score - new_max)
-        row_sum = row_sum * rescale + weight  # both sums are made of old terms, so both rescale
+        row_sum = row_sum * rescale + weight  # both sums are made of old terms, so both are rescaled
         total = total * rescale + weight * v[j]
         row_max = new_max
     out[row] = total / row_sum

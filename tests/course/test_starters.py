@@ -10,7 +10,7 @@ from attn_numba.course.workspace.fingerprint import STARTERS_FILE, fingerprint, 
 from attn_numba.course.workspace.starters import blank_out, regenerate, starter_text
 from tests.course.workshops import CHECKOUT, solution, write
 
-REGENERATE = "run `python -m attn_numba.course.workspace.starters`"
+REGENERATE = "run `python -m attn_numba.course.starters`"
 
 
 def drifted(root):

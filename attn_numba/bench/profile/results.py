@@ -58,7 +58,7 @@ class Profile:
 
     @property
     def source(self) -> str:
-        """Where the figures come from. It goes with every table and chart."""
+        """Where the figures come from. It goes with every table."""
         gpu = self.machine["gpu"]
         if self.no_counters:
             return f"{self.point}, compiled for the {gpu} and not measured: {printable(self.no_counters)}."

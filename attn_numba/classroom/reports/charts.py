@@ -14,8 +14,8 @@ _MOST_BINS = 20
 
 
 def totals(points: list[float], most: float) -> style.Picture:
-    card = style.figure(_WIDTH, 2.3)
-    axes = card.subplots()
+    picture = style.figure(_WIDTH, 2.3)
+    axes = picture.subplots()
     style.tidy(axes)
     step = max(1, np.ceil(most / _MOST_BINS))
     axes.hist(points, list(np.arange(-step / 2, most + step, step)), color=style.BLUE, edgecolor="white")
@@ -23,12 +23,12 @@ def totals(points: list[float], most: float) -> style.Picture:
     axes.set_ylabel("students", fontsize=9)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
-    return card
+    return picture
 
 
 def exercises(tally: Tally) -> style.Picture:
     names = tally.hardest_first()
-    card, axes = _bars(names, "students", extra_height=0.35)
+    picture, axes = _bars(names, "students", extra_height=0.35)
     left = np.zeros(len(names))
     for status in sorted(STATUSES, key=lambda status: (status != "failed", status != "over-budget")):
         words, colour = STATUSES[status]
@@ -40,24 +40,24 @@ def exercises(tally: Tally) -> style.Picture:
             axes.bar_label(bars, labels, label_type="center", color=ink, fontsize=8)
             left += counts
     axes.set_xlim(0, len(tally.totals))
-    card.legend(loc="outside upper center", ncols=len(STATUSES), frameon=False, fontsize=9)
-    return card
+    picture.legend(loc="outside upper center", ncols=len(STATUSES), frameon=False, fontsize=9)
+    return picture
 
 
 def mistakes(tally: Tally) -> style.Picture:
     commonest = tally.commonest_mistakes()[:MOST_MISTAKES]
-    card, axes = _bars([name.replace("-", " ")[:40] for name, _ in commonest], "answers")
+    picture, axes = _bars([name.replace("-", " ")[:40] for name, _ in commonest], "answers")
     bars = axes.barh(range(len(commonest)), [where.total() for _, where in commonest], color=style.RED)
     axes.bar_label(bars, padding=3, fontsize=9, color=style.INK)
-    return card
+    return picture
 
 
 def _bars(names: list[str], unit: str, extra_height: float = 0) -> tuple[style.Picture, Axes]:
-    card = style.figure(_WIDTH, 0.65 + extra_height + 0.27 * len(names))
-    axes = card.subplots()
+    picture = style.figure(_WIDTH, 0.65 + extra_height + 0.27 * len(names))
+    axes = picture.subplots()
     style.tidy(axes)
     axes.set_yticks(range(len(names)), names, parse_math=False)
     axes.set_ylim(len(names) - 0.4, -0.6)
     axes.set_xlabel(unit, fontsize=9)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    return card, axes
+    return picture, axes
