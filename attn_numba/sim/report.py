@@ -102,6 +102,12 @@ class Counters:
     arithmetic: int = 0  # floating-point instructions, one for each thread
     warp_steps: int = 0
     lane_steps: int = 0
+    async_copy_bytes: int = 0  # put into shared memory by cp.async or TMA
+    overlapped_arithmetic: int = 0  # that part of `arithmetic` done while such a copy was in flight in the block
+    overlapped_tensor_core_ops: int = 0  # likewise
+    mbarrier_waits: int = 0  # one for each warp that passes
+    handed_over_bytes: int = 0  # loaded from shared memory that another warp wrote since the last syncthreads
+    overlapped_shared_stores: int = 0  # requests that can run while another warp loads from the same array
 
     @property
     def bank_conflicts(self) -> int:

@@ -73,9 +73,8 @@ class Program:
     live: dict[int, Collection[Hashable]] = field(default_factory=dict)
     register_bytes: int = 512  # roughly, a thread; it decides how many blocks run at once
     max_threads: int | None = None  # from __launch_bounds__
-    opcodes: dict[str, Line] = field(
-        default_factory=dict
-    )  # the PTX instructions it uses, some of which a card may lack
+    opcodes: dict[str, Line] = field(default_factory=dict)  # its PTX instructions, some of which a card may lack
+    split_barriers: bool = False  # it has mbarriers or named barriers, at which only some warps wait
 
     def static_bytes(self, space: Space) -> int:
         return sum(region.nbytes or 0 for region in self.regions if region.space == space)

@@ -117,6 +117,7 @@ def named_barrier(b: Builder, number: Expression, threads: Expression, *, wait: 
         )
         return Fault("deadlock", message, sites=(site,))
 
+    b.program.split_barriers = True
     converge(b, lambda group: FULL_WARP, "barrier")
     b.emit(arrive)
     if wait:

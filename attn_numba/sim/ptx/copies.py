@@ -71,6 +71,8 @@ def _copy(op: Op) -> None:
                 async_op = batch.async_ops.start(part, "a copy", "write", _REMEDY)
                 batch.async_ops.claim(storage, ("cp.async", width), copy.spots(part), async_op)
                 _queue(group).add(part.mask, copy)
+                batch.run.costs[batch.line].async_copy_bytes += part.lanes * width
+                batch.in_flight.set("cp.async", _queue(group).threads)
 
     op.b.emit(run)
 
@@ -93,5 +95,6 @@ def _wait(op: Op) -> None:
             assert landed and batch.run.sanitizer
             batch.async_ops.claim(copy.storage, ("cp.async", copy.width), copy.spots(landed), None)
             batch.run.sanitizer.rewrite(landed, copy.storage, copy.offset, copy.width, copy.line)
+        batch.in_flight.set("cp.async", _queue(group).threads)
 
     op.b.emit(run)

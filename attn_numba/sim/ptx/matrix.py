@@ -51,6 +51,7 @@ def _multiply(op: Op) -> None:
         group.batch.products += m * n * k // WARP
         if costs := group.batch.costs:
             costs.tensor_core_ops += group.warps
+            group.batch.in_flight.count(group, tensor_core_ops=1)
         total = a(group) @ np.ascontiguousarray(b_transposed(group).swapaxes(2, 3)) + c(group)
         return to_registers(total.astype(TYPES[result], copy=False))
 

@@ -99,10 +99,13 @@ class MBarrier:
             doing = f"waits a second time for the same phase of the mbarrier at {self.name}"
             repeats.append(batch.place(group.first(each_lane(again)), doing))
         self._waited_at = np.where(waiting, time, self._waited_at)
-        if batch.run.sanitizer:
+        if costs := batch.costs:
+            costs.mbarrier_waits += group.warps
             batch.ordering.acquire(group.mask, self._released)
             for async_op, phase in self._async_ops:
-                async_op.awaited(group.mask & (phase < self.phase)[:, None], time)
+                covered = group.mask & (phase < self.phase)[:, None]
+                async_op.awaited(covered, time)
+                batch.in_flight.landed(async_op, covered)
 
     def missed_by(self, lane: tuple[int, int]) -> bool:
         """Whether the last phase ended without this thread's warp having seen it."""
@@ -162,6 +165,7 @@ def barriers(group: Group, address: Value, *, ready: bool = True) -> Iterator[tu
 @opcode("mbarrier.init")
 def _initialise(op: Op) -> None:
     address, count = op.address(0, op.space()), op.source(1, "u32")
+    op.b.program.split_barriers = True
 
     def run(group: Group) -> None:
         for part, barrier in barriers(group, address(group), ready=False):

@@ -156,6 +156,9 @@ def _copy_tile(op: Op) -> None:
                 transfer.run("write", async_op)
                 landed[transfer.lane] = transfer.chunks.size * _CHUNK
             barrier.update(part, 0, -landed, async_op)
+            if costs := group.batch.costs:
+                costs.async_copy_bytes += int(landed.sum())
+                group.batch.in_flight.set(async_op, part.mask)
 
     def store(group: Group) -> None:
         group.batch.changes += 1

@@ -139,6 +139,7 @@ def _multiply(op: Op) -> None:
             values += np.where(keeping, stacked(group, totals), 0)
         if costs := batch.costs:
             costs.tensor_core_ops += group.warps
+            group.batch.in_flight.count(group, tensor_core_ops=1)
             _queue(group).add(group.mask, reading)
             _queue(group).add(group.mask, batch.async_ops.start(group, "a wgmma", "write", _WRITE_REMEDY))
         return list(values)

@@ -78,6 +78,8 @@ class Machine:
                 continue
             warp_steps[pc] += warps
             lane_steps[pc] += lanes
+            if step.arithmetic:
+                batch.in_flight.count(group, arithmetic=step.arithmetic)
             if not step.target:
                 pc += 1
                 continue

@@ -6,6 +6,7 @@ has waited for it: whoever touches that memory without knowing of the wait races
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import TYPE_CHECKING, Generic, TypeVar
 
 import numpy as np
@@ -122,6 +123,11 @@ class Queue(Generic[Item]):
 
     _committed: Value = field(default_factory=np.int64)
     _waiting: list[tuple[Mask, Value, Item]] = field(default_factory=list)
+
+    @property
+    def threads(self) -> Mask:
+        """Those that have anything in the queue."""
+        return reduce(np.logical_or, (threads for threads, _, _ in self._waiting), np.zeros((1, 1), bool))
 
     def add(self, mask: Mask, item: Item) -> None:
         self._waiting.append((mask, self._committed, item))

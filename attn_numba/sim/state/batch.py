@@ -14,6 +14,7 @@ from attn_numba.sim.ir.regions import Region
 from attn_numba.sim.report import Access, Action, Counters, Line, Site
 from attn_numba.sim.state.async_ops import AsyncOps
 from attn_numba.sim.state.ordering import Clock, Ordering
+from attn_numba.sim.state.overlap import CopiesInFlight
 from attn_numba.sim.state.sanitizer import Sanitizer
 from attn_numba.sim.state.storage import GlobalStorage, LocalStorage, SharedStorage, Storage
 
@@ -83,6 +84,7 @@ class Batch:
         self.waiting: dict[int, Group] = {}  # the groups held at gates, by step
         self.ordering = Ordering(run.clock, blocks, self.threads)
         self.async_ops = AsyncOps()
+        self.in_flight = CopiesInFlight()
         self.line = plan.program.line  # of the step that is running
         self.effort = 0  # steps so far, the slow kinds counting for several
         self.turns = 0  # of loops

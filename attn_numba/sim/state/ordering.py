@@ -60,6 +60,11 @@ class Ordering:
         """When each block last passed a barrier, as a column."""
         return self._block[:, None]
 
+    def between_warps(self) -> np.ndarray:
+        """The time up to which each `[block, warp]` knows of each warp's accesses. It knows all of its own."""
+        known = np.maximum(self._block[:, None, None], self._warps)
+        return np.where(np.eye(known.shape[1], dtype=bool), self._clock.now, known)
+
     def knows(self, times: np.ndarray) -> np.ndarray:
         """Given when something happened in each `[block, warp]`, if ever: which warps come after one of those."""
         known = np.maximum(self._block[:, None, None], self._warps)

@@ -11,6 +11,7 @@ import numpy as np
 from attn_numba.sim.ir.lanes import WARP, Group, Tainted, Value, at
 from attn_numba.sim.ir.regions import UNWRITTEN, Region
 from attn_numba.sim.report import Action, Fault, Finding, Line, Site, sentence
+from attn_numba.sim.state import overlap
 from attn_numba.sim.state.async_ops import AsyncOp, Spots
 from attn_numba.sim.state.shadow import Conflict, Shadow, Touch, Written
 from attn_numba.sim.state.storage import GlobalStorage, LocalStorage, SharedStorage, Storage, active
@@ -95,6 +96,7 @@ class Sanitizer:
             return False
         if shadow.shared and shadow.unwritten(touch) is not None:
             return False
+        _count_overlap(batch, storage, shadow, touch, "read")
         shadow.read(batch, touch, time)
         return True
 
@@ -110,6 +112,7 @@ class Sanitizer:
         touch = shadow.touch_spots(batch, spots.blocks, spots.threads, spots.offsets, spots.width, time)
         if self._races(batch, storage, shadow, touch, action, reads=action == "read"):
             return
+        _count_overlap(batch, storage, shadow, touch, action)
         if action == "write":
             shadow.write(touch, time)
         elif not shadow.shared:
@@ -190,7 +193,7 @@ class Sanitizer:
 
         def repeats_last_write() -> np.ndarray:
             """Threads that store the same value from the same line, as when raising a flag, do no harm."""
-            times, which = np.unique(shadow.last_write_times(touch), return_inverse=True)
+            times, which = np.unique(shadow.last_writes(touch)[0], return_inverse=True)
             same_line = np.array([batch.run.clock.lines[time] == batch.line for time in times])[which]
             stored = [storage.read(offset + i * value.itemsize, value.dtype) for i, value in enumerate(values)]
             same = _bytes(group, values) == _bytes(group, stored)
@@ -198,6 +201,7 @@ class Sanitizer:
 
         if self._races(batch, storage, shadow, touch, action, reads=not values, excused=repeats_last_write):
             return
+        _count_overlap(batch, storage, shadow, touch, action)
         if action == "read":
             shadow.read(batch, touch, time)
         elif action == "atomic":
@@ -282,6 +286,11 @@ class Sanitizer:
             f"{second.line}. {_remedy(*lanes, {conflict.action, action}, earlier_line == batch.line)}"
         )
         self.report(batch, Fault("race", message, sites=(first, second)))
+
+
+def _count_overlap(batch: "Batch", storage: Storage, shadow: Shadow, touch: Touch, action: Action) -> None:
+    if shadow.shared and action != "atomic" and batch.run.plan.program.split_barriers:
+        overlap.count_access(batch, storage.region, shadow, touch, writing=action == "write")
 
 
 def _remedy(first: tuple[int, int], second: tuple[int, int], actions: set[Action], same_line: bool) -> str:

@@ -121,8 +121,10 @@ class Shadow:
         history[touch.cells] = touch.stamps
         return last
 
-    def last_write_times(self, touch: Touch) -> np.ndarray:
-        return self._history("write")[0].take(touch.cells) >> TIME_SHIFT
+    def last_writes(self, touch: Touch) -> tuple[np.ndarray, np.ndarray]:
+        """When each entry's cell was last written, and by which thread."""
+        stamps = self._history("write")[0].take(touch.cells)
+        return stamps >> TIME_SHIFT, stamps & _THREAD
 
     def read(self, batch: "Batch", touch: Touch, time: int) -> None:
         """Note a read. Most reads of shared memory meet a barrier before any write, so the work is put off."""

@@ -1,0 +1,85 @@
+"""Counts of overlap: the work done while a copy is in flight, and what warps hand each other without all stopping.
+
+They show whether a pipeline is really there, which its results cannot.
+"""
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from attn_numba.sim.ir.lanes import WARP, Group, Mask
+from attn_numba.sim.ir.regions import Region
+from attn_numba.sim.report import Counters
+from attn_numba.sim.state.shadow import Shadow, Touch
+
+if TYPE_CHECKING:
+    from attn_numba.sim.state.batch import Batch
+
+
+class CopiesInFlight:
+    """The copies into shared memory that have been started, and that nobody has waited for."""
+
+    def __init__(self) -> None:
+        self.blocks: np.ndarray | None = None  # a column: whether each block has any. None if no block has
+        self._copies: dict[Hashable, np.ndarray] = {}
+
+    def set(self, copy: Hashable, threads: Mask) -> None:
+        """The copy is now in flight in the blocks of these threads, and in no others."""
+        self._copies[copy] = threads.any(axis=1, keepdims=True)
+        self._copies = {key: blocks for key, blocks in self._copies.items() if blocks.any()}
+        self.blocks = np.any(np.broadcast_arrays(*self._copies.values()), axis=0) if self._copies else None
+
+    def landed(self, copy: Hashable, threads: Mask) -> None:
+        """These threads have waited for the copy, which ends it for their blocks."""
+        if copy in self._copies:
+            self.set(copy, self._copies[copy] & ~threads.any(axis=1, keepdims=True))
+
+    def count(self, group: Group, *, arithmetic: int = 0, tensor_core_ops: int = 0) -> None:
+        """Each thread does so much arithmetic, and each warp so many products."""
+        if self.blocks is not None and (covered := group.only(self.blocks)) and (costs := group.batch.costs):
+            costs.overlapped_arithmetic += arithmetic * covered.lanes
+            costs.overlapped_tensor_core_ops += tensor_core_ops * covered.warps
+
+
+class _Stages:
+    """One shared array of a kernel whose warps meet at mbarriers or named barriers, and so can run ahead of each other.
+
+    Of a store and a load that nothing orders, the simulator may run either first. So a store is set against the loads
+    before it and against the next one, and the count is the same for both orders.
+    """
+
+    def __init__(self, batch: "Batch") -> None:
+        self._loaded_at = np.zeros((batch.blocks, batch.threads // WARP), np.int64)
+        self._unread: list[tuple[int, np.ndarray, Counters]] = []  # a store's time, its [block, warp] and its line
+
+    def store(self, batch: "Batch", warps: np.ndarray) -> None:
+        """`warps` is indexed by [block, warp]."""
+        overlapped = warps & (self._loaded_at[:, None] > batch.ordering.between_warps()).any(axis=2)
+        costs = batch.run.costs[batch.line]
+        costs.overlapped_shared_stores += int(np.count_nonzero(overlapped))
+        self._unread.append((batch.run.clock.now, warps & ~overlapped, costs))
+
+    def load(self, batch: "Batch", warps: np.ndarray) -> None:
+        self._loaded_at = np.where(warps, batch.run.clock.now, self._loaded_at)
+        unread, self._unread = self._unread, []
+        for time, stores, costs in unread:
+            unaware = warps[:, :, None] & (batch.ordering.between_warps() < time)
+            costs.overlapped_shared_stores += int(np.count_nonzero(stores & unaware.any(axis=1)))
+            if (rest := stores & ~warps.any(axis=1, keepdims=True)).any():
+                self._unread.append((time, rest, costs))
+
+
+def count_access(batch: "Batch", region: Region, shadow: Shadow, touch: Touch, *, writing: bool) -> None:
+    """Count an access to shared memory, in a kernel that has split barriers."""
+    warps = np.zeros((shadow.rows, batch.threads // WARP), bool)
+    warps[touch.blocks, touch.threads // WARP] = True
+    stages = batch.state(("stages", region), _Stages)
+    if writing:
+        stages.store(batch, warps)
+        return
+    stages.load(batch, warps)
+    times, writers = shadow.last_writes(touch)
+    since_barrier = times > np.broadcast_to(batch.ordering.block_times[:, 0], batch.blocks)[touch.blocks]
+    handed = np.count_nonzero(since_barrier & (writers // WARP != touch.threads // WARP))
+    batch.run.costs[batch.line].handed_over_bytes += int(handed) * shadow.cell_bytes * (batch.blocks // shadow.rows)
