@@ -6,6 +6,7 @@ from typing import NamedTuple
 Capability = tuple[int, int]
 
 MAX_GRID = (2**31 - 1, 65_535, 65_535)
+DEFAULT_SHARED_BYTES = 48 * 1024  # of a block, static and dynamic together, unless the kernel opts in to more
 
 
 class Architecture(NamedTuple):

@@ -182,6 +182,39 @@ def array_parameters(array: Any) -> list[Any]:
     return [*map(np.int64, before), array, *map(np.int64, after)]
 
 
+def limit_dynamic_shared(kernel: Any, limit: Callable[[int, int], int]) -> None:
+    """Set the most dynamic shared memory of all that Numba has compiled from `kernel`, and of all that it will.
+
+    `limit` takes the static bytes of one compiled kernel, and the bytes that the card has for a block.
+    """
+    if not HAS_NUMBA_CUDA or config.ENABLE_CUDASIM:
+        return
+    from numba.cuda.cudadrv import driver
+
+    def apply(compiled: Any) -> None:
+        function = compiled._codelibrary.get_cufunc()
+        most = limit(function.attrs.shared, function.device.MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)
+        attribute = driver.binding.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+        driver.driver.cuKernelSetAttribute(attribute, most, function.handle, function.device.id)
+
+    def add_overload(compiled: Any, types: tuple[Any, ...]) -> None:
+        apply(compiled)
+        type(kernel).add_overload(kernel, compiled, types)
+
+    def specialize(*args: Any) -> Any:  # `forall` launches a dispatcher of its own
+        specialized = type(kernel).specialize(kernel, *args)
+        if "add_overload" not in vars(specialized):
+            limit_dynamic_shared(specialized, limit)
+        return specialized
+
+    for compiled in kernel.overloads.values():
+        if hasattr(compiled, "launch"):  # not compiled as a device function
+            apply(compiled)
+    for specialized in kernel.specializations.values():
+        limit_dynamic_shared(specialized, limit)
+    kernel.add_overload, kernel.specialize = add_overload, specialize
+
+
 def compile_ptx(kernel: Any, args: Sequence[Any], capability: tuple[int, int]) -> str:
     """The PTX of a `@cuda.jit` kernel for arguments like these. Needs no GPU."""
     return _compile(kernel, argument_types(kernel, args), capability).get_asm_str(cc=_target(capability))

@@ -1,6 +1,7 @@
 """GPU instructions that Numba has no spelling for, as functions that any `@cuda.jit` kernel can call.
 
 Those that begin "Make ..." depend on a size or a type: call them outside the kernel, and their result inside it.
+`allow_shared_memory` is a call for the host.
 """
 
 from attn_numba.kernels.ptx.arithmetic import exp2, fma, fmax, pack, reciprocal
@@ -24,6 +25,7 @@ from attn_numba.kernels.ptx.memory import (
     shared_address,
     store_words,
 )
+from attn_numba.kernels.ptx.shared_memory import allow_shared_memory
 from attn_numba.kernels.ptx.tma import TensorMap, tma_acquire, tma_load
 from attn_numba.kernels.ptx.warp_matrix import ldmatrix, ldmatrix_transposed, mma
 from attn_numba.kernels.ptx.wgmma import (
@@ -46,6 +48,7 @@ __all__ = [
     "WARPGROUP",
     "TensorMap",
     "advance",
+    "allow_shared_memory",
     "claim_registers",
     "cp_async",
     "cp_async_commit",

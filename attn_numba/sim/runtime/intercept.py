@@ -15,8 +15,10 @@ from numba.core import sigutils, typing
 from numpy.typing import DTypeLike
 
 from attn_numba.device import Dims
+from attn_numba.sim.report import Report
 from attn_numba.sim.runtime.device_array import DeviceArray
-from attn_numba.sim.runtime.simulator import Simulator
+from attn_numba.sim.runtime.host import opt_in
+from attn_numba.sim.runtime.simulator import KernelFault, Simulator
 
 _FORALL_THREADS = 128
 
@@ -129,6 +131,8 @@ def _patch() -> None:
 def _launch_methods() -> dict[str, Callable[..., Any]]:
     def configure(kernel: Any, griddim: Dims, blockdim: Dims, stream: Any = 0, sharedmem: int = 0) -> Any:
         def launch(*args: Any) -> None:
+            if finding := opt_in.refusal(kernel, args, operator.index(sharedmem), _current().capability):
+                raise KernelFault(Report([finding]))
             _current().launch(kernel, griddim, blockdim, *map(_on_device, args), shared_bytes=sharedmem)
 
         return launch

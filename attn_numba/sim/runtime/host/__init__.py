@@ -1,0 +1,1 @@
+"""Numba's host side on the simulator: what stands in for each of its functions and objects."""
