@@ -3,6 +3,7 @@
 docs/interface.md lists the public names. All others are private and may change.
 """
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -24,3 +25,14 @@ def __getattr__(name: str) -> Any:
     if name == "sim":
         return import_module("attn_numba.sim")
     raise AttributeError(f"module 'attn_numba' has no attribute {name!r}")
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """What `%load_ext attn_numba` does. Importing the package in IPython does it too."""
+    from attn_numba import _ipython
+
+    _ipython.attach(shell)
+
+
+if "IPython" in sys.modules and (_shell := sys.modules["IPython"].get_ipython()):
+    load_ipython_extension(_shell)

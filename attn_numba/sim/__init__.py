@@ -1,8 +1,20 @@
 """A GPU on the CPU: runs a kernel, finds its bugs and counts its costs."""
 
+from functools import wraps
+from typing import Any
+
+from attn_numba.announcements import announce
 from attn_numba.sim import device
 from attn_numba.sim.intercept import install
 from attn_numba.sim.report import Access, Counters, Finding, Line, Report, Site
-from attn_numba.sim.runtime.launcher import launch
+from attn_numba.sim.runtime import launcher
 
 __all__ = ["Access", "Counters", "Finding", "Line", "Report", "Site", "install", "launch"]
+
+
+# A user's launch, whose findings a notebook shows. The package calls the launcher itself, and deals with its own.
+@wraps(launcher.launch, assigned=["__doc__"])
+def launch(*args: Any, **options: Any) -> Report:
+    report = launcher.launch(*args, **options)
+    announce(report)
+    return report

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from attn_numba import gpu, sim, toolchain
+from attn_numba.announcements import announce
 from attn_numba.device import CudaKernel, Dims, UnavailableError
 from attn_numba.toolchain.choice import require_compiler, require_nvcc
 from attn_numba.viz._render import markup
@@ -33,7 +34,8 @@ def simulate(text: str, grid: Dims, block: Dims, *args: Any, **options: Any) -> 
     if len(names) != 1:
         raise ValueError(f'the text needs one `extern "C" __global__ void` function, and it has {len(names)}')
     if reason := why_unavailable():
-        return unavailable(reason)
+        announce(report := unavailable(reason))
+        return report
     return sim.launch(CudaKernel(_saved(text), names[0]), grid, block, *args, **options)
 
 

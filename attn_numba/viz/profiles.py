@@ -1,7 +1,6 @@
 """Pictures of a profile. Each says whose figures it shows."""
 
 from attn_numba.bench import profile as profiling
-from attn_numba.bench import provenance
 from attn_numba.bench.profile import FIGURES, Profile
 from attn_numba.viz._render import markup, style
 from attn_numba.viz._render.markup import Display
@@ -41,7 +40,7 @@ def bars(profile: Profile, *names: str) -> Picture:
         axes.set_title(heading, fontsize=9, color=style.INK)
     panels[0].set_yticks(range(len(columns)), [column.name + ", in all" * column.is_total for column in columns])
     panels[0].invert_yaxis()
-    style.caption(picture, _source(profile))
+    style.caption(picture, profile.source)
     return picture
 
 
@@ -66,16 +65,11 @@ def stalls(profile: Profile) -> Picture:
     picture.legend(
         loc="outside upper center", ncols=6, frameon=False, fontsize=8.5, labelcolor=style.INK, columnspacing=1
     )
-    style.caption(picture, _source(profile))
+    style.caption(picture, profile.source)
     return picture
 
 
 def limits(profile: Profile) -> Display:
     """What limits each kernel, in the words of `attn profile`."""
     found = (markup.paragraph(f"{name}: {limit.text}") for name, limit in profiling.limits(profile).items())
-    return markup.stack(markup.heading(_source(profile)), *found)
-
-
-def _source(profile: Profile) -> str:
-    where = "Recorded on an {}, not measured on this machine" if profile.recorded else "Measured on this machine's {}"
-    return f"{where.format(profile.machine['gpu'])}{provenance.warning(profile.stale)}: {profile.point}."
+    return markup.stack(markup.heading(profile.source), *found)

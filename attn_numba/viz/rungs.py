@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from attn_numba import api, gpu, ladder, reference, sim
+from attn_numba.announcements import announce
 from attn_numba.bench import variants
 from attn_numba.device import Device, Dims
 from attn_numba.ladder import Rung
 from attn_numba.problem import Problem
 from attn_numba.sim.device import KernelFault, Simulator
+from attn_numba.sim.runtime import launcher
 from attn_numba.viz import code, cpp
 from attn_numba.viz._render import markup, measures
 from attn_numba.viz._render.markup import Display
@@ -56,18 +58,9 @@ def simulate(
     version: str | Rung, length: int = LENGTH, dim: int = DIM, causal: bool = False, gpu: str = "H100", record: str = ""
 ) -> sim.Report:
     """One head on the simulator, with every check. `record` is a piece of the line whose accesses are to be kept."""
-    rung = _rung(version)
-    if missing := _why_not_simulated(rung):
-        return cpp.unavailable(missing)
-    device = _Reporter(gpu, _line_with(rung, record) if record else None)
-    q, k, v = _inputs(length, length, dim)
-    if obstacle := rung.obstacle(Problem.of(q, k, v), device):
-        raise obstacle
-    try:
-        _run(rung, device, q, k, v, causal)
-    except KernelFault:
-        device.report.finished = False
-    return device.report
+    report = _simulate(_rung(version), length, dim, causal, gpu, record)
+    announce(report)
+    return report
 
 
 def compare(
@@ -75,7 +68,7 @@ def compare(
 ) -> Display:
     """The simulator's counts for several rungs, side by side."""
     rungs = [_rung(version) for version in versions]
-    reports = {rung.name: simulate(rung, length, dim, causal) for rung in rungs}
+    reports = {rung.name: _simulate(rung, length, dim, causal) for rung in rungs}
     faults = dict.fromkeys(
         f"{name}: {finding.message}" if finding.file else finding.message
         for name, report in reports.items()
@@ -103,6 +96,20 @@ def edited(version: str, old: str, new: str, file: str = "", name: str = "") -> 
     return variants.variant(_rung(version).name, name or f"{version}, edited", [variants.Edit(path, old, new)])
 
 
+def _simulate(rung: Rung, length: int, dim: int, causal: bool, gpu: str = "H100", record: str = "") -> sim.Report:
+    if missing := _why_not_simulated(rung):
+        return cpp.unavailable(missing)
+    device = _Reporter(gpu, _line_with(rung, record) if record else None)
+    q, k, v = _inputs(length, length, dim)
+    if obstacle := rung.obstacle(Problem.of(q, k, v), device):
+        raise obstacle
+    try:
+        _run(rung, device, q, k, v, causal)
+    except KernelFault:
+        device.report.finished = False
+    return device.report
+
+
 class _Reporter(Simulator):
     """Gathers a rung's launches into one report, and goes on after a fault that a GPU would not notice."""
 
@@ -111,7 +118,7 @@ class _Reporter(Simulator):
         self.record, self.report = record, sim.Report(finished=True)
 
     def launch(self, kernel: Any, grid: Dims, block: Dims, *args: Any, shared_bytes: int = 0) -> None:
-        one = sim.launch(kernel, grid, block, *args, shared_bytes=shared_bytes, gpu=self.gpu, record=self.record)
+        one = launcher.launch(kernel, grid, block, *args, shared_bytes=shared_bytes, gpu=self.gpu, record=self.record)
         self.report.findings += one.findings
         self.report.accesses += one.accesses
         for line, counters in one.counters_by_line.items():

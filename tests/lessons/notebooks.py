@@ -1,15 +1,11 @@
 """Running a lesson, and what it has to show."""
 
-import os
 import re
-import sys
-import tempfile
-from unittest.mock import patch
 
 import pytest
 
 from attn_numba import gpu, ladder, toolchain
-from tests.course.workshops import CHECKOUT
+from tests.lessons.kernel import started
 
 RUNG_OF = {rung.lesson: rung for rung in ladder.RUNGS.values()}
 IN_CPP = [lesson for lesson, rung in RUNG_OF.items() if rung.source.suffix == ".cu"]
@@ -27,20 +23,12 @@ PLANTED = {
 
 def run(root, lesson, first=""):
     """Run a lesson of the workshop in `root`, after the code `first`, and return all the text that it shows."""
-    nbclient = pytest.importorskip("nbclient")
-    import nbformat
-    from traitlets.config import Config
-
-    path = os.pathsep.join(filter(None, [str(CHECKOUT), os.environ.get("PYTHONPATH")]))
+    nbformat = pytest.importorskip("nbformat")
     notebook = nbformat.read(root / "lessons" / f"{lesson}.ipynb", as_version=4)
     notebook.cells.insert(0, nbformat.v4.new_code_cell(first))
-    with (
-        patch.dict(os.environ, PYTHONPATH=path, IPYTHONDIR=str(root / "ipython")),
-        tempfile.TemporaryDirectory() as sockets,  # kernels that start together can pick the same TCP port
-    ):
-        by_file = {} if sys.platform == "win32" else {"transport": "ipc", "ip": f"{sockets}/kernel"}
-        client = nbclient.NotebookClient(notebook, timeout=300, config=Config({"KernelManager": by_file}))
-        client.execute(cwd=root / "lessons")
+    with started(notebook, root / "lessons") as client:
+        for index, cell in enumerate(notebook.cells):
+            client.execute_cell(cell, index)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     for data in (output.data for output in outputs if "data" in output):
         assert "image/png" in data or not data["text/plain"].startswith("<"), f"not drawn: {data['text/plain']}"

@@ -21,8 +21,10 @@ def test_a_kernels_stalls_fill_its_bar():
 
 
 def test_each_says_whose_figures_it_shows():
-    assert profiles.stalls(FUSION).get_supxlabel().startswith("Recorded on")
-    assert repr(profiles.limits(replace(FUSION, recorded=False))).startswith("Measured on this machine")
+    assert "recorded on an" in profiles.stalls(FUSION).get_supxlabel()
+    assert "measured on this machine's" in repr(profiles.limits(replace(FUSION, recorded=False)))
+    estimated = replace(FUSION, recorded=False, no_counters="there is no GPU")
+    assert "not measured: there is no GPU" in profiles.bars(estimated, "registers").get_supxlabel()
 
 
 def test_a_mistyped_figure_is_named():
