@@ -5,8 +5,9 @@ is 32, 64 or 128, and length is anything from 1. For each head, compute
 
     out = softmax(scale * q @ k.T) @ v
 
-If `causal`, query i sees only the keys up to and including i. Scores may be huge or very negative, and values large,
-so keep the sums in float32. `scale` is a Python float, which a kernel sees as a float64 unless you convert it.
+If `causal`, query i sees only the keys up to and including i. The inputs may be any float16 numbers, from the
+tiniest to 65,504, and a score may be far beyond that on either side. So keep the scores and the sums in float32.
+`scale` is a Python float, which a kernel sees as a float64 unless you convert it.
 
 The design is yours, and there is no budget: the clock is the judge. Get the plainest kernel that you can think of to
 pass. Then change one thing at a time, check it, and time it on a GPU:

@@ -96,7 +96,7 @@ def test_cpp_without_a_compiler_is_skipped(root, tmp_path):
 def test_a_kernel_of_ones_own_needs_no_workshop(tmp_path):
     shutil.copy(KERNELS / "online.py", tmp_path / "my kernel.v2.py")
     status, (result,) = check(tmp_path, "--kernel", "my kernel.v2.py")
-    assert (status, result["name"], result["cases_passed"]) == (0, "my kernel.v2.py", {"cpu": 14})
+    assert (status, result["name"], result["cases_passed"]) == (0, "my kernel.v2.py", {"cpu": 18})
 
 
 @pytest.mark.slow

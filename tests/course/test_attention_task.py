@@ -1,9 +1,11 @@
+import re
 from dataclasses import replace
 from itertools import islice
 
+import numpy as np
 import pytest
 
-from attn_numba import ladder
+from attn_numba import attention, gpu, ladder, reference
 from attn_numba.course.exercises.attention_task import ATTENTION
 from attn_numba.course.harness import diagnosis
 from attn_numba.toolchain import read_source
@@ -11,12 +13,19 @@ from tests.course.workshops import KERNELS, edited, line_of, seen
 
 pytestmark = pytest.mark.slow
 
-CASES = 14
+CASES = 18
+RUNGS = [pytest.param(n, marks=[pytest.mark.nvcc] * (rung.source.suffix == ".cu")) for n, rung in ladder.RUNGS.items()]
 ONLINE = read_source(KERNELS / "online.py")
 TILED = read_source(KERNELS / "tiled.py")
 
 KEYS = "row + 1 if causal else k.shape[2]"
 SHRINK = "math.exp(row_max - new_max)"
+HALF = "float32(np.float16({}))"
+ONLINE_NUMPY = edited(ONLINE, ("import math\n", "import math\nimport numpy as np\n"))
+TERM = "weighted[part] * rescale + weight * float32(v[batch, head, j, part * WARP + lane])"
+VALUE = "float32(v[batch, head, j, part * WARP + lane])"
+HIDE = "score = float32(-math.inf)"
+START = "float32(-math.inf)"
 STORE = "out[batch, head, row, part * WARP + lane] = "
 
 # The kernel, an edit to it, the mistake that is to be named (None for no name), and the first case to fail.
@@ -48,12 +57,28 @@ WRONG = [
     (TILED, "score = float32(-math.inf)", "score = float32(-1e4)", "mask-finite", "scores of -32,768"),
     (TILED, "weighted * rescale", "weighted", "rescale-missing", "one short of a tile"),
     (TILED, "max(row_max, tile_max)", "tile_max", None, "scores of -32,768"),
+    *((ONLINE, START, f"float32({low})", "maximum-starts-at-zero", "scores beyond") for low in (-5e4, -1e9, -1e11)),
+    *((TILED, HIDE, f"score = float32({low})", "mask-finite", "scores beyond") for low in (-65504, -1e11)),
+    (TILED, HIDE, "score -= float32(1e9)", "mask-finite", "scores beyond"),
+    (TILED, HIDE, "score = float32(-math.inf if causal else -1e9)", "mask-finite", "scores beyond"),
+    (ONLINE_NUMPY, "= dot * ", f"= {HALF.format('dot')} * ", "float16-scores", "scores beyond"),
+    (ONLINE, "= dot * ", "= max(min(dot, float32(65504)), float32(-65504)) * ", None, "scores beyond"),
+    (ONLINE_NUMPY, TERM, HALF.format(TERM), "float16-sum", "values near 65,504"),
+    (ONLINE, VALUE, f"({VALUE} if abs({VALUE}) > float32(6.1e-5) else float32(0))", "subnormals-flushed", "subnormal"),
 ]
 
 
-@pytest.mark.parametrize("text", [ONLINE, TILED], ids=["online", "tiled"])
-def test_an_honest_kernel_passes(simulate, text):
-    test_run = simulate(ATTENTION, text, ".py")
+HONEST = {
+    "online": ONLINE,
+    "tiled": TILED,
+    "a minus infinity that no float16 input reaches": edited(TILED, (START, "float32(-1e30)")),
+    "weights in float16": edited(ONLINE_NUMPY, ("+ weight * ", f"+ {HALF.format('weight')} * ")),
+}
+
+
+@pytest.mark.parametrize("kernel", HONEST)
+def test_an_honest_kernel_passes(simulate, kernel):
+    test_run = simulate(ATTENTION, HONEST[kernel], ".py")
     assert (test_run.findings, test_run.cases_passed) == ([], CASES)
 
 
@@ -85,6 +110,19 @@ def test_errors_without_a_name_are_located(simulate):
     flipped = STORE + "(-1 if head == 2 and lane >= 16 else 1) * "
     (finding,) = simulate(replace(ATTENTION, cases=first_two), edited(ONLINE, (STORE, flipped)), ".py").findings
     assert finding.mistake is None and "all within out[:, 2, :, 16:32]" in finding.message
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("rung", RUNGS)
+def test_every_rung_is_right_at_the_ends_of_the_range(rung, device):
+    if device == "gpu" and not ladder.RUNGS[rung].runs_on(gpu.Gpu().capability):
+        pytest.skip("this GPU cannot run the rung")
+    ends = [case for case in ATTENTION.cases(np.random.default_rng(1)) if re.match("values|subn|scores", case.title)]
+    assert len(ends) == 5
+    for case in ends:
+        q, k, v, _, scale, causal = case.arguments.values()
+        out = attention(q, k, v, scale=scale, causal=causal, version=rung, device=device)
+        assert reference.compare(out, case.exact, case.plain).ok, case.title
 
 
 def first_two(rng):

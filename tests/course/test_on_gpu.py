@@ -58,7 +58,7 @@ def test_attention_kernels_pass_in_both_languages():
     with ThreadPoolExecutor() as pool:
         files = [KERNELS / "online.py", ladder.RUNGS["v6"].source]
         results = list(pool.map(Checker("gpu", time_limit=TIME_LIMIT).check_kernel, files))
-    assert [(result.status, result.cases_passed) for result in results] == [("passed", {"cpu": 14, "gpu": 14})] * 2, (
+    assert [(result.status, result.cases_passed) for result in results] == [("passed", {"cpu": 18, "gpu": 18})] * 2, (
         "\n\n".join(map(repr, results))
     )
 

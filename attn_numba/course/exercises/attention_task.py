@@ -4,6 +4,7 @@ The cases are as small as their purpose allows, so that even a naive kernel is q
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
@@ -28,6 +29,15 @@ def cases(rng: Generator) -> Iterator[Case]:
         q[..., 2::3, 0] = 0
         return q, k, v
 
+    def level(length: int, dim: int, size: int) -> Inputs:
+        """The queries take turns to give every key a score of -dim * size², of as much above 0, and of 0.
+
+        Powers of two are exact in any order and at any precision, so the tolerance stays tight however large they are.
+        """
+        q, k, v = random((1, 1, length, dim))
+        q[...], k[...] = size * np.resize([1, -1, 0], length)[:, None], -size
+        return q, k, v
+
     yield case("a single key", *random((1, 1, 1, 32)))
     yield case("every axis a different size", *random((2, 3, 5, 32)))
     yield case("the widest rows", *random((1, 2, 3, 128)))
@@ -38,13 +48,23 @@ def cases(rng: Generator) -> Iterator[Case]:
     yield case("causal", *random((1, 1, 17, 32)), causal=True)
     yield case("maxima that fall steeply", *lifted(31, -8 * np.arange(31)), scale=1 / 8, causal=True)
 
-    # Equal scores leave the tolerance tight however low they are. A mask of -10,000 outweighs them, and a float16
-    # sum of these values overflows.
-    q, k, v = random((1, 1, 33, 32))
-    q[...] = 0
-    q[..., 0], k[..., 0] = 128, -128
-    q[..., 2::3, 0] = 0
-    yield case("scores of -32,768, and large values", q, k, 500 * v + 4000, scale=2, causal=True)
+    # Two of these overflow a float16 sum. The weights are equal, so that rounding one cannot carry an average over.
+    q, k, v = random((1, 1, 6, 32))
+    v[...] = rng.uniform(50_000, 64_000, v.shape)
+    v[..., 0, :] = np.finfo(np.float16).max
+    v[..., 1::2] *= -1
+    yield case("values near 65,504, where float16 ends", 0 * q, k, v, causal=True)
+
+    # Down here every rounding costs a fixed step, which the plain computation leaves out. v2 makes up to five.
+    q, k, v = random((1, 1, 5, 32))
+    tiny = case("subnormal queries and values", q * 2**-17, k * 2**11, v * 2**-17, scale=8)
+    yield replace(tiny, plain=tiny.exact + 2 * float(np.finfo(np.float16).smallest_subnormal))
+
+    yield case("scores of -32,768 and 32,768", *level(33, 32, 32), scale=1, causal=True)
+    q, k, v = level(7, 128, 2**15)
+    k[..., 4:, :] /= 2  # these outweigh the others by more than any finite mask takes away
+    yield case("scores beyond float16, up to 1.4e11", q, k, v, scale=1, causal=True)
+    yield case("scores beyond float16, up to 1.4e11", *level(3, 128, 2**15), scale=1)
 
     yield case("one short of a tile", *random((1, 1, 63, 32)))
     yield case("a whole tile", *random((1, 1, 64, 32)), causal=True)
