@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 from numba import types
 
+from attn_numba.sim.python import records
 from attn_numba.sim.python.casts import cast
 from attn_numba.sim.python.code import Code
 from attn_numba.sim.python.errors import KernelError, RefusedError, UnsupportedError
-from attn_numba.sim.python.library import FUNCTIONS, Call, arrays, bind, invoke
+from attn_numba.sim.python.library import FUNCTIONS, Call, arrays, bind, complexes, invoke
 from attn_numba.sim.python.library.cuda import VALUES
 from attn_numba.sim.python.library.instructions import call_instruction
 from attn_numba.sim.python.objects import Builtin, Cast, is_overloaded, lift, resolve
-from attn_numba.sim.python.terms import ArrayTerm, Number, Static, Term, Tuple, amended
+from attn_numba.sim.python.terms import ArrayTerm, Number, Record, Static, Term, Tuple, amended, is_kind
 from attn_numba.sim.python.typecheck import as_number, describe
 
 _LIMITS = ("np.finfo", "np.iinfo")
@@ -31,7 +32,7 @@ _NOT_IN_PLAIN_NUMBA = {
 }
 
 # Builtins that Numba compiles in a kernel and the simulator does not model. Numba refuses all the rest.
-_UNMODELLED = {"isinstance", "hasattr", "getattr", "type", "complex", "tuple", "iter", "next", "hash", "map", "filter"}
+_UNMODELLED = {"isinstance", "hasattr", "getattr", "type", "tuple", "iter", "next", "hash", "map", "filter"}
 
 
 @cache
@@ -57,19 +58,25 @@ def attribute(code: Code, owner: Term, name: str, text: str) -> Term:
         return _static_attribute(code, owner.value, name, text)
     if isinstance(owner, ArrayTerm) and (found := arrays.attribute(owner, name)):
         return found
+    if (fielded := records.memory_of(owner)) and (is_kind(owner, Record) or name in (fielded.dtype.names or ())):
+        return records.load(code, owner, name, text.rpartition(".")[0])
+    if name == "value" and is_kind(owner, enum.Enum):
+        return amended(owner.items[0], Number, frozen=False)
+    if name == "value" and isinstance(owner, Number) and owner.enum:
+        return replace(owner, frozen=False, enum=None)
     if isinstance(owner, Tuple):
         fields = ("start", "stop", "step") if owner.kind is range else getattr(owner.kind, "_fields", ())
         if name in fields:
             return amended(owner.items[fields.index(name)], Number, frozen=False)
-    if isinstance(owner, Number) and name == "real":
-        return owner
+    if isinstance(owner, Number) and name in ("real", "imag"):
+        return complexes.part(owner, name)
     raise missing_attribute(owner, name)
 
 
 def missing_attribute(owner: Term, name: str) -> KernelError:
     like = np.ndarray if isinstance(owner, ArrayTerm) else np.float32 if isinstance(owner, Number) else tuple
     if hasattr(like, name):
-        return UnsupportedError.of(f"`.{name}` on {describe(owner)}")
+        return UnsupportedError.of(f"`.{name}` on {describe(owner)}", "Write the loop")
     return RefusedError(f"There is no `.{name}` on {describe(owner)} in a kernel.")
 
 
@@ -81,7 +88,7 @@ def _static_attribute(code: Code, owner: Any, name: str, text: str) -> Term:
         if path in _NAMES or path in _NAMESPACES:
             return Static(Builtin(path))
         if owner.name == "cuda" and name in _NOT_IN_PLAIN_NUMBA:
-            raise UnsupportedError.of(f"`{path}`")
+            raise UnsupportedError.of(f"`{path}`", "TODO")
         found = types if path == "cuda.types" else resolve(path)
         if found is None and owner.name == "cuda":
             found = getattr(types, name, None)  # numba-cuda has `cuda.float32` and its like
@@ -90,12 +97,17 @@ def _static_attribute(code: Code, owner: Any, name: str, text: str) -> Term:
         return lift(code, found, text)
     if isinstance(owner, np.dtype) and name == "type":
         return Static(Cast(owner))
-    readable = isinstance(owner, ModuleType | enum.EnumMeta | enum.Enum | np.finfo | np.iinfo)
+    readable = isinstance(owner, ModuleType | enum.EnumMeta | np.finfo | np.iinfo)
     if not readable:
         raise RefusedError(f"A kernel cannot read `{text}`. Copy it to a global or a closure's variable first.")
     if not hasattr(owner, name):
         raise RefusedError(f"There is no `{text}`.")
-    return amended(recognised(code, getattr(owner, name), text), Number, frozen=False, literal=False)
+    value = (
+        code.frames[-1].snapshot.get((id(owner), name), lambda: getattr(owner, name))
+        if isinstance(owner, ModuleType)
+        else getattr(owner, name)
+    )
+    return amended(recognised(code, value, text), Number, frozen=False, literal=False)
 
 
 def call_builtin(call: Call, callee: Any, args: Sequence[Term], keywords: Mapping[str, Term]) -> Term:
@@ -107,7 +119,7 @@ def call_builtin(call: Call, callee: Any, args: Sequence[Term], keywords: Mappin
         if len(args) != 1 or keywords:
             raise RefusedError(f"{callee}() takes one number.")
         number = cast(as_number(args[0], f"The argument of {callee}()"), callee.dtype)
-        return replace(number, literal=False, frozen=False, cause=None)
+        return replace(number, literal=False, frozen=False, cause=None, enum=None)
     if isinstance(callee, FunctionType) and hasattr(callee, "ptx"):
         return call_instruction(call, callee, args, keywords)
     if isinstance(callee, type) and issubclass(callee, tuple) and hasattr(callee, "_fields"):
@@ -145,4 +157,4 @@ def _uncallable(name: str, callee: Any) -> KernelError:
         return RefusedError(f"{name}() is an ordinary Python function. Put @cuda.jit(device=True) above it.")
     if not callable(callee):
         return RefusedError(f"`{name}` is not a function.")
-    return UnsupportedError.of(f"{name}()")
+    return UnsupportedError.of(f"{name}()", "TODO")

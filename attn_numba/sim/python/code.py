@@ -18,6 +18,7 @@ from attn_numba.sim.ir.program import Builder, Expression, Label, Program, alway
 from attn_numba.sim.python import rules, terms
 from attn_numba.sim.python.casts import cast, convert
 from attn_numba.sim.python.errors import KernelError
+from attn_numba.sim.python.frozen import Snapshots
 from attn_numba.sim.python.rules import BOOL
 from attn_numba.sim.python.source import Definition, definition_of
 from attn_numba.sim.python.sweeps import Meaning, Move
@@ -50,6 +51,7 @@ class Survey:
     branching: set[Hashable] = field(default_factory=set)  # conditional expressions whose sides have steps
     definitions: dict[FunctionType, Definition] = field(default_factory=dict)
     results: dict[Hashable, np.dtype] = field(default_factory=dict)  # of operations and calls
+    snapshots: Snapshots = field(default_factory=Snapshots)
     widenings: int = 0  # how often the end of a loop has widened a type at its head
     changed: bool = False
 
@@ -184,6 +186,12 @@ class Code:
         """A condition whose failure makes Numba's code raise an exception."""
         why = ". On a GPU the thread would stop here, and without debug=True it would do so silently."
         self.require(condition, "assertion", doing, why)
+
+    def check_divisor(self, divisor: Number) -> None:
+        """Only a function compiled with debug=True looks for a division by zero."""
+        if self.frames and self.frames[-1].debug and not divisor.constant:
+            why = ". With debug=True, that raises ZeroDivisionError on a GPU."
+            self.require(cast(divisor, BOOL), "assertion", "divides by zero", why)
 
     def advise_float64(self, cause: Cause) -> None:
         """Once for each cause, and once for each line."""

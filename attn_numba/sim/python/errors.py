@@ -25,5 +25,6 @@ class UnsupportedError(KernelError):
     kind: Kind = "unsupported"
 
     @classmethod
-    def of(cls, what: str) -> "UnsupportedError":
-        return cls(f"The simulator has no model of {what}, so it cannot run this kernel.")
+    def of(cls, what: str, instead: str) -> "UnsupportedError":
+        """`instead` says what to write in its place."""
+        return cls(f"The simulator has no model of {what}, so it cannot run this kernel. {instead}.")

@@ -5,21 +5,23 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from enum import EnumMeta
 from functools import lru_cache, partial
 from types import FunctionType
 from typing import Any
 
 from attn_numba.sim.ir.lanes import Group, Value, select
 from attn_numba.sim.ir.program import Label
-from attn_numba.sim.python import callees, indexing, operators, source
+from attn_numba.sim.python import callees, indexing, operators, prelude, records, source
 from attn_numba.sim.python.casts import convert, truth
 from attn_numba.sim.python.code import Code, Join, Unsure, Variables
 from attn_numba.sim.python.errors import KernelError, RefusedError, UnsupportedError
+from attn_numba.sim.python.frozen import Snapshot
 from attn_numba.sim.python.library import FUNCTIONS, Call, invoke
 from attn_numba.sim.python.library.python import make_slice
 from attn_numba.sim.python.objects import Closure, lift, python_function
 from attn_numba.sim.python.source import text_of
-from attn_numba.sim.python.terms import NONE, ArrayTerm, Number, Static, Term, Tuple, items_of, known
+from attn_numba.sim.python.terms import NONE, ArrayTerm, Number, Static, Term, Tuple, items_of, known, varying
 from attn_numba.sim.python.typecheck import describe, unify
 from attn_numba.sim.report import Line
 
@@ -41,11 +43,12 @@ class Expressions(ABC):
     function: Any  # for a closure, the function that it is defined in
     variables: Variables | None  # None where no thread can be
     local_names: frozenset[str]
-    introduced: set[str]  # assigned above this point; Numba refuses the rest, even if a loop would assign them first
+    introduced: dict[str, Term]  # assigned above this point; Numba refuses the rest, even if a loop assigns them first
     enclosing: "Expressions | None"
     path: int  # stands for the calls that led here
     specialisation: Hashable
-    pinned: Line | None  # a prelude function's steps all go to this line
+    pinned: Line | None  # the steps of a function of the prelude, or of Numba's own, all go to this line
+    snapshot: Snapshot
 
     @abstractmethod
     def inline(self, node: ast.AST, callee: Any, args: Sequence[Term], keywords: Mapping[str, Term]) -> Term | Unsure:
@@ -74,7 +77,10 @@ class Expressions(ABC):
                 return self._value(node)
             result = self.call(node, target)
             if isinstance(result, Unsure):
-                why = ", which ends without returning a value. The simulator has no model of a result that may be None."
+                why = (
+                    ", which ends without returning a value. The simulator has no model of a result that may be None. "
+                    "Return a number on every path."
+                )
                 self.code.require(result.assigned, "unsupported", f"calls {text_of(node.func)}()", why)
                 result = result.term
             return self.code.remembered((self.path, node), result)
@@ -105,6 +111,8 @@ class Expressions(ABC):
                 return self._short_circuit(node, 0, self.value)
             case ast.IfExp(test, body, orelse):
                 return self._choose(node, self.condition(test), partial(self.value, body), partial(self.value, orelse))
+            case ast.NamedExpr():
+                raise UnsupportedError.of("`:=`", "Assign the variable on a line of its own")
             case ast.Lambda():
                 return Static(Closure(node, len(self.code.frames) - 1))
             case ast.JoinedStr():
@@ -114,7 +122,7 @@ class Expressions(ABC):
                     "The simulator has no model of lists, sets, dicts or generators, and a kernel normally cannot "
                     "allocate them. Use a tuple, a loop or cuda.local.array()."
                 )
-        raise UnsupportedError.of(f"`{text_of(node)}`")
+        raise RefusedError(f"Numba cannot compile `{text_of(node)}` in a kernel.")
 
     def _each(self, nodes: Sequence[ast.expr]) -> Iterator[Term]:
         for node in nodes:
@@ -129,10 +137,11 @@ class Expressions(ABC):
         if name not in self.local_names:
             if self.enclosing:
                 return self.enclosing._variable(name)
-            return callees.recognised(self.code, source.look_up(self.function, name), name)
-        found = (self.variables or {}).get(name)
-        if found is None or name not in self.introduced:
+            value = self.snapshot.get((self.function, name), lambda: source.look_up(self.function, name))
+            return callees.recognised(self.code, value, name)
+        if name not in self.introduced:
             raise RefusedError(f"`{name}` is used above the first line that assigns it.")
+        found = (self.variables or {}).get(name) or Unsure(varying(self.introduced[name]), known(False))
         if isinstance(found, Unsure):
             why = ", but has not been through any line that assigns it. Give it a value before the branch or loop."
             self.code.require(found.assigned, "uninitialised-read", f"uses `{name}`", why)
@@ -145,6 +154,14 @@ class Expressions(ABC):
         return operators.binary(self.code, SYMBOLS[type(op)], left, right)
 
     def subscript(self, whole: Term, index: Term, name: str) -> Term:
+        if key := records.key_of(whole, index):
+            return records.load(self.code, whole, key, name)
+        if isinstance(whole, Static) and isinstance(index, Static) and isinstance(whole.value, EnumMeta):
+            return callees.attribute(self.code, whole, str(index.value), f"{name}[{index.value!r}]")
+        if isinstance(whole, Static) and isinstance(whole.value, str):
+            raise UnsupportedError.of("indexing a string", "Use a tuple of numbers")
+        if isinstance(whole, Static) and python_function(whole.value):
+            raise RefusedError(f"A kernel cannot launch another. Call {name}() as a device function, with no brackets.")
         if isinstance(whole, ArrayTerm):
             return indexing.load(self.code, whole, indexing.parse(whole, index, name), name)
         if isinstance(whole, Tuple) and issubclass(whole.kind, tuple):
@@ -217,7 +234,7 @@ class Expressions(ABC):
         if any(keyword.arg is None for keyword in node.keywords):
             raise RefusedError("Numba cannot compile a call with **.")
         keywords = {str(keyword.arg): self.value(keyword.value) for keyword in node.keywords}
-        ours = self.pinned and isinstance(callee, FunctionType)
+        ours = isinstance(callee, FunctionType) and callee.__module__ == prelude.__name__
         if ours or isinstance(callee, Closure) or python_function(callee):
             return self.inline(node, callee, args, keywords)
 

@@ -4,8 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from attn_numba.sim.ir.lanes import Group, Value, select
 from attn_numba.sim.ir.program import Expression
+from attn_numba.sim.ir.regions import Region
 from attn_numba.sim.ops import memory
 from attn_numba.sim.python import views
 from attn_numba.sim.python.casts import applied, cast, compute
@@ -17,6 +20,7 @@ from attn_numba.sim.python.terms import (
     NONE,
     ArrayTerm,
     Number,
+    Record,
     Static,
     Term,
     Tuple,
@@ -66,7 +70,9 @@ def _is_slice(part: Term) -> bool:
 
 def _index(array: ArrayTerm, axis: int, part: Term, name: str) -> Number:
     if is_none(part):
-        raise UnsupportedError.of("None as an index")
+        raise RefusedError("Numba cannot add an axis with None in a kernel. Use reshape().")
+    if isinstance(part, ArrayTerm) and not part.ndim:
+        raise UnsupportedError.of("a 0-D array as an index", "Take its element first, with [()]")
     number = as_integer(part, f"An index of `{name}`")
     if number.frozen and number.constant < 0:  # `a[-1]` is meant to wrap, unlike an `a[i - 1]` that happens to
         size, back = extent(array, axis), cast(number, I64)
@@ -92,7 +98,11 @@ def locator(array: ArrayTerm, parts: Sequence[Term], action: Action, name: str) 
 def load(code: Code, array: ArrayTerm, parts: Sequence[Term], name: str) -> Term:
     if not is_element(array, parts):
         return _view(code, array, parts, name)
+    if array.dtype.names:
+        return Tuple((replace(_view(code, array, parts, name), layout="C"),), Record)
     locate, dtype = locator(array, parts, "read", name), array.dtype
+    if (piece := _piece(array)) is not None:
+        return code.effect(dtype, lambda group: _load_pieces(group, *locate(group), dtype, piece))
 
     def run(group: Group) -> None:
         region, offset = locate(group)
@@ -108,6 +118,11 @@ def load(code: Code, array: ArrayTerm, parts: Sequence[Term], name: str) -> Term
 def store(code: Code, array: ArrayTerm, parts: Sequence[Term], value: Term, name: str) -> None:
     number = cast(as_number(value, f"What is stored in an element of `{name}`"), array.dtype)
     locate, read = locator(array, parts, "write", name), number.read
+    if (piece := _piece(array)) is not None:
+        code.builder.emit(
+            lambda group: _store_pieces(group, *locate(group), read(group), piece), arithmetic=number.flops
+        )
+        return
 
     def run(group: Group) -> None:
         region, offset = locate(group)
@@ -115,6 +130,25 @@ def store(code: Code, array: ArrayTerm, parts: Sequence[Term], value: Term, name
 
     code.builder.emit(run, arithmetic=number.flops)
     code.explain(SweptStore(read, array.read, Tuple(tuple(parts)).read))
+
+
+def _piece(array: ArrayTerm) -> np.dtype | None:
+    """What an element is moved in, if not whole: Numba moves a complex number by parts, and a packed field by bytes."""
+    width = array.alignment or array.dtype.alignment
+    return np.dtype(f"u{width}") if width < array.dtype.itemsize else None
+
+
+def _load_pieces(group: Group, region: Region | None, offset: Value, dtype: np.dtype, piece: np.dtype) -> Value:
+    pieces = [
+        memory.load(group, region, offset + start, piece)[0] for start in range(0, dtype.itemsize, piece.itemsize)
+    ]
+    return np.stack(np.broadcast_arrays(*pieces), axis=-1).view(dtype)[..., 0][()]
+
+
+def _store_pieces(group: Group, region: Region | None, offset: Value, value: Value, piece: np.dtype) -> None:
+    pieces = np.array(value, order="C")[..., None].view(piece)
+    for number in range(pieces.shape[-1]):
+        memory.store(group, region, offset + number * piece.itemsize, [pieces[..., number][()]])
 
 
 def _view(code: Code, array: ArrayTerm, parts: Sequence[Term], name: str) -> ArrayTerm:

@@ -25,7 +25,8 @@ def _assigned(node: ast.AST) -> Names:
     return assigned(*ast.iter_child_nodes(node))
 
 
-def _read(*nodes: ast.AST) -> Names:
+def read(*nodes: ast.AST) -> Names:
+    """The names that these nodes use."""
     walked = (inner for node in nodes for inner in ast.walk(node))
     return frozenset(node.id for node in walked if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load))
 
@@ -39,7 +40,7 @@ class Liveness:
         self._loops: list[ast.stmt] = []
         # An inner function reads its enclosing variables whenever it is called.
         inner = [n for statement in body for n in ast.walk(statement) if isinstance(n, ast.FunctionDef | ast.Lambda)]
-        self._captured = _read(*inner)
+        self._captured = read(*inner)
         self._before_block(body, frozenset())
 
     def _before_block(self, block: list[ast.stmt], live: Names) -> Names:
@@ -51,24 +52,24 @@ class Liveness:
         self.after[statement] = live
         match statement:
             case ast.If(test, body, orelse):
-                return _read(test) | self._before_block(body, live) | self._before_block(orelse, live)
+                return read(test) | self._before_block(body, live) | self._before_block(orelse, live)
             case ast.While(test):
-                return self._before_loop(statement, _read(test), frozenset())
+                return self._before_loop(statement, read(test), frozenset())
             case ast.For(target, iterable):
-                return self._before_loop(statement, _read(target), assigned(target)) | _read(iterable)
+                return self._before_loop(statement, read(target), assigned(target)) | read(iterable)
             case ast.Break():
                 return self.after[self._loops[-1]]
             case ast.Continue():
                 return self.at_head[self._loops[-1]]
             case ast.Return() | ast.Raise():
-                return _read(statement)
+                return read(statement)
             case ast.AugAssign(target):
-                return live | _read(statement) | assigned(target)
+                return live | read(statement) | assigned(target)
             case ast.Assign(targets):
-                return live - assigned(*targets) | _read(statement)
+                return live - assigned(*targets) | read(statement)
             case ast.AnnAssign(target, _, value) if value is not None:
-                return live - assigned(target) | _read(statement)
-        return live | _read(statement)
+                return live - assigned(target) | read(statement)
+        return live | read(statement)
 
     def _before_loop(self, loop: ast.For | ast.While, header_reads: Names, header_writes: Names) -> Names:
         head = self.at_head.get(loop, frozenset()) | header_reads | self._before_block(loop.orelse, self.after[loop])

@@ -2,10 +2,12 @@
 
 import ast
 import builtins
+import cmath
 import enum
 import math
 import operator
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from types import FunctionType, ModuleType
 from typing import Any
@@ -13,14 +15,15 @@ from typing import Any
 import numpy as np
 from numba import cuda
 
+from attn_numba.sim.ir.regions import next_address, place_arrays
 from attn_numba.sim.python.code import Code
 from attn_numba.sim.python.errors import RefusedError, UnsupportedError
-from attn_numba.sim.python.rules import NUMBERS
-from attn_numba.sim.python.terms import ArrayTerm, Cause, Number, Static, Term, Tuple, amended, constant
+from attn_numba.sim.python.rules import NARROWED, NUMBERS
+from attn_numba.sim.python.terms import ArrayTerm, Cause, Number, Record, Static, Term, Tuple, amended, constant
 from attn_numba.sim.python.typecheck import describe
 from attn_numba.sim.python.views import CheckedView
 
-_MODULES = {"cuda": cuda, "math": math, "np": np, "operator": operator, "builtins": builtins}
+_MODULES = {"cuda": cuda, "math": math, "cmath": cmath, "np": np, "operator": operator, "builtins": builtins}
 
 
 @dataclass(frozen=True)
@@ -66,11 +69,11 @@ def resolve(name: str) -> Any:
 def scalar(value: Any) -> np.generic | None:
     """A number as the type that Numba gives it. None for anything else."""
     if isinstance(value, enum.Enum):
-        return scalar(value.value) if isinstance(value, int) else None
+        return scalar(value.value) if isinstance(value, enum.IntEnum) else None
     if isinstance(value, np.generic):
         return value if value.dtype in NUMBERS else None
-    if isinstance(value, bool | float):
-        return np.bool_(value) if isinstance(value, bool) else np.float64(value)
+    if isinstance(value, bool | float | complex):
+        return np.array(value)[()]
     if isinstance(value, int) and -(2**63) <= value < 2**64:
         return np.int64(value) if value < 2**63 else np.uint64(value)
     return None
@@ -79,9 +82,14 @@ def scalar(value: Any) -> np.generic | None:
 def lift(code: Code, value: Any, name: str) -> Term:
     """A constant in the source, a global or a closure's variable. Numba freezes them all when it compiles."""
     if (number := scalar(value)) is not None:
-        why = Cause(code.line, f"`{name}` is a float64, as every Python float is", f"Write float32({name})")
-        cause = why if number.dtype == np.float64 else None
-        return constant(number, literal=type(value) in (int, bool), frozen=True, cause=cause)
+        cause = None
+        if narrow := NARROWED.get(number.dtype):
+            why = f"`{name}` is a {number.dtype}, as every Python {type(number.item()).__name__} is"
+            cause = Cause(code.line, why, f"Write {narrow}({name})")
+        members = type(value) if isinstance(value, enum.Enum) else None
+        return constant(number, literal=type(value) in (int, bool), frozen=True, cause=cause, enum=members)
+    if isinstance(value, enum.Enum):
+        return Tuple((amended(lift(code, value.value, f"{name}.value"), Number, literal=False),), type(value))
     if isinstance(value, tuple):
         named = hasattr(value, "_fields")
         items = tuple(lift(code, item, f"{name}[{i}]") for i, item in enumerate(value))
@@ -89,31 +97,80 @@ def lift(code: Code, value: Any, name: str) -> Term:
         literal = not named and all(type(item) in (int, bool, str) for item in value)
         return amended(whole, Number, frozen=False, **({} if literal else {"literal": False}))
     if isinstance(value, np.ndarray):
-        return code.once(id(value), lambda: (value, _constant_array(code, value, name)))[1]
+        return code.once((value.dtype, value.shape, value.tobytes()), lambda: _constant_array(code, value, name))
+    if isinstance(value, np.void) and value.dtype.names:
+        return Tuple((lift(code, np.asarray(value), name),), Record)
+    if isinstance(getattr(value, "simulated_array", None), np.ndarray):
+        return code.once(id(value), lambda: _captured_array(code, value.simulated_array, name))
     if (dtype := _number_type(value)) is not None:
         return Static(Cast(dtype))
     if isinstance(value, list | dict | set):
         raise RefusedError(f"`{name}` is a {type(value).__name__}, which a kernel cannot read. Make it a tuple.")
     if isinstance(value, int):
         raise RefusedError(f"`{name}` is {value}, which does not fit in 64 bits.")
-    if isinstance(value, complex | np.generic) or hasattr(value, "simulated_array"):
-        raise UnsupportedError.of(f"`{name}` as a constant of type {type(value).__name__}")
-    if (
-        value is None
-        or value is Ellipsis
-        or callable(value)
-        or isinstance(value, str | ModuleType | np.dtype | enum.Enum)
-    ):
+    if value is None or value is Ellipsis or callable(value) or isinstance(value, str | ModuleType | np.dtype):
         return Static(value)
+    if type(value).__name__ == "ExternFunction":
+        raise UnsupportedError.of(
+            f"`{name}`, a function from cuda.declare_device()",
+            "Write it in Python under @cuda.jit(device=True), or the whole kernel in CUDA C++",
+        )
+    if isinstance(value, np.generic) or _has_numba_type(value):
+        raise UnsupportedError.of(
+            f"`{name}`, which is of type {type(value).__name__}", "Use numbers, tuples and arrays"
+        )
     raise RefusedError(f"`{name}` is a {type(value).__name__} object, which a kernel cannot use. A NamedTuple works.")
 
 
+def _has_numba_type(value: Any) -> bool:
+    finders = [module.typeof_impl for module in _numba_modules("typing.typeof")]
+    registered = any(finder.dispatch(type(value)) is not finder.dispatch(object) for finder in finders)
+    foreign = type(value).__module__.startswith(("cffi", "_cffi"))
+    return registered or foreign or hasattr(value, "_numba_type_") or hasattr(value, "__cuda_array_interface__")
+
+
 def _constant_array(code: Code, value: np.ndarray, name: str) -> ArrayTerm:
-    if value.dtype not in NUMBERS:
-        raise UnsupportedError.of(f"arrays of {value.dtype}")
+    _require_element_type(value.dtype)
     region = code.builder.declare("const", name, value.nbytes, contents=value, dtype=value.dtype, shape=value.shape)
     view = CheckedView.of(region, value.dtype, value.shape)
     return ArrayTerm(value.dtype, value.ndim, "C", lambda group: view, constant=view, readonly=True)
+
+
+def _captured_array(code: Code, value: np.ndarray, name: str) -> ArrayTerm:
+    """Of a device array Numba freezes only the address, so a kernel sees later changes, and may write to it."""
+    _require_element_type(value.dtype)
+    regions = code.builder.program.regions
+    region, offset = place_arrays([(name, value)])[id(value)]
+    region.address = next_address(regions, "global", region.nbytes)
+    regions.append(region)
+    shape, strides = tuple(map(np.int64, value.shape)), tuple(map(np.int64, value.strides))
+    view = CheckedView(region, value.dtype, np.int64(offset), shape, strides, name)
+    return ArrayTerm(value.dtype, value.ndim, layout_of(value), lambda group: view, constant=view)
+
+
+def layout_of(array: np.ndarray | np.void) -> str:
+    return "C" if array.flags.c_contiguous else "F" if array.flags.f_contiguous else "A"
+
+
+def is_element_type(dtype: np.dtype) -> bool:
+    """Whether the simulator has arrays of it."""
+    if dtype.fields:
+        return all(is_element_type(field[0].base) for field in dtype.fields.values())
+    return dtype in NUMBERS
+
+
+def _require_element_type(dtype: np.dtype) -> None:
+    if dtype.hasobject:
+        raise RefusedError("A kernel cannot use an array of Python objects.")
+    if not is_element_type(dtype):
+        raise UnsupportedError.of(f"arrays of {dtype}", "Use an array of numbers, or of records of numbers")
+
+
+def element_type(numba_type: Any) -> np.dtype | None:
+    """One of Numba's types as a dtype, if the simulator has arrays of it."""
+    if hasattr(numba_type, "fields") and isinstance(dtype := getattr(numba_type, "dtype", None), np.dtype):
+        return dtype if is_element_type(dtype) else None
+    return _number_type(numba_type)
 
 
 def is_numba_type(value: Any) -> bool:
@@ -136,14 +193,16 @@ def as_dtype(term: Term) -> np.dtype:
     value = term.value if isinstance(term, Static) else None
     if isinstance(value, Cast):
         return value.dtype
-    if isinstance(value, np.dtype | str) and (found := [d for d in NUMBERS if d.name == str(value)]):
-        return found[0]
-    if (
-        isinstance(value, np.dtype)
-        or is_numba_type(value)
-        or (isinstance(value, type) and issubclass(value, np.generic))
-    ):
-        raise UnsupportedError.of(f"arrays of {describe(term)}")
+    if is_numba_type(value):
+        if (dtype := element_type(value)) is None:
+            raise UnsupportedError.of(
+                f"arrays of {describe(term)}", "Use an array of numbers, or of records of numbers"
+            )
+        return dtype
+    if isinstance(value, np.dtype | str) or (isinstance(value, type) and issubclass(value, np.generic)):
+        with suppress(TypeError):
+            _require_element_type(dtype := np.dtype(value))
+            return dtype
     raise RefusedError(f"An array's dtype must be a type such as float32 or np.int32, not {describe(term)}.")
 
 
@@ -155,5 +214,10 @@ def python_function(value: Any) -> FunctionType | None:
 
 def is_overloaded(function: Any) -> bool:
     """Whether Numba's extension API has been told about an ordinary function."""
-    modules = (sys.modules.get(f"{package}.typing.templates") for package in ("numba.core", "numba.cuda"))
-    return any(known is function for module in modules if module for known, _ in module.builtin_registry.globals)
+    registries = [module.builtin_registry for module in _numba_modules("typing.templates")]
+    return any(known is function for registry in registries for known, _ in registry.globals)
+
+
+def _numba_modules(name: str) -> list[ModuleType]:
+    """Numba's module of this name and numba-cuda's, as far as they have been imported."""
+    return [module for package in ("numba.core", "numba.cuda") if (module := sys.modules.get(f"{package}.{name}"))]

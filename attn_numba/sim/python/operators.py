@@ -10,12 +10,24 @@ from typing import Any
 import numpy as np
 
 from attn_numba.sim.ir.lanes import Value
-from attn_numba.sim.python import rules
+from attn_numba.sim.python import complexes, rules
 from attn_numba.sim.python.casts import cast, compute, truth
 from attn_numba.sim.python.code import Code
 from attn_numba.sim.python.errors import RefusedError, UnsupportedError
-from attn_numba.sim.python.rules import BOOL, F16, F32, F64, I64, Overloads, Signature
-from attn_numba.sim.python.terms import ArrayTerm, Cause, Number, Static, Term, Tuple, is_none, items_of, known
+from attn_numba.sim.python.rules import BOOL, COMPLEX, F16, I64, NARROW, NARROWED, Overloads, Signature
+from attn_numba.sim.python.terms import (
+    ArrayTerm,
+    Cause,
+    Number,
+    Static,
+    Term,
+    Tuple,
+    constant,
+    is_kind,
+    is_none,
+    items_of,
+    known,
+)
 from attn_numba.sim.python.typecheck import describe
 
 BINARY: dict[str, tuple[Callable[..., Any], Overloads]] = {
@@ -23,8 +35,8 @@ BINARY: dict[str, tuple[Callable[..., Any], Overloads]] = {
     "-": (operator.sub, rules.ARITHMETIC),
     "*": (operator.mul, rules.ARITHMETIC),
     "/": (operator.truediv, rules.TRUE_DIVISION),
-    "//": (operator.floordiv, rules.ARITHMETIC),  # as on a GPU, an integer divided by zero gives 0
-    "%": (operator.mod, rules.ARITHMETIC),
+    "//": (operator.floordiv, rules.FLOOR_DIVISION),  # as on a GPU, an integer divided by zero gives 0
+    "%": (operator.mod, rules.FLOOR_DIVISION),
     "**": (operator.pow, rules.POWER),
     "<<": (operator.lshift, rules.SHIFT),
     ">>": (operator.rshift, rules.SHIFT),
@@ -62,20 +74,20 @@ def choose_overload(name: str, overloads: Overloads, operands: Sequence[Term]) -
 def overloaded(code: Code, name: str, overloads: Overloads, function: Callable[..., Any], *operands: Term) -> Number:
     """Convert the operands to the signature that Numba picks, and apply `function`."""
     signature, numbers = choose_overload(name, overloads, operands)
-    flops = int(signature.operands[0].kind == "f")
+    flops = int(signature.operands[0].kind in "fc")
     result = compute(signature.result, function, *map(cast, numbers, signature.operands), flops=flops)
     return traced(code, result, name, numbers)
 
 
 def traced(code: Code, result: Number, name: str, operands: Sequence[Number]) -> Number:
     """Give a float64 result the reason for its type, and advise if it has drawn in a narrower float."""
-    if result.dtype != F64 or any(number.dtype == F64 and not number.cause for number in operands):
+    if result.dtype not in NARROWED or any(number.dtype in NARROWED and not number.cause for number in operands):
         return result
     cause = next((number.cause for number in operands if number.cause), None)
     if cause is None:
-        why = f"`{name}` of {' and '.join(map(describe, operands))} gives a float64"
+        why = f"`{name}` of {' and '.join(map(describe, operands))} gives a {result.dtype}"
         cause = Cause(code.line, why, "Convert the integer with float32() first")
-    mixed = any(number.dtype in (F16, F32) or (number.cause and number.cause.mixed) for number in operands)
+    mixed = any(number.dtype in NARROW or (number.cause and number.cause.mixed) for number in operands)
     if mixed and result.constant is None:
         code.advise_float64(cause)
     return replace(result, cause=cause._replace(mixed=mixed))
@@ -89,8 +101,16 @@ def binary(code: Code, symbol: str, left: Term, right: Term) -> Term:
     half = symbol in ("+", "-", "*", "/") and rules.is_half_operation([number.dtype for number in numbers])
     dtype = F16 if half else signature.result
     a, b = (cast(number, dtype) for number in numbers)
+    if dtype in COMPLEX:
+        if symbol == "/" and not b.constant:  # Numba checks this one even without debug=True
+            code.expect(cast(b, BOOL), "divides by a complex zero")
+        function, flops = complexes.OPERATIONS[symbol]
+        return traced(code, compute(dtype, function, a, b, flops=flops), symbol, numbers)
+    if symbol in ("/", "//", "%") and not half:
+        code.check_divisor(b)
     if symbol == "**" and signature.operands[1].kind in "iu":
         function, b = _integer_power, cast(numbers[1], I64)
+        code.check_divisor(compute(BOOL, lambda base, exponent: (base != 0) | (exponent >= 0), a, b))
     fused = symbol in ("+", "-") and (a.product or b.product)
     result = compute(dtype, function, a, b, flops=int(dtype.kind == "f" and not fused))
     if symbol == "*" and result.flops:
@@ -134,9 +154,13 @@ def compare(code: Code, symbol: str, left: Term, right: Term) -> Number:
         return _contains(code, right, code.settle(left))
     if isinstance(left, Static) or isinstance(right, Static):
         return _compare_static(symbol, left, right)
+    if is_kind(left, Enum) and is_kind(right, left.kind) and symbol in ("==", "!="):
+        return compare(code, symbol, left.items[0], right.items[0])
     if (these := items_of(left)) is not None and (those := items_of(right)) is not None:
         return _compare_tuples(code, symbol, these, those)
-    signature, (a, b) = choose_overload(symbol, rules.COMPARISON, (left, right))
+    signature, (a, b) = choose_overload(
+        symbol, rules.EQUALITY if symbol in ("==", "!=") else rules.COMPARISON, (left, right)
+    )
     result = compute(BOOL, COMPARISONS[symbol], *map(cast, (a, b), signature.operands))
     return replace(result, frozen=a.frozen and b.frozen)
 
@@ -150,7 +174,13 @@ def _identical(code: Code, left: Term, right: Term) -> Number:
         )
     if isinstance(left, Number) and isinstance(right, Number) and left.dtype == right.dtype == BOOL:
         return compare(code, "==", left, right)
-    raise UnsupportedError.of(f"`is` between {describe(left)} and {describe(right)}")
+    if all(kinds := [_enum_of(left), _enum_of(right)]):
+        return compare(code, "==", left, right) if kinds[0] is kinds[1] else constant(np.False_)
+    raise UnsupportedError.of(f"`is` between {describe(left)} and {describe(right)}", "Compare values with ==")
+
+
+def _enum_of(term: Term) -> type | None:
+    return term.kind if is_kind(term, Enum) else getattr(term, "enum", None)
 
 
 def _compare_static(symbol: str, left: Term, right: Term) -> Number:
@@ -163,7 +193,7 @@ def _compare_static(symbol: str, left: Term, right: Term) -> Number:
 
 
 def _comparable(a: Any, b: Any) -> bool:
-    return any(isinstance(a, kind) and isinstance(b, kind) for kind in (str, np.dtype, Enum, type(None)))
+    return any(isinstance(a, kind) and isinstance(b, kind) for kind in (str, np.dtype, type(None)))
 
 
 def _compare_tuples(code: Code, symbol: str, these: Sequence[Term], those: Sequence[Term]) -> Number:
@@ -186,4 +216,4 @@ def _contains(code: Code, container: Term, item: Term) -> Number:
             return inside & ((value - start) % step == 0)
 
         return compute(BOOL, within, *(cast(n, I64) for n in (item, *container.items) if isinstance(n, Number)))
-    raise UnsupportedError.of(f"`in` on {describe(container)}")
+    raise UnsupportedError.of(f"`in` on {describe(container)}", "Compare the items in a loop")

@@ -10,7 +10,7 @@ from functools import lru_cache
 from types import CodeType, FunctionType
 from typing import Any
 
-from attn_numba.sim.python.errors import RefusedError, UnsupportedError
+from attn_numba.sim.python.errors import KernelError, RefusedError, UnsupportedError
 from attn_numba.sim.report import Line
 
 Definition = ast.FunctionDef | ast.Lambda
@@ -48,7 +48,24 @@ def look_up(function: FunctionType, name: str) -> Any:
             return cells[name].cell_contents
         return function.__globals__[name] if name in function.__globals__ else vars(builtins)[name]
     except (KeyError, ValueError):
+        if name == function.__name__:  # its decorator is compiling it, so the name is not bound yet
+            raise recursion(definition_of(function)) from None
         raise RefusedError(f"The name `{name}` is not defined.") from None
+
+
+def recursion(definition: Definition) -> KernelError:
+    """The error for a function that calls itself. Numba needs a path that does not, and a result of a fixed type."""
+    name = getattr(definition, "name", "lambda")
+
+    def is_own_call(node: ast.AST) -> bool:
+        return isinstance(node, ast.Call) and text_of(node.func) == name
+
+    results = [node.value for node in ast.walk(definition) if isinstance(node, ast.Return)]
+    if results and all(result and any(map(is_own_call, ast.walk(result))) for result in results):
+        return RefusedError(f"Numba needs a `return` in {name}() that does not call {name}() again, to know its type.")
+    if any(isinstance(result, ast.Tuple) and any(map(is_own_call, result.elts)) for result in results):
+        return RefusedError(f"{name}() returns a tuple that holds its own result, which can have no fixed type.")
+    return UnsupportedError.of(f"recursion, as in {name}()", "Write it as a loop")
 
 
 def _text(function: FunctionType) -> str:

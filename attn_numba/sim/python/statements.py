@@ -8,12 +8,12 @@ from types import FunctionType
 from typing import Any
 
 from attn_numba.sim.ir.program import Label
-from attn_numba.sim.python import indexing, loops, prelude, signatures, source
+from attn_numba.sim.python import decorators, indexing, loops, prelude, records, signatures, source
 from attn_numba.sim.python.casts import compute
 from attn_numba.sim.python.code import Code, Join, Unsure, Variables
 from attn_numba.sim.python.errors import KernelError, RefusedError, UnsupportedError
 from attn_numba.sim.python.expressions import Expressions
-from attn_numba.sim.python.liveness import Liveness, Names, assigned
+from attn_numba.sim.python.liveness import Liveness, Names, assigned, read
 from attn_numba.sim.python.objects import Closure, python_function
 from attn_numba.sim.python.rules import BOOL
 from attn_numba.sim.python.source import text_of
@@ -21,11 +21,14 @@ from attn_numba.sim.python.terms import (
     NONE,
     ArrayTerm,
     Number,
+    Record,
     Static,
     Term,
+    Tuple,
     amended,
     held_in,
     integer,
+    is_kind,
     is_none,
     items_of,
     known,
@@ -34,6 +37,11 @@ from attn_numba.sim.python.typecheck import describe, is_homogeneous
 
 _RESULT = "the result"
 _DEEPEST = 40  # calls within calls
+_INSTEAD: dict[type, str] = {
+    ast.Match: "Use `if` and `elif`",
+    ast.Nonlocal: "Return the new value, and assign it outside",
+}
+_LIBRARIES = (prelude.__name__, "numba.cuda.random")
 
 
 @dataclass(frozen=True)
@@ -58,6 +66,7 @@ class Frame(Expressions):
     def __init__(
         self,
         code: Code,
+        callee: Any,
         function: FunctionType,
         definition: source.Definition,
         arguments: Mapping[str, Term],
@@ -67,11 +76,18 @@ class Frame(Expressions):
         self.code, self.function, self.enclosing = code, function, enclosing
         self._body, self._liveness, names = _analysed(definition)
         self.variables, self.local_names = dict(arguments), names | frozenset(arguments)
-        self.specialisation = (function, definition, *map(signatures.numba_type, arguments.values()))
-        self.introduced = set(arguments)
+        types = tuple(map(signatures.numba_type, arguments.values()))
+        self.specialisation = (function, definition, *types)
+        self.introduced = dict(arguments)
+        self._dispatcher, self._definition = callee, definition
+        if code.frames and (not python_function(callee) or decorators.is_inlined(code, callee)):
+            caller = code.frames[-1]  # it is compiled as a part of that
+            self.snapshot, self.debug = caller.snapshot, caller.debug
+        else:
+            self.snapshot, self.debug = code.survey.snapshots.of(callee, types), decorators.option(callee, "debug")
         self.path = code.survey.paths.setdefault((call, self.specialisation), len(code.survey.paths))
         self._result: Join | None = None
-        self.pinned = code.line if function.__module__ == prelude.__name__ else None
+        self.pinned = code.line if code.frames and function.__module__ in _LIBRARIES else None
         self._depth = len(code.frames)
         self._loops: list[_Loop] = []
 
@@ -85,6 +101,31 @@ class Frame(Expressions):
                 self._result.arrive({})
         finally:
             self.code.frames.pop()
+
+    def check_alone(self) -> None:
+        """Lower a device function that nothing calls, for its errors."""
+        assert self.variables is not None
+        args = [self.introduced[name] for name in self.variables]
+        result = Join(self.code, self.path, {_RESULT: _RESULT}, f"the result of {self.function.__name__}()")
+        self.lower(result)
+        returned = result.variables().get(_RESULT, NONE)
+        if not (self.code.error or self.code.survey.changed or isinstance(returned, Unsure)):
+            decorators.as_declared_result(self._dispatcher, args, returned)
+
+    def require_constant_captures(self, closure: Closure) -> None:
+        """An inner function that is passed to a device function is compiled by itself, without this one's variables."""
+        _, _, own = _analysed(closure.node)
+        parameters = {node.arg for node in ast.walk(closure.node.args) if isinstance(node, ast.arg)}
+        for name in sorted(read(closure.node) & self.local_names - own - parameters):
+            writes = [n for n in ast.walk(self._definition) if isinstance(n, ast.Name) and name in assigned(n)]
+            value = (self.variables or {}).get(name)
+            if len(writes) > 1 or not (
+                isinstance(value, Static) or getattr(value, "frozen", False) or isinstance(value, Tuple)
+            ):
+                raise RefusedError(
+                    f"{closure}() is passed to another function, so Numba lets it use `{name}` only if that is a "
+                    "constant that is assigned once. Make it a parameter."
+                )
 
     def inline(self, node: ast.AST, callee: Any, args: Sequence[Term], keywords: Mapping[str, Term]) -> Term | Unsure:
         code, register = self.code, self.code.temporary()
@@ -102,9 +143,9 @@ class Frame(Expressions):
             widenings = None
             while widenings != code.survey.widenings:  # Numba settles a function's types before its caller sees any
                 widenings = code.survey.widenings
-                frame = Frame(code, function, definition, arguments, (self.path, node), home)
+                frame = Frame(code, callee, function, definition, arguments, (self.path, node), home)
                 if len(code.frames) > _DEEPEST or any(f.specialisation == frame.specialisation for f in code.frames):
-                    raise UnsupportedError.of(f"recursion, as in {name}()")
+                    raise source.recursion(definition)
                 result = Join(code, frame.path, {_RESULT: register}, f"the result of {name}()")
                 frame.lower(result)
         returned = result.variables().get(_RESULT, NONE)
@@ -112,10 +153,10 @@ class Frame(Expressions):
         if isinstance(returned, Unsure):
             code.keep(returned.assigned)
         code.place(result.label)
-        if home is None and not signatures.is_inlined(code, callee):
+        if home is None and not decorators.is_inlined(code, callee):
             if isinstance(term, ArrayTerm) and not term.parameter:
                 raise RefusedError(f"{name}() returns an array, and Numba allows that only for one that was passed in.")
-            term = signatures.as_declared_result(callee, args, amended(term, ArrayTerm, parameter=False))
+            term = decorators.as_declared_result(callee, args, amended(term, ArrayTerm, parameter=False))
         return Unsure(term, returned.assigned) if isinstance(returned, Unsure) else term
 
     def _block(self, statements: Sequence[ast.stmt]) -> None:
@@ -164,10 +205,11 @@ class Frame(Expressions):
                 self._assign(ast.Name(name), Static(Closure(node, self._depth)))
             case ast.Pass() | ast.AnnAssign() | ast.Global():
                 pass
-            case ast.Try() | ast.With() | ast.Import() | ast.ImportFrom() | ast.ClassDef():
+            case ast.Try() | ast.With() | ast.Import() | ast.ImportFrom() | ast.ClassDef() | ast.Delete():
                 raise RefusedError(f"Numba cannot compile `{text_of(node).split()[0].rstrip(':')}` in a kernel.")
             case _:
-                raise UnsupportedError.of(f"`{text_of(node).splitlines()[0]}`")
+                instead = _INSTEAD.get(type(node), "Define the function outside the kernel")
+                raise UnsupportedError.of(f"`{text_of(node).splitlines()[0]}`", instead)
 
     def _register(self, name: str) -> str:
         return f"{self._depth}:{name}"
@@ -181,6 +223,8 @@ class Frame(Expressions):
                 self._assign(part, term)
         elif pairs and isinstance(element := pairs[0][0], ast.Subscript):
             self._store(element, self.value(element.value), self.value(element.slice), pairs[0][1])
+        elif pairs and isinstance(field := pairs[0][0], ast.Attribute):
+            self._store(field, self._fielded(field), Static(field.attr), pairs[0][1])
         else:
             self._bind(pairs)
 
@@ -214,19 +258,33 @@ class Frame(Expressions):
         for part, item in zip(target.elts, items, strict=True):
             yield from self._matched(part, item)
 
-    def _store(self, target: ast.Subscript, array: Term, index: Term, value: Term) -> None:
+    def _fielded(self, target: ast.Attribute) -> Term:
+        """The record whose field is being assigned to."""
+        owner = self.value(target.value)
+        if not records.memory_of(owner):
+            hint = " Make a new number with complex()." if target.attr in ("real", "imag") else ""
+            raise RefusedError(f"A kernel cannot assign to `{text_of(target)}`.{hint}")
+        return owner
+
+    def _store(self, target: ast.Subscript | ast.Attribute, array: Term, index: Term, value: Term) -> None:
         name = text_of(target.value)
+        if getattr(records.memory_of(array) or array, "readonly", False):
+            raise RefusedError(f"`{name}` is a constant array, which a kernel can only read. Pass it as an argument.")
+        if key := records.key_of(array, index):
+            records.store(self.code, array, key, value, name)
+            return
         if not isinstance(array, ArrayTerm):
             raise RefusedError(f"`{name}` is {describe(array)}, whose items cannot be assigned.")
-        if array.readonly:
-            raise RefusedError(f"`{name}` is a constant array, which a kernel can only read. Pass it as an argument.")
         parts = indexing.parse(array, index, name)
         if indexing.is_element(array, parts):
-            indexing.store(self.code, array, parts, value, name)
+            if array.dtype.names:
+                records.copy(self.code, indexing.load(self.code, array, parts, name), value, text_of(target))
+            else:
+                indexing.store(self.code, array, parts, value, name)
             return
         view = self.code.settle(indexing.load(self.code, array, parts, name))
         assert isinstance(view, ArrayTerm)
-        if isinstance(value, Number):
+        if isinstance(value, Number) or is_kind(value, Record):
             self.helper(target, prelude.fill, view, value)
         elif (items := items_of(value)) is not None and view.ndim == 1:
             if not is_homogeneous(items):
@@ -240,8 +298,11 @@ class Frame(Expressions):
 
     def _update(self, node: ast.AugAssign) -> None:
         target = node.target
-        if isinstance(target, ast.Subscript):
-            array, index = self.code.settle(self.value(target.value)), self.code.settle(self.value(target.slice))
+        if isinstance(target, ast.Subscript | ast.Attribute):
+            if isinstance(target, ast.Subscript):
+                array, index = self.code.settle(self.value(target.value)), self.code.settle(self.value(target.slice))
+            else:
+                array, index = self.code.settle(self._fielded(target)), Static(target.attr)
             old = self.subscript(array, index, text_of(target.value))
             self._store(target, array, index, self.binary(node.op, old, self.value(node.value)))
         else:
@@ -324,7 +385,7 @@ class Frame(Expressions):
             item = counter.advance(exhausted)
             if isinstance(node.target, ast.Name):
                 self.variables[node.target.id] = item  # it stays where it is until the next turn
-                self.introduced.add(node.target.id)
+                self.introduced[node.target.id] = item
             else:
                 self._assign(node.target, item)
             return False

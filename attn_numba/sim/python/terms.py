@@ -5,7 +5,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeGuard
 
 import numpy as np
 
@@ -35,6 +35,7 @@ class Number:
     product: bool = False  # the last of them is a multiplication, which an addition would fuse with
     cause: Cause | None = None
     fold: Fold | None = None  # set if `read` combines one register with something else
+    enum: type | None = None  # the IntEnum that it is a member of
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,12 +48,16 @@ class ArrayTerm:
     constant: Any = None
     readonly: bool = False
     parameter: bool = False  # it came into the running function as an argument, so it may be returned
+    alignment: int | None = None  # of its elements, if they are fields of packed records and so less aligned than usual
     flops: int = 0
 
 
 @dataclass(frozen=True, eq=False)
 class Tuple:
-    """Also stands for the other things that are a few values together: `kind` may be range, slice, zip or enumerate."""
+    """Also stands for the other things that are made of a few values.
+
+    `kind` may be range, slice, zip, enumerate, `Record`, a vector type, or an Enum, whose one item is a member's value.
+    """
 
     items: tuple["Term", ...]
     kind: type = tuple
@@ -61,6 +66,10 @@ class Tuple:
     def read(self) -> Expression:
         reads = [item.read for item in self.items]
         return lambda group: tuple([read(group) for read in reads])
+
+
+class Record:
+    """The kind of an element of a structured array. Like Numba's, it is a reference: its one item is a 0-D array."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +108,11 @@ def is_none(term: Term) -> bool:
 
 def items_of(term: Term) -> tuple[Term, ...] | None:
     """The items of a real tuple, named or not."""
-    return term.items if isinstance(term, Tuple) and issubclass(term.kind, tuple) else None
+    return term.items if is_kind(term, tuple) else None
+
+
+def is_kind(term: Term, kind: type) -> TypeGuard[Tuple]:
+    return isinstance(term, Tuple) and issubclass(term.kind, kind)
 
 
 def leaves(term: Term) -> Iterator[Leaf]:

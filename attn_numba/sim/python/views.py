@@ -91,6 +91,13 @@ def size(view: CheckedView) -> Value:
     return math.prod(view.shape, start=_ONE)
 
 
+def field(view: CheckedView, dtype: np.dtype, offset: int) -> CheckedView:
+    """What lies at one offset in every element. If that is a small array, its axes come last."""
+    inner = CheckedView.of(view.region, dtype.base, dtype.shape, view.name)  # type: ignore[arg-type]
+    shape, strides = view.shape + inner.shape, view.strides + inner.strides
+    return replace(view, dtype=dtype.base, offset=view.offset + offset, shape=shape, strides=strides)
+
+
 def transposed(view: CheckedView) -> CheckedView:
     return replace(view, shape=view.shape[::-1], strides=view.strides[::-1])
 

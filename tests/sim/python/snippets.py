@@ -15,17 +15,20 @@ from attn_numba.sim.python import compile_kernel, library, terms
 from attn_numba.sim.report import Fault
 from tests.sim.python.cells import kernel_of, run_cell
 
+PARTICLE = np.dtype([("mass", "f4"), ("id", "i2"), ("at", "f4", 3)], align=True)
 ARGUMENTS = {
     "a": np.zeros(4, np.float32),
     "m": np.zeros((4, 4), np.float32),
     "h": np.zeros(4, np.float16),
     "ii": np.zeros(4, np.int32),
     "uu": np.zeros(4, np.uint32),
+    "zz": np.zeros(4, np.complex64),
+    "pp": np.zeros(4, PARTICLE),
 }
-START = "i, f, u, x = cuda.threadIdx.x, a[0], uu[0], h[0]\n"
+START = "i, f, u, x, z = cuda.threadIdx.x, a[0], uu[0], h[0], zz[0]\n"
 GLOBALS = """
-    import enum, types, typing
-    from numba import literal_unroll
+    import cmath, enum, functools, random, types, typing
+    from numba import complex64, complex128, literal_unroll
     from numba.cuda import atomic, grid, laneid, libdevice, shared, threadIdx
 
     Cfg = typing.NamedTuple("Cfg", [("rows", int), ("shape", tuple), ("on", bool)])
@@ -34,11 +37,20 @@ GLOBALS = """
     TAB, DT, E, K = np.arange(4.0), np.dtype("f4"), enum.IntEnum("E", "A"), type("K", (), {"n": 4})
     module = types.ModuleType("module")
     module.N = 4
+    Mode, MODE = (Mode := enum.Enum("Mode", "SUM MAX")), Mode.SUM
+    PACKED = np.dtype([("n", "i4"), ("wide", "f8")])
+    extern = cuda.declare_device("extern", "float32(float32)")
     device = cuda.jit(device=True)
 
     def plain(x): return x
     @numba.njit
     def nj(x): return x
+    @numba.njit("float32(float32)")
+    def eager(x): return x
+    @numba.vectorize
+    def vectorized(x): return x
+    @device
+    def apply(function, x): return function(x)
     @device
     def mk(n): return len(cuda.local.array(n, float32))
     @device

@@ -134,5 +134,5 @@ def test_an_undecorated_function_is_the_callers_error():
         sim.launch(lambda: None, 1, 1)
 
 
-def test_complex_arrays_are_unsupported():
-    assert only_finding("pass", a=np.zeros(1, complex)).kind == "unsupported"
+def test_arrays_of_dates_are_unsupported():
+    assert only_finding("pass", a=np.zeros(1, "datetime64[D]")).kind == "unsupported"

@@ -11,7 +11,7 @@ from attn_numba.sim.python.casts import applied, cast, compute
 from attn_numba.sim.python.errors import RefusedError, UnsupportedError
 from attn_numba.sim.python.library.registry import Call, provides
 from attn_numba.sim.python.objects import as_dtype
-from attn_numba.sim.python.rules import BOOL, I64, U64
+from attn_numba.sim.python.rules import BOOL, I64, PARTS, U64
 from attn_numba.sim.python.terms import NONE, ArrayTerm, Number, Static, Term, Tuple, constant, integer, items_of
 from attn_numba.sim.python.typecheck import as_integer
 
@@ -43,6 +43,12 @@ def attribute(array: ArrayTerm, name: str) -> Term | None:
             return Static(array.dtype)
         case "T":
             return _transposed(array)
+        case "real" | "imag" if array.dtype in PARTS:
+            part = PARTS[array.dtype]
+            offset = part.itemsize * (name == "imag")
+            return indexing.derive(array, lambda view: views.field(view, part, offset), dtype=part, layout="A")
+        case "real" if not array.dtype.names:
+            return array
         case "ctypes":
             return Tuple((cast(compute(I64, attrgetter("address"), array), U64),), ctypes)
     return None
@@ -56,7 +62,7 @@ def _transposed(array: ArrayTerm) -> ArrayTerm:
 @provides("array.transpose")
 def _transpose(call: Call, array: ArrayTerm, *axes: Term) -> Term:
     if axes:
-        raise UnsupportedError.of("transpose() with an order of axes")
+        raise UnsupportedError.of("transpose() with an order of axes", "Swap the indices where you use them")
     return _transposed(array)
 
 
@@ -65,7 +71,7 @@ def _reshape(call: Call, array: ArrayTerm, first: Term, /, *rest: Term) -> Term:
     if array.layout == "A":
         raise RefusedError(f"Numba reshapes only arrays that it knows to be contiguous, unlike `{call.subject}`.")
     if array.layout == "F":
-        raise UnsupportedError.of("reshape() of a transposed array")
+        raise UnsupportedError.of("reshape() of a transposed array", "Work out the indices with // and %")
     given = (not rest and items_of(first)) or (first, *rest)
     shape = call.code.settle(Tuple(tuple(cast(as_integer(size, "A shape"), I64) for size in given)))
     array = call.code.settle(array)
@@ -87,7 +93,7 @@ def _view(call: Call, array: ArrayTerm, dtype: Term, /) -> Term:
 
     if element.itemsize != old:
         if array.layout == "F" or not array.ndim:
-            raise UnsupportedError.of("this view() as a type of another size")
+            raise UnsupportedError.of("this view() as a type of another size", "Take the view of a C-contiguous array")
         array = call.code.settle(array)
         if not (possible := compute(BOOL, fits, array)).constant:
             doing = f"views `{call.subject}` as {element}, but its last axis is not a contiguous run of whole ones"
@@ -112,6 +118,6 @@ def _fill(call: Call, array: ArrayTerm, value: Term, /) -> Term:
 @provides("array.sum")
 def _sum(call: Call, array: ArrayTerm, *axis: Term, **options: Term) -> Term:
     if axis or options or not array.ndim or array.dtype == np.float16:
-        raise UnsupportedError.of("this form of sum()")
-    dtype = array.dtype if array.dtype.kind == "f" else U64 if array.dtype.kind == "u" else I64
+        raise UnsupportedError.of("this form of sum()", "Write the loop")
+    dtype = array.dtype if array.dtype.kind in "fc" else U64 if array.dtype.kind == "u" else I64
     return call.inline(prelude.add_up, array, constant(dtype.type(0)))

@@ -202,8 +202,10 @@ def _atomic(operation: str, dtypes: tuple[np.dtype, ...], call: Call, target: Te
     array = as_array(target, f"The first argument of {call.name}()")
     if array.dtype not in dtypes:
         raise RefusedError(f"{call.name}() works on arrays of {', '.join(map(str, dtypes))}, not {array.dtype}.")
-    parts = indexing.parse(array, index, call.subject)
-    if not indexing.is_element(array, parts) or (array.ndim == 1 and isinstance(index, Tuple)):
+    given = items_of(index) or (index,)  # unlike square brackets, an atomic converts any number to an index
+    whole = (cast(part, I64) if isinstance(part, Number) and part.dtype.kind not in "iu" else part for part in given)
+    parts = indexing.parse(array, Tuple(tuple(whole)), call.subject)
+    if not array.ndim or not indexing.is_element(array, parts) or (array.ndim == 1 and isinstance(index, Tuple)):
         wanted = "one integer" if array.ndim == 1 else f"a tuple of {array.ndim} integers"
         raise RefusedError(f"`{call.subject}` is {describe(array)}, so {call.name}() needs {wanted} as its index.")
     operands = [cast(as_number(value, f"The value given to {call.name}()"), array.dtype) for value in values]

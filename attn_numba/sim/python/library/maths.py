@@ -124,7 +124,7 @@ def _real(arity: int) -> Overloads:
 
 def _ufunc(function: np.ufunc, call: Call, *operands: Term) -> Term:
     if len(operands) != function.nin or any(isinstance(operand, ArrayTerm) for operand in operands):
-        raise UnsupportedError.of(f"{call.name}() on whole arrays")
+        raise UnsupportedError.of(f"{call.name}() on whole arrays", "Apply it to one element at a time")
     numbers = [as_number(operand, f"An argument of {call.name}()") for operand in operands]
     dtypes = [number.dtype for number in numbers]
     if real := [dtype for dtype in dtypes if dtype.kind == "f"]:  # unlike NumPy, Numba lets any integer join a float32
@@ -134,7 +134,7 @@ def _ufunc(function: np.ufunc, call: Call, *operands: Term) -> Term:
     except TypeError:
         raise RefusedError(f"{call.name}() does not take numbers of these types.") from None
     if F16 in inputs:
-        raise UnsupportedError.of(f"{call.name}() on numbers this narrow")
+        raise UnsupportedError.of(f"{call.name}() on numbers this narrow", "Convert them with float32() first")
     result = compute(output, function, *map(cast, numbers, inputs), flops=int(output.kind == "f"))
     return operators.traced(call.code, result, call.name, numbers)
 

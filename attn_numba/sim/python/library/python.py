@@ -120,7 +120,8 @@ def _round(call: Call, *operands: Term) -> Term:
 @provides("builtins.divmod")
 def _divmod(call: Call, a: Term, b: Term, /) -> Term:
     operands = call.code.settle(a), call.code.settle(b)
-    parts = (operators.overloaded(call.code, "divmod", rules.DIVMOD, f, *operands) for f in (np.floor_divide, np.mod))
+    parts = [operators.overloaded(call.code, "divmod", rules.DIVMOD, f, *operands) for f in (np.floor_divide, np.mod)]
+    call.code.check_divisor(as_number(operands[1], "The divisor"))
     return Tuple(tuple(parts))
 
 
@@ -153,7 +154,7 @@ def _sum(call: Call, iterable: Term, /, start: Term = _ZERO) -> Term:
         return reduce(partial(operators.binary, call.code, "+"), items, start)
     if isinstance(iterable, ArrayTerm) and iterable.ndim == 1:
         return call.inline(prelude.add_up, iterable, start)
-    raise UnsupportedError.of(f"sum() of {describe(iterable)}")
+    raise UnsupportedError.of(f"sum() of {describe(iterable)}", "Write the loop")
 
 
 @provides("builtins.print")
