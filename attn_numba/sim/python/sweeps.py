@@ -141,6 +141,8 @@ class Sweep:
             counters.warp_steps += times * group.warps
             counters.lane_steps += times * group.lanes
             counters.arithmetic += times * group.lanes * step.arithmetic
+            batch.line = step.line
+            batch.in_flight.count(group, arithmetic=times * step.arithmetic)
 
 
 def _by_turn(value: Value, turns: int) -> Sequence[Value]:
