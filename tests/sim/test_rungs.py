@@ -9,6 +9,7 @@ from attn_numba.kernels import numba_internals, ptx, v7_registers, v8_hopper
 from attn_numba.kernels.v8_hopper import ring
 from attn_numba.sim.device import KernelFault, Simulator
 from attn_numba.sim.ptx import from_numba
+from attn_numba.sim.python import frozen
 
 pytestmark = pytest.mark.slow
 
@@ -82,6 +83,7 @@ def always_even(tiles, n):
 def test_a_broken_wait_is_a_finding(name, module, attribute, broken, kind, words, monkeypatch):
     rung = {"v7": v7_registers, "v8": v8_hopper}[name]
     monkeypatch.setattr(module, attribute, broken)
+    monkeypatch.setattr(frozen, "_compiled", {})  # a device function keeps the globals that it first saw
     monkeypatch.setattr(rung, "build", rung.build.__wrapped__)
 
     with pytest.raises(KernelFault, match=rf"^.*kernels.*\.py:\d+: {kind}: .*{words}"):
