@@ -1,10 +1,18 @@
-"""What every layer needs of the operating system: its cores, its packages, and files that are never half written."""
+"""What every layer needs of the operating system: its cores, its packages, whole files, and its troubles."""
 
+import errno
 import os
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import metadata
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_REFUSED = (errno.EROFS, errno.EACCES, errno.EIO, errno.ESTALE)
+_EXHAUSTED = (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE)
+_EXHAUSTED_IN_WORDS = ("can't start new thread", "failed to map segment")  # Python's, and the dynamic linker's
 
 
 def usable_cores() -> int:
@@ -20,11 +28,52 @@ def write_whole(target: Path, content: bytes) -> None:
     """The file is either as it was or whole, whenever the process ends."""
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{uuid.uuid4().hex}.part")
+    with writing_to(target):
+        try:
+            with draft.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())  # or a power cut could leave an empty file under the final name
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def set_aside(damaged: Path) -> Path:
+    """Rename a file to NAME.damaged, or to a numbered name if that is taken. Returns where it is now."""
+    names = (damaged.with_suffix(f".{number}.damaged" if number > 1 else ".damaged") for number in count(1))
+    return damaged.rename(next(name for name in names if not os.path.lexists(name)))
+
+
+@contextmanager
+def writing_to(place: Path | str) -> Iterator[None]:
+    """An error names `place`. Left to itself, that of a full disk names nothing."""
     try:
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())  # or a power cut could leave an empty file under the final name
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+        yield
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(place)) from None
+
+
+def is_out_of_room(error: BaseException | None) -> bool:
+    """A full disk, or a quota."""
+    return isinstance(error, OSError) and error.errno in _NO_ROOM
+
+
+def is_machine_trouble(error: BaseException) -> bool:
+    """Whether the same program might well have run on a machine with more room, more memory or a writable disk."""
+    if isinstance(error, OSError):
+        return error.errno in (*_NO_ROOM, *_REFUSED, *_EXHAUSTED) or "No usable temporary directory" in str(error)
+    said = isinstance(error, RuntimeError | ImportError) and any(words in str(error) for words in _EXHAUSTED_IN_WORDS)
+    return said or isinstance(error, MemoryError)
+
+
+def in_a_line(error: BaseException) -> str:
+    """The place and the cause of an OSError or of the machine's trouble, and what to do where that is plain."""
+    if isinstance(error, MemoryError):
+        return f"Out of memory. {error}".strip()
+    if not isinstance(error, OSError) or not error.strerror:
+        return " ".join(str(error).split())
+    line = ": ".join(str(part) for part in (error.filename, error.strerror) if part)
+    if "No usable temporary directory" in line:
+        return f"{line}: each is full or read-only. Free some space, or set TMPDIR."
+    return f"{line}. Free some space, and try again." if is_out_of_room(error) else f"{line}."

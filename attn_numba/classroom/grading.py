@@ -34,6 +34,9 @@ class Grader:
         for name, mark in self._untimed(student).items():
             self._store.put(student, name, replace(mark, timing=self.marker.time(name, student.files[name], cancel)))
 
+    def set_damaged_marks_aside(self) -> list[Path]:
+        return self._store.set_damaged_aside()
+
     def pending(self, intake: Intake) -> list[Student]:
         return [student for student in intake.students if self._unmarked(student) or self._untimed(student)]
 

@@ -6,9 +6,12 @@ from pathlib import Path
 
 from attn_numba.toolchain.sources import decode_source
 
-_IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+(\w+)|import[ \t]+([\w \t,.]+))", re.MULTILINE)
+_IMPORT = re.compile(
+    r"""(?:^|[;:])[ \t]*(?:from[ \t]+(\w+)|import[ \t]+([\w \t,.]+))|(?:import_module|__import__)\(\s*["'](\w+)""",
+    re.MULTILINE,
+)
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"(?:\./)?([^"/\n]+)', re.MULTILINE)
-_SOURCE = re.compile(r"([\w -]{1,60}/){0,4}[\w -]{1,60}\.(py|cu|cuh|h|hpp)")  # and safe to write on any disk
+_SOURCE = re.compile(r"([\w -]{1,60}/){0,4}[\w -]{1,60}\.(py|cu|cuh|h|hpp|hh|inc|inl)")  # and safe to write on any disk
 
 
 def gather(name: str, paths: Iterable[str], read: Callable[[str], bytes]) -> dict[str, bytes]:
@@ -36,6 +39,6 @@ def _mentioned(source: str, python: bool) -> Iterator[str]:
     if not python:
         yield from _INCLUDE.findall(source)
         return
-    for origin, modules in _IMPORT.findall(source):
-        for module in re.findall(r"(?:^|,)\s*(\w+)", origin or modules):
+    for origin, modules, by_name in _IMPORT.findall(source):
+        for module in re.findall(r"(?:^|,)\s*(\w+)", origin or modules or by_name):
             yield from (f"{module}.py", module)

@@ -5,16 +5,18 @@ import json
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import get_args
 
 from attn_numba.classroom import neighbours
 from attn_numba.classroom.course_file import Course
 from attn_numba.classroom.intake import Student
 from attn_numba.classroom.marker import points
-from attn_numba.classroom.marks import Mark
-from attn_numba.system import write_whole
+from attn_numba.classroom.marks import Mark, Status
+from attn_numba.system import set_aside, write_whole
 from attn_numba.workshop import PACKAGE
 
 FORMAT = 1
+_DAMAGE = (IsADirectoryError, ValueError, KeyError, TypeError, AttributeError, RecursionError)
 
 
 @dataclass(frozen=True)
@@ -25,13 +27,22 @@ class Store:
     def get(self, student: Student, name: str) -> Mark | None:
         """None unless it was made from this very work. Its points follow the course as it is now."""
         try:
-            entry = json.loads(self._path(student, name).read_bytes())
-            if entry["format"] != FORMAT or entry["of"] != self._fingerprint(student, name):
+            made_from, mark = _read(self._path(student, name))
+            if mark is None or made_from != self._fingerprint(student, name):
                 return None
-            mark = Mark.from_json(entry["mark"])
-        except (OSError, ValueError, KeyError, TypeError):
+        except (OSError, *_DAMAGE):
             return None
         return replace(mark, points=points(self.course.items[name], mark.status))
+
+    def set_damaged_aside(self) -> list[Path]:
+        """Returns where they are now. Their work is graded again, like any that has no mark."""
+        kept = []
+        for path in sorted(self.folder.glob("*/*.json")):
+            try:
+                _read(path)
+            except _DAMAGE:
+                kept.append(set_aside(path))
+        return kept
 
     def put(self, student: Student, name: str, mark: Mark) -> None:
         entry = {"format": FORMAT, "of": self._fingerprint(student, name), "mark": mark.to_json()}
@@ -45,6 +56,17 @@ class Store:
         task = (repr(item.exercise.cases) if item.own else name, item.exercise.time_limit, self.course.seed)
         work = (item.starter, neighbours.on_disk(student.files[name]))
         return hashlib.sha256(ascii((_checker_version(), task, work)).encode()).hexdigest()
+
+
+def _read(path: Path) -> tuple[str, Mark | None]:
+    """The fingerprint of the work, and its mark unless that is in a later format."""
+    entry = json.loads(path.read_bytes())
+    if entry["format"] > FORMAT:
+        return "", None
+    mark = Mark.from_json(entry["mark"])
+    if mark.status not in get_args(Status):
+        raise ValueError(f"{path} has the status {mark.status!r}")
+    return entry["of"], mark
 
 
 @cache

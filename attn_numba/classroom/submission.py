@@ -2,11 +2,13 @@
 
 import re
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 from attn_numba.classroom import neighbours
 from attn_numba.classroom.bundle import write_zip
 from attn_numba.course.checker import Checker
+from attn_numba.course.task import Exercise
 from attn_numba.course.workspace import progress
 from attn_numba.course.workspace.catalogue import exercises_in
 
@@ -22,18 +24,36 @@ def pack(root: Path, student: str) -> Path:
 
 
 def unsolved(root: Path) -> dict[str, str]:
-    """Why, for each such exercise. Whatever has been edited and not passed since is checked now, on the simulator."""
-    exercises, states = exercises_in(root), progress.states(root)
+    """Why, for each such exercise. Whatever has no pass that holds for its files is checked now, on the simulator."""
+    exercises, states, records = exercises_in(root), progress.states(root), progress.read(root)
     reasons = {name: state.replace("-", " ") for name, state in states.items() if state != "passed"}
-    edited = [exercises[name] for name, state in states.items() if state in ("started", "changed")]
-    for result in Checker("cpu", root).check_exercises(edited):
+    uses = {name: records[name].get("uses") for name, state in states.items() if state == "passed"}
+
+    def is_in_doubt(name: str) -> bool:
+        """An earlier release kept no fingerprints of an answer's helpers."""
+        if name in uses:
+            return uses[name] is None and len(neighbours.on_disk(root / exercises[name].file)) > 1
+        return states[name] in ("started", "changed")
+
+    for result in Checker("cpu", root).check_exercises([exercises[name] for name in filter(is_in_doubt, states)]):
         if result.passed:
-            del reasons[result.name]
+            reasons.pop(result.name, None)
+            uses[result.name] = result.uses
         elif result.status == "skipped":
             reasons[result.name] = "cannot be checked on this machine"
         else:
             reasons[result.name] = "right, but over its budget" if result.right else "fails its check"
-    return reasons
+    for name in uses.keys() - reasons.keys():
+        if stranded := _stranded(root, exercises[name], uses[name] or {}):
+            reasons[name] = f"passes here, but a grader will not find {stranded}. Keep it beside the answer."
+    return {name: reasons[name] for name in exercises if name in reasons}
+
+
+def _stranded(root: Path, exercise: Exercise, uses: Iterable[str]) -> str | None:
+    """A file that an answer uses and that does not go with it to the grader, as one from another folder."""
+    answer = root / exercise.file
+    beside = {(answer.parent / path).resolve() for path in neighbours.on_disk(answer)}
+    return next((name for name in uses if (root / name).resolve() not in beside), None)
 
 
 def left_behind(root: Path) -> list[Path]:

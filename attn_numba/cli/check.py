@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from attn_numba.cli.arguments import AsJson, DeviceName, exercises_named
-from attn_numba.cli.errors import CANNOT_RUN, UsageError
+from attn_numba.cli.errors import CANNOT_RUN, UsageError, warn
 from attn_numba.device import UnavailableError
+from attn_numba.system import in_a_line, is_out_of_room
 from attn_numba.workshop import find_root
 
 if TYPE_CHECKING:
@@ -66,9 +67,9 @@ def check(
         else:
             pending = checker.check_exercises(_to_check(exercises, everything, solutions), solutions)
         results = list(pending if as_json else shown(pending))
-    except (UsageError, UnavailableError) as error:
+    except (UsageError, UnavailableError, OSError) as error:
         if as_json:
-            print(json.dumps({"format": 1, "passed": False, "results": [], "error": str(error)}))
+            print(json.dumps({"format": 1, "passed": False, "results": [], "error": in_a_line(error)}))
         raise
 
     passed = all(result.passed for result in results)
@@ -76,7 +77,9 @@ def check(
         print(json.dumps({"format": 1, "passed": passed, "results": [result.to_json() for result in results]}))
     else:
         _sum_up(results, own_exercises=not (kernel or solutions))
-    raise typer.Exit(0 if passed else 1 if any(result.status == "failed" for result in results) else CANNOT_RUN)
+    if any(result.status == "failed" for result in results):
+        raise typer.Exit(1)
+    raise typer.Exit(0 if passed and not any(is_out_of_room(result.unsaved) for result in results) else CANNOT_RUN)
 
 
 def _to_check(named: list[Exercise], everything: bool, solutions: bool) -> list[Exercise]:
@@ -87,6 +90,8 @@ def _to_check(named: list[Exercise], everything: bool, solutions: bool) -> list[
         raise UsageError("--solutions: a class's bundle comes without them.")
     if not named and (everything or solutions):
         return list(catalogue.exercises_in(root).values())
+    if not named:
+        warn(progress.damage(root))  # which decides what is next
     return named or list(filter(None, [progress.next_exercise(root)]))
 
 
@@ -99,8 +104,8 @@ def _sum_up(results: list[Result], own_exercises: bool) -> None:
     if len(results) > 1:
         counts = Counter(result.status for result in results)
         print(", ".join(f"{counts[status]} {status}" for status in ("passed", "failed", "skipped") if counts[status]))
-    if own_exercises and all(result.passed for result in results):
-        with suppress(OSError, UnavailableError):  # the verdict has said that progress cannot be kept
+    if own_exercises and all(result.passed and not result.unsaved for result in results):
+        with suppress(OSError, UnavailableError):
             following = progress.next_exercise(find_root())
             if following is None:
                 print(progress.closing_words(find_root()))

@@ -1,10 +1,12 @@
 """The one place where a fault that is not ours becomes a plain message and exit status 2."""
 
+import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from attn_numba.device import UnavailableError
+from attn_numba.system import in_a_line, is_machine_trouble, writing_to
 from attn_numba.toolchain import CompileError
 
 CANNOT_RUN = 2
@@ -18,15 +20,35 @@ class UsageError(Exception):
 def explained() -> Iterator[None]:
     """Anything not named here is a bug in the package, and keeps its traceback."""
     try:
-        yield
+        try:
+            yield
+        finally:
+            _flush()
     except (UsageError, UnavailableError, CompileError) as error:
         _stop(str(error))
-    except OSError as error:
-        if error.filename is None:
+    except Exception as error:
+        if not isinstance(error, OSError) and not is_machine_trouble(error):
             raise
-        _stop(f"{error.filename}: {error.strerror}")
+        _stop(in_a_line(error))
+
+
+def warn(message: str | None) -> None:
+    """On standard error, and not through rich, which would read brackets in it as markup."""
+    if message:
+        with suppress(OSError):  # it may go to the same full disk
+            print(f"attn: {message}", file=sys.stderr)
+
+
+def _flush() -> None:
+    """Now, and not as Python exits, when a full disk would give a traceback of sorts and exit status 120."""
+    try:
+        with writing_to("standard output"), suppress(BrokenPipeError):
+            sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise
 
 
 def _stop(message: str) -> None:
-    print(f"attn: {message}", file=sys.stderr)  # not through rich, which would read brackets in it as markup
+    warn(message)
     raise SystemExit(CANNOT_RUN)

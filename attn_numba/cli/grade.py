@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from attn_numba.cli.arguments import DeviceName
-from attn_numba.cli.errors import CANNOT_RUN, UsageError
+from attn_numba.cli.errors import CANNOT_RUN, UsageError, warn
 
 if TYPE_CHECKING:
     from attn_numba.classroom.grading import Grader
@@ -54,6 +54,8 @@ def grade(
 
     with _scratch_in(grader.out) as scratch:
         intake = collect(path, chosen, scratch)
+        for kept in grader.set_damaged_marks_aside():
+            warn(f"A stored mark was damaged, so its work is graded again. It is kept as {kept}")
         pending = grader.pending(intake)
         print(f"Students: {len(intake.students)}, of whom {len(pending)} have work to grade.", flush=True)
         done = _on_slurm(grader, pending, sbatch or []) if slurm else grader.grade(pending, jobs)

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from attn_numba.cli.errors import UsageError
+from attn_numba.cli.errors import CANNOT_RUN, UsageError, warn
+from attn_numba.system import is_out_of_room
 from attn_numba.workshop import find_root
 
 
@@ -27,8 +28,12 @@ def hint(
         raise UsageError(str(error)) from None
 
     more = len(shown) < len(exercise.hints)
-    closing = f"For another: attn hint {exercise.name}" if more else hints.after_the_last(root, exercise)
+    by_number = f" --number {len(shown) + 1}" if shown.unsaved else ""
+    closing = f"For another: attn hint {exercise.name}{by_number}" if more else hints.after_the_last(root, exercise)
     print(exercise.file, *map(_wrapped, shown), closing, sep="\n\n")
+    warn(shown.note)
+    if is_out_of_room(shown.unsaved):
+        raise typer.Exit(CANNOT_RUN)
 
 
 def _wrapped(text: str) -> str:

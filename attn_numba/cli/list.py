@@ -5,6 +5,7 @@ from typing import Any
 
 from attn_numba.cli.arguments import AsJson
 from attn_numba.device import UnavailableError
+from attn_numba.system import in_a_line
 from attn_numba.workshop import find_root
 
 _FIELDS = ("name", "lesson", "file", "kind", "lines", "summary")
@@ -23,20 +24,25 @@ def list_exercises(as_json: AsJson = False) -> None:
 
     try:
         root = find_root()
-        states = progress.states(root)
-    except UnavailableError as error:
+        states, damage = progress.states(root), progress.damage(root)
+    except (UnavailableError, OSError) as error:
         if as_json:
-            print(json.dumps({"format": 1, "exercises": [], "error": str(error)}))
+            print(json.dumps({"format": 1, "exercises": [], "error": in_a_line(error)}))
         raise
     rows = [
         {field: getattr(one, field) for field in _FIELDS} | {"file": str(one.file), "state": states[name]}
         for name, one in catalogue.exercises_in(root).items()
     ]
     if as_json:
-        print(json.dumps({"format": 1, "exercises": rows}))
+        print(json.dumps({"format": 1, "exercises": rows} | ({"warning": damage} if damage else {})))
     else:
         following = progress.next_exercise(root)
         _show(rows, f"Next: {following.file}" if following else progress.closing_words(root))
+        for name, record in progress.read(root).items():
+            if states.get(name) == "changed" and (helpers := progress.changed_helpers(root, record)):
+                print(f"{name} uses {' and '.join(helpers)}, which {'has' if len(helpers) == 1 else 'have'} changed.")
+        if damage:
+            print(damage)
 
 
 def _show(rows: list[dict[str, Any]], what_next: str) -> None:
@@ -55,4 +61,4 @@ def _show(rows: list[dict[str, Any]], what_next: str) -> None:
 
     print(f"\n{sum(row['state'] == 'passed' for row in rows)} of {len(rows)} passed. {what_next}")
     if any(row["state"] == "changed" for row in rows):
-        print("A changed file has been edited since it passed. Check it again.")
+        print("A changed exercise has been edited since it passed, or a file that it uses has. Check it again.")

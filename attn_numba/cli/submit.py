@@ -14,12 +14,15 @@ def submit(
 ) -> None:
     """Pack your exercises into a zip to hand in, and say which are still unsolved."""
     from attn_numba.classroom import submission
+    from attn_numba.course.workspace import progress
 
     root = find_root()
     try:
         archive = submission.pack(root, getpass.getuser() if name is None else name)
     except ValueError as error:
         raise UsageError(str(error)) from None
+    if progress.damage(root):
+        print(f"The progress file in {root / '.attn'} was damaged, so your answers are being checked afresh.")
     unsolved = submission.unsolved(root)
     print(f"Still unsolved ({len(unsolved)}):" if unsolved else "Every exercise is solved.")
     for exercise, reason in unsolved.items():

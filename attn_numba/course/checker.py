@@ -2,6 +2,7 @@
 
 import linecache
 import threading
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -16,9 +17,9 @@ from attn_numba.course.harness.process import Job, run_job
 from attn_numba.course.result import Result
 from attn_numba.course.task import Exercise, Task
 from attn_numba.course.workspace import progress
-from attn_numba.course.workspace.fingerprint import fingerprint_of, starters_in
+from attn_numba.course.workspace.fingerprint import fingerprint_of, headers_of, starters_in
 from attn_numba.device import UnavailableError
-from attn_numba.system import usable_cores
+from attn_numba.system import in_a_line, usable_cores
 from attn_numba.toolchain import CompileError, read_source
 from attn_numba.toolchain.toolkits import driver_version
 
@@ -67,9 +68,11 @@ class Checker:
         result = self.check_file(exercise, file)
         if fingerprint and result.status != "skipped":
             try:
-                progress.record(self.root, exercise.name, result.status, fingerprint)
+                if set_aside := progress.record(self.root, exercise.name, result.status, fingerprint, result.uses):
+                    result.notes.append(set_aside)
             except (OSError, UnavailableError) as error:
-                result.notes.append(f"This verdict could not be saved: {error}")
+                result.unsaved = error
+                result.notes.append(f"This verdict could not be saved. {in_a_line(error)}")
         return result
 
     def check_solution(self, exercise: Exercise) -> Result:
@@ -92,6 +95,7 @@ class Checker:
     def _check(self, task: Task, file: Path, cell: bytes | None = None) -> Result:
         task = replace(task, time_limit=self.time_limit or task.time_limit)
         job = Job(task, file, "cpu", self.seed, cell, self.pictures)
+        headers = {} if job.is_python else headers_of(file)  # before the run, like the file's own fingerprint
         test_runs = {"cpu": run_job(job, self._cancel)}
         device = "cpu" if task.host else self.device
         too_old = _why_too_old(task) if device == "gpu" else None
@@ -100,6 +104,7 @@ class Checker:
             test_runs["gpu"] = run_job(replace(job, device="gpu", pictures=False), self._cancel)
 
         decisive = _decisive(test_runs)
+        uses = ChainMap(headers, *(test_run.uses for test_run in test_runs.values()))
         result = Result(
             task.name,
             self._shown(str(file)),
@@ -111,6 +116,7 @@ class Checker:
             output=test_runs[decisive].output,
             host=task.host,
             evidence=test_runs["cpu"].evidence if decisive == "cpu" or not test_runs["gpu"].findings else {},
+            uses={self._shown(name): uses[name] for name in sorted(uses) if name != str(file)},
         )
         if too_old and self.wanted == "gpu":
             result.findings.append(CheckFinding("unavailable", result.file, None, too_old))

@@ -54,6 +54,7 @@ class TestRun:
     right_by_luck: bool = False  # the last case had a fault, and yet the right numbers
     output: str = ""  # what the file printed
     evidence: dict[str, Any] = field(default_factory=dict)  # for pictures, if the job asked for them
+    uses: dict[str, str] = field(default_factory=dict)  # the fingerprint of each of the user's files that it loaded
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:

@@ -1,6 +1,6 @@
 """The outcome of checking one file."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 from attn_numba.course import verdict
@@ -21,6 +21,8 @@ class Result:
     output: str = ""
     host: bool = False  # the task is plain Python, so no device had a part in it
     evidence: dict[str, Any] = field(default_factory=dict)  # for a notebook's pictures
+    uses: dict[str, str] = field(default_factory=dict)  # the fingerprints of the files that it imports or includes
+    unsaved: Exception | None = None  # why the verdict could not be recorded
 
     @property
     def status(self) -> Status:
@@ -38,7 +40,8 @@ class Result:
         return self.passed or {finding.kind for finding in self.findings} == {"over-budget"}
 
     def to_json(self) -> dict[str, Any]:
-        fields = {name: value for name, value in asdict(self).items() if name not in ("host", "evidence")}
+        fields = asdict(replace(self, unsaved=None))
+        fields = {name: value for name, value in fields.items() if name not in ("host", "evidence", "uses", "unsaved")}
         return {"name": self.name, "status": self.status, "right": self.right, **fields}
 
     def __repr__(self) -> str:

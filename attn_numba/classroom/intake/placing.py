@@ -15,6 +15,7 @@ from attn_numba.classroom.intake import handed_out, names, sources
 from attn_numba.classroom.intake.sources import FileEntry, Refused
 from attn_numba.course.task import Exercise
 from attn_numba.course.workspace.catalogue import EXERCISES
+from attn_numba.system import writing_to
 
 _ARCHIVES = (".zip", ".7z", ".rar", ".tar", ".tgz", ".gz", ".bz2", ".xz")
 _MAY_BE_AN_ANSWER = ("", ".py", ".cu", ".txt", ".ipynb")
@@ -143,7 +144,8 @@ def _take(latest: FileEntry, exercise: Exercise, files: list[Upload], folder: Pa
         return []
     for path, content in copies.items():
         (folder / exercise.name / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / exercise.name / path).write_bytes(content)
+        with writing_to(folder / exercise.name / path):
+            (folder / exercise.name / path).write_bytes(content)
     placed.files[exercise.name] = folder / exercise.name / name
     return used
 

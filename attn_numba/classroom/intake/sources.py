@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import IO
 
 from attn_numba.classroom.intake import names
+from attn_numba.system import writing_to
 
 MIB = 2**20
 MAX_SOURCE_BYTES = MIB
@@ -141,9 +142,11 @@ def unpacked(entry: FileEntry, stack: ExitStack, allowance: Allowance) -> list[F
     allowance.spend(zips=1)
     copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
     listed = 0
-    for chunk in entry.chunks(MAX_UNPACKED_BYTES):
-        copy.write(chunk)
-        listed += chunk.count(_MEMBER_SIGNATURE)
+    with writing_to(tempfile.gettempdir()):  # flushed here, or a full disk would pass for a damaged zip
+        for chunk in entry.chunks(MAX_UNPACKED_BYTES):
+            copy.write(chunk)
+            listed += chunk.count(_MEMBER_SIGNATURE)
+        copy.flush()
     Allowance().spend(files=listed)  # before `zipfile` reads the whole list into memory
     members = in_zip(copy)
     allowance.spend(size=sum(member.size for member in members), files=len(members))

@@ -7,34 +7,33 @@ import random
 import resource
 import signal
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import numpy as np
 import psutil
 
 from attn_numba.classroom.sandbox.request import Request
-from attn_numba.course.finding import CheckFinding
 from attn_numba.course.harness.process import Job
 from attn_numba.course.harness.supervision import WorkerStep, send
 
+HALT = signal.SIGPROF
 _LARGEST_FILE = 64 << 20
 
 
-def attempt(request: Request, file: Path, stack_file: Path, replies: int) -> None:
+def attempt(request: Request, file: Path, replies: int) -> None:
     def begin(step: WorkerStep) -> None:
         send(pipe, request.token, step=step)
-        signal.setitimer(signal.ITIMER_PROF, step.limit)  # it counts processor time, so a busy machine costs nothing
 
-    pipe, stack = os.fdopen(replies, "wb"), stack_file.open("w")
-    faulthandler.enable(stack)
-    faulthandler.register(signal.SIGPROF, stack, chain=True)  # write down the line, then die of the signal
+    pipe = os.fdopen(replies, "wb")
+    faulthandler.enable(pipe)
+    faulthandler.register(HALT, pipe, chain=True)  # write down the line, then die of the signal
     job = Job(pickle.loads(request.task), file, "gpu" if request.gpu else "cpu", request.seed)
     sys.argv = [file.name]
     random.seed(0)
     np.random.seed(0)
     _limit(resource.RLIMIT_CORE, 0)
-    _limit(resource.RLIMIT_FSIZE, _LARGEST_FILE)
+    has_room = _limit(resource.RLIMIT_FSIZE, _LARGEST_FILE)
     _limit(resource.RLIMIT_CPU, request.limits.total_seconds)
     if request.gpu:  # CUDA reserves more addresses than any limit could allow
         from attn_numba.classroom.sandbox.timing import time_answer
@@ -43,11 +42,7 @@ def attempt(request: Request, file: Path, stack_file: Path, replies: int) -> Non
     else:
         from attn_numba.course.harness.runner import run_tests
 
-        granted = _limit_memory(request.limits.memory)
-        test_run = run_tests(job, begin)
-        if not granted and any("MemoryError" in finding.message for finding in test_run.findings):
-            message = "It ran out of memory, but this machine allows a process less than the grader does."
-            test_run.findings = [CheckFinding("unavailable", str(file), None, message)]
+        test_run = run_tests(replace(job, confined=_limit_memory(request.limits.memory) and has_room), begin)
         send(pipe, request.token, result=asdict(test_run))
 
 

@@ -3,16 +3,18 @@
 import secrets
 from dataclasses import dataclass, field
 
+from attn_numba.course.harness.supervision import PATIENCE
+
 
 @dataclass(frozen=True)
 class Limits:
-    """Each case also has its exercise's `time_limit`, in processor time."""
+    """Each case also has its exercise's `time_limit`, in processor time and in time asleep."""
 
     memory: int = 2 << 30  # bytes, on top of what Numba takes
     total_seconds: int = 600  # of processor time, for a whole file
     disk: int = 256 << 20  # bytes, in all the files that it writes
     processes: int = 64
-    patience: float = 8  # a step may last this many times its limit by the clock. Then it is left ungraded.
+    patience: float = PATIENCE
 
 
 @dataclass(frozen=True)

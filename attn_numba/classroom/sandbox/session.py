@@ -4,7 +4,6 @@ import json
 import os
 import pickle
 import select
-import signal
 import subprocess
 import tempfile
 import threading
@@ -20,8 +19,6 @@ from attn_numba.course.harness.supervision import Cause, Reply, WorkerStep
 
 _START = "from attn_numba.classroom.sandbox.supervisor import main; main()"
 _LONGEST_REPLY = 4 << 20
-_FROM_OUTSIDE = ("SIGKILL", "SIGTERM", "SIGHUP", "SIGINT", "SIGBUS", "SIGXCPU")
-"""What a machine sends when it is short of memory, shuts down, loses a disk or has a quota of its own."""
 
 
 class SandboxError(Exception):
@@ -92,23 +89,14 @@ def _started(isolation: Isolation) -> Iterator[subprocess.Popen[bytes]]:
                 supervisor.wait()
 
 
-def cause(request: Request, reply: Reply) -> Cause | None:
-    """Of a missing result, unless it was a crash. Only what the file alone can have caused is held against it."""
-    limits, step, status = request.limits, reply.step, reply.exit_status
-    if not step.runs_file:
-        return "checker-error", "The grader failed while getting ready. Try `attn doctor`."
-    if reply.excess == "sleep":
-        return "time-limit", f"It was stopped after {step.limit:g} s of waiting, as in `time.sleep`."
-    if reply.excess == "disk":
-        return "crash", f"It was stopped for writing more than {limits.disk >> 20} MiB of files."
-    if reply.excess == "processes":
-        return "crash", f"It was stopped for running more than {limits.processes} processes."
-    if status is None:
-        message = f"It was stopped after {step.limit * limits.patience:g} s by the clock, with processor time to spare."
-        return "checker-error", f"{message} Either it waits for something, or the machine was too busy."
-    if status == -signal.SIGPROF or (status < 0 and reply.seconds > 0.9 * limits.total_seconds):
-        seconds = step.limit if status == -signal.SIGPROF else limits.total_seconds
-        return "time-limit", f"It was stopped after {seconds:g} s of processor time. Look for a loop that never ends."
-    if -status in [signal.Signals[name].value for name in _FROM_OUTSIDE]:
-        return "checker-error", f"It was ended from outside ({signal.Signals(-status).name})."
-    return None
+def cause(request: Request, reply: Reply) -> Cause:
+    """Of a missing result: one of the grader's own limits, or else what `attn check` would say."""
+    limits = request.limits
+    if reply.step.runs_file and not reply.compiling:
+        if reply.excess == "disk":
+            return "crash", f"It was stopped for writing more than {limits.disk >> 20} MiB of files."
+        if reply.excess == "processes":
+            return "crash", f"It was stopped for running more than {limits.processes} processes."
+        if (reply.exit_status or 0) < 0 and reply.seconds > 0.9 * limits.total_seconds:
+            return "time-limit", f"It was stopped after {limits.total_seconds:g} s of processor time in all."
+    return reply.cause()

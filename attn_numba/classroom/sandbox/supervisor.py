@@ -9,20 +9,19 @@ import pickle
 import signal
 import sys
 import tempfile
-import time
 import traceback
-from collections import Counter
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
 from attn_numba import toolchain
-from attn_numba.classroom.sandbox import usage
-from attn_numba.classroom.sandbox.attempt import attempt
+from attn_numba.classroom.sandbox.attempt import HALT, attempt
 from attn_numba.classroom.sandbox.request import Request
-from attn_numba.course.harness.supervision import Reply, WorkerStep, supervise
+from attn_numba.course.harness.supervision import Reply, supervise
+from attn_numba.course.harness.usage import Activity
+from attn_numba.device import UnavailableError
 
-_HEARTBEAT = 0.5  # seconds
+_BLOCK = 512  # the unit of st_blocks
 
 
 def main() -> None:
@@ -44,41 +43,41 @@ def _warm_up(request: Request) -> None:
     with runner.open_harness("cpu", python=True):
         pass
     if request.name.endswith(".cu"):
-        toolchain.can_compile()
+        with suppress(UnavailableError):  # the attempt will say so
+            toolchain.can_compile()
 
 
 def _run(request: Request, folder: Path) -> Reply:
-    file, stack = folder / request.name, folder / ".stack"
     for name, source in request.sources.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(source, encoding="utf-8")
-    room = usage.disk_space(Path.cwd()) + request.limits.disk  # the whole scratch folder, which is its HOME too
-    child, heartbeat, slept = _Fork(request, folder, stack), 0.0, Counter[WorkerStep]()
+    room = _disk_space(Path.cwd()) + request.limits.disk  # the whole scratch folder, which is its HOME too
 
-    def is_excessive(reply: Reply) -> bool:
-        """Sleep is counted in heartbeats, not by the clock, so a machine that was busy or suspended adds none."""
-        nonlocal heartbeat
-        if time.monotonic() > heartbeat:
-            print(flush=True)
-            processes, asleep = usage.activity(child.pid)
-            slept[reply.step] += asleep and not request.gpu  # there it may be waiting for the card
-            if processes > request.limits.processes:
-                reply.excess = "processes"
-            elif usage.disk_space(Path.cwd()) > room:
-                reply.excess = "disk"
-            elif slept[reply.step] * _HEARTBEAT > reply.step.limit:
-                reply.excess = "sleep"
-            heartbeat = time.monotonic() + _HEARTBEAT
-        return reply.excess is not None
+    def excess(activity: Activity) -> str | None:
+        """What no limit on a single process covers."""
+        print(flush=True)
+        if activity.processes > request.limits.processes:
+            return "processes"
+        return "disk" if _disk_space(Path.cwd()) > room else None
 
-    reply = supervise(child, request.token, file, stack, lambda limit: limit * request.limits.patience, is_excessive)
+    child = _Fork(request, folder)
+    reply = supervise(child, request.token, folder / request.name, child.halt, excess, request.limits.patience)
     return replace(reply, seconds=child.seconds)
+
+
+def _disk_space(folder: Path) -> int:
+    total = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with suppress(OSError):
+                total += Path(parent, name).lstat().st_blocks * _BLOCK
+    return total
 
 
 class _Fork:
     """An attempt, with as much of Popen's interface as `supervise` uses."""
 
-    def __init__(self, request: Request, folder: Path, stack: Path) -> None:
+    def __init__(self, request: Request, folder: Path) -> None:
         (messages, messages_end), (output, output_end) = os.pipe(), os.pipe()
         self.pid, self.seconds = os.fork(), 0.0
         if self.pid == 0:
@@ -90,7 +89,7 @@ class _Fork:
                 os.dup2(output_end, 2)
                 for pipe in (messages, output, output_end):
                     os.close(pipe)
-                attempt(request, folder / request.name, stack, messages_end)
+                attempt(request, folder / request.name, messages_end)
             except BaseException:
                 traceback.print_exc()
             finally:
@@ -107,6 +106,9 @@ class _Fork:
 
     def wait(self) -> None:
         self.poll(options=0)
+
+    def halt(self) -> None:
+        os.kill(self.pid, HALT)
 
     def kill(self) -> None:
         if self._status is None:

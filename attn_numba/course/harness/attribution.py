@@ -1,6 +1,7 @@
 """From an exception, a compiler's output or the simulator's report to a finding at the learner's line."""
 
 import ast
+import errno
 import linecache
 import re
 import traceback
@@ -12,6 +13,7 @@ from attn_numba.device import UnavailableError
 from attn_numba.sim import report
 from attn_numba.sim.device import KernelFault
 from attn_numba.sim.runtime.launcher import launch
+from attn_numba.system import in_a_line, is_machine_trouble
 from attn_numba.toolchain import CompileError
 
 _MESSAGE_LIMIT = 4000  # characters
@@ -23,6 +25,8 @@ _CPP_ERROR = re.compile(
 )
 _NUMBA_PLACE = re.compile(r'File "(?P<file>.+)", line (?P<line>\d+):')
 _UNDEFINED = re.compile(r"NameError: name '(?P<name>\w+)' is not defined")
+_CUDA_ERRORS = ("CudaError", "CudaAPIError", "CUDAError")
+_GPU_IS_BUSY = re.compile(r"CUDA_ERROR_(?:OUT_OF_MEMORY|DEVICE_UNAVAILABLE|ECC_UNCORRECTABLE|SYSTEM_NOT_READY)")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
@@ -31,8 +35,11 @@ def from_simulator(found: report.Finding) -> CheckFinding:
     return CheckFinding(found.kind, found.file, found.line or None, found.message, sites)
 
 
-def explain(error: BaseException, file: Path) -> list[CheckFinding]:
-    """Whose fault an exception is, and where."""
+def explain(error: BaseException, file: Path, confined: bool = False) -> list[CheckFinding]:
+    """Whose fault an exception is, and where. `confined` is the job's."""
+    if trouble := machine_trouble(error, confined):
+        where, line = _learners_place(error, file) or (str(file), None)
+        return [CheckFinding("unavailable", where, line, f"This machine could not run it. {in_a_line(trouble)}")]
     if isinstance(error, KernelFault):
         return [from_simulator(found) for found in error.report.findings if not found.advice]
     if isinstance(error, CompileError):
@@ -49,13 +56,23 @@ def explain(error: BaseException, file: Path) -> list[CheckFinding]:
     text = _COLOUR.sub("", str(error)).strip()[:_MESSAGE_LIMIT]
     if _is_a(error, "NumbaError"):
         return [_numba_error(text, file, place)]
-    if _is_a(error, "CudaError", "CudaAPIError", "CUDAError"):
+    if _is_a(error, *_CUDA_ERRORS):
         return [CheckFinding("gpu-error", str(file), None, f"The GPU reported an error: {text}")]
     if place and isinstance(error, SystemExit):
         return [CheckFinding("crash", *place, "The file asked Python to exit before the check was over.")]
     if place and not _broke_the_simulator(error):
         return [CheckFinding("exception", *place, f"{_name(error)}: {text}" if text else _name(error))]
     return [CheckFinding("checker-error", str(file), None, _our_own_fault(error))]
+
+
+def machine_trouble(error: BaseException, confined: bool = False) -> BaseException | None:
+    """The lack of memory, of room or of a GPU's attention that `error` is, or that it was raised from."""
+    if confined and (isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.EFBIG):
+        return None
+    if is_machine_trouble(error) or (_is_a(error, *_CUDA_ERRORS) and _GPU_IS_BUSY.search(str(error))):
+        return error
+    is_explained = isinstance(error, UnavailableError)
+    return machine_trouble(error.__cause__, confined) if error.__cause__ and not is_explained else None
 
 
 def _cpp_error(error: CompileError, file: Path) -> CheckFinding:

@@ -5,18 +5,17 @@ import pickle
 import secrets
 import subprocess
 import sys
-import tempfile
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from attn_numba.course.finding import TestRun
-from attn_numba.course.harness.supervision import CancelledError, Cause, Reply, supervise
+from attn_numba.course.finding import CheckFinding, TestRun
+from attn_numba.course.harness.supervision import CancelledError, supervise
 from attn_numba.course.task import Task
+from attn_numba.system import in_a_line
 from attn_numba.workshop import PACKAGE
-
-_GRACE = 1  # seconds past a limit, in which the worker writes down where it is stuck
 
 # A fresh interpreter, not a fork, which CUDA does not survive. It must find this very package, installed or not.
 _BOOTSTRAP = """
@@ -31,6 +30,7 @@ _ENVIRONMENT = {
     "PYTHONIOENCODING": "utf-8:backslashreplace",
     "MPLBACKEND": "agg",  # a plot must not wait for its window to be closed
     "NUMBA_CUDA_LOW_OCCUPANCY_WARNINGS": "0",  # the cases are small on purpose
+    "OPENBLAS_NUM_THREADS": "1",  # one for each core of a hub may be more than a user is allowed
 }
 
 
@@ -42,6 +42,7 @@ class Job:
     seed: int
     cell: bytes | None = None  # a notebook's function, packed. `file` is then the name of its cell.
     pictures: bool = False
+    confined: bool = False  # its limits on memory and files are the grader's, so that to meet one is its own fault
 
     @property
     def is_python(self) -> bool:
@@ -50,42 +51,49 @@ class Job:
 
 def run_job(job: Job, cancel: threading.Event | None = None) -> TestRun:
     """When this returns or raises, the worker and every process that it started have ended."""
-    cancelled, token = (cancel or threading.Event()).is_set, secrets.token_hex(16)
-    with tempfile.TemporaryDirectory(prefix="attn-check-", ignore_cleanup_errors=True) as scratch:
-        stack = Path(scratch, "stack.txt")
-        request = pickle.dumps((job, stack, token))
-        worker = subprocess.Popen(
-            [sys.executable, "-P", "-u", "-c", _BOOTSTRAP, str(PACKAGE.parent), *_import_folders(job)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            env=os.environ | _ENVIRONMENT,
-            start_new_session=True,
-        )
-        assert worker.stdin
-        try:
-            with suppress(OSError):  # it has died already, which its supervisor will notice
-                worker.stdin.write(request)
-                worker.stdin.flush()
-            reply = supervise(worker, token, job.file, stack, lambda limit: limit + _GRACE, lambda _: cancelled())
-        finally:
-            with suppress(OSError):
-                worker.stdin.close()  # only now, since the worker takes this to mean that we are gone
-    if cancelled():
-        raise CancelledError
-    return reply.as_test_run(str(job.file), _cause(reply))
+    try:
+        return _run(job, (cancel or threading.Event()).is_set)
+    except (OSError, RuntimeError) as error:  # no process, or no thread
+        message = f"The checker could not start a process: {in_a_line(error)} The machine may be too busy: try again."
+        return TestRun([CheckFinding("unavailable", str(job.file), None, message)])
+
+
+def _run(job: Job, cancelled: Callable[[], bool]) -> TestRun:
+    token = secrets.token_hex(16)
+    request = pickle.dumps((job, token))
+    worker = subprocess.Popen(
+        [sys.executable, "-P", "-u", "-c", _BOOTSTRAP, str(PACKAGE.parent), *_import_folders(job)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        env=os.environ | _ENVIRONMENT,
+        start_new_session=True,
+    )
+    requests = worker.stdin
+    assert requests
+
+    def hang_up() -> None:
+        with suppress(OSError):
+            requests.close()
+
+    def unless_cancelled(_: object) -> None:
+        if cancelled():
+            raise CancelledError
+
+    try:
+        with suppress(OSError):  # it has died already, which its supervisor will notice
+            requests.write(request)
+            requests.flush()
+        reply = supervise(worker, token, job.file, hang_up, unless_cancelled)
+    finally:
+        hang_up()
+    kind, message = reply.cause()
+    if kind == "time-limit":
+        message += " If it is only slow, allow more with `attn check --time-limit SECONDS`."
+    return reply.as_test_run(str(job.file), (kind, message))
 
 
 def _import_folders(job: Job) -> list[str]:
     """A notebook's function, and a task from outside the package, import whatever they could where they were made."""
     ours = job.cell is None and job.task.cases.__module__.startswith("attn_numba.")
     return [] if ours else [str(Path(folder).absolute()) for folder in sys.path]
-
-
-def _cause(reply: Reply) -> Cause | None:
-    if not reply.step.runs_file:
-        how = "ran out of time" if reply.exit_status is None else f"ended with status {reply.exit_status}"
-        return "checker-error", f"The checker {how} while getting ready. Try `attn doctor`."
-    message = f"It was stopped after {reply.step.limit:g} s. Look for a loop that never ends."
-    message += " If it is only slow, allow more with `attn check --time-limit SECONDS`."
-    return ("time-limit", message) if reply.exit_status is None else None

@@ -12,7 +12,7 @@ from attn_numba.course.harness.devices import Harness, open_harness
 from attn_numba.course.harness.host_cases import run_host_case
 from attn_numba.course.harness.kernel_cases import Outcome, Runner
 from attn_numba.course.harness.process import Job
-from attn_numba.course.harness.supervision import PREPARATION_LIMIT, WorkerStep
+from attn_numba.course.harness.supervision import WorkerStep
 from attn_numba.course.task import Case
 
 
@@ -36,7 +36,7 @@ class _CaseLoop:
                 with open_harness(self.job.device, self.job.is_python) as harness:
                     self._run_kernels(Runner(self.job.file, harness, self._load(harness)))
         except BaseException as error:  # sys.exit() is a verdict too
-            self.test_run.findings = attribution.explain(error, self.job.file)
+            self.test_run.findings = attribution.explain(error, self.job.file, self.job.confined)
         self.test_run.findings = [replace(finding, case=self.title) for finding in self.test_run.findings]
         return self.test_run
 
@@ -97,7 +97,7 @@ class _CaseLoop:
     def _load(self, harness: Harness) -> answer.Answer:
         if self.job.is_python:
             return self._load_python()
-        self.begin(WorkerStep(PREPARATION_LIMIT, runs_file=True))
+        self.begin(WorkerStep())
         if self.cases[0].launch:
             return answer.load_cuda_kernel(self.job.task, self.job.file, harness.device, self.cases[0])
         return answer.load_cuda_rung(self.job.file, harness.device)

@@ -5,34 +5,27 @@ import os
 import pickle
 import sys
 import threading
+from contextlib import suppress
 from dataclasses import asdict
 from typing import IO
 
-from attn_numba.course.harness.supervision import WorkerStep, end_process_tree, send
+from attn_numba.course.harness.imports import ImportLog
+from attn_numba.course.harness.supervision import end_process_tree, send
 
 
 def main() -> None:
     requests, replies = _take_standard_streams()
-    job, stack_file, token = pickle.load(requests)
-    threading.Thread(target=_end_with_parent, args=[requests.fileno()], daemon=True).start()
+    job, token = pickle.load(requests)
+    threading.Thread(target=_end_on_hang_up, args=[requests.fileno(), replies], daemon=True).start()
+    faulthandler.enable(replies)
     sys.argv = [str(job.file)]
+    from attn_numba.course.harness.runner import run_tests  # late, so that whatever its imports print is output
 
-    with stack_file.open("w") as stack:
-        alarms: list[threading.Timer] = []
-
-        def begin(step: WorkerStep) -> None:
-            # Not dump_traceback_later, which reads the stack without the GIL and can crash on one that is changing.
-            if alarms:
-                alarms.pop().cancel()
-            alarms.append(threading.Timer(step.limit, faulthandler.dump_traceback, [stack]))
-            alarms[0].start()
-            send(replies, token, step=step)
-
-        faulthandler.enable(stack)
-        from attn_numba.course.harness.runner import run_tests  # late, so that whatever its imports print is output
-
-        send(replies, token, result=asdict(run_tests(job, begin)))
-        threading.Event().wait()  # to be ended from outside, together with any process that the file left running
+    log = ImportLog()
+    test_run = run_tests(job, lambda step: send(replies, token, step=step))
+    test_run.uses = log.fingerprints
+    send(replies, token, result=asdict(test_run))
+    threading.Event().wait()  # to be ended from outside, together with any process that the file left running
 
 
 def _take_standard_streams() -> tuple[IO[bytes], IO[bytes]]:
@@ -43,7 +36,9 @@ def _take_standard_streams() -> tuple[IO[bytes], IO[bytes]]:
     return requests, replies
 
 
-def _end_with_parent(pipe: int) -> None:
-    """Nothing more is sent, so the read returns only if the checker has been killed."""
-    os.read(pipe, 1)
+def _end_on_hang_up(requests: int, replies: IO[bytes]) -> None:
+    """Nothing more is sent, so the read returns only if the time is up, or the checker has been killed."""
+    os.read(requests, 1)
+    with suppress(OSError):
+        faulthandler.dump_traceback(replies)
     end_process_tree(os.getpid())

@@ -1,6 +1,5 @@
 """Starting an exercise afresh without losing what was there."""
 
-import os
 from itertools import count
 from pathlib import Path
 
@@ -12,8 +11,10 @@ from attn_numba.system import write_whole
 def reset(root: Path, exercise: Exercise) -> Path | None:
     """Put the starter back. Returns the copy of the old file, unless there was nothing to keep."""
     file, starter = root / exercise.file, handed_out(root, exercise).encode()
-    old = file.read_bytes() if file.exists() else starter
-    backup = _keep(root / ".attn" / "backups", file, old) if old != starter else None
+    old = file.read_bytes() if file.exists() else None
+    if old == starter:
+        return None
+    backup = None if old is None else _keep(root / ".attn" / "backups", file, old)
     write_whole(file, starter)
     return backup
 
@@ -25,11 +26,12 @@ def _keep(folder: Path, file: Path, content: bytes) -> Path:
     while True:
         backup = folder / f"{file.stem}.{next(numbers)}{file.suffix}"
         try:
-            stream = backup.open("xb")
+            backup.touch(exist_ok=False)  # which claims the number
         except FileExistsError:
             continue
-        with stream:
-            stream.write(content)
-            stream.flush()
-            os.fsync(stream.fileno())
+        try:
+            write_whole(backup, content)
+        except BaseException:
+            backup.unlink()
+            raise
         return backup

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from attn_numba.course.workspace import selection
 from attn_numba.toolchain import CompileError, read_source
+from attn_numba.toolchain.python_file import is_installed
+from attn_numba.toolchain.sources import gather
 
 STARTERS_FILE = Path(__file__).with_name("starters.json")
 
@@ -21,6 +23,15 @@ def fingerprint_of(path: Path) -> str | None:
         return fingerprint(read_source(path))
     except CompileError:
         return None
+
+
+def headers_of(file: Path) -> dict[str, str]:
+    """The fingerprints of the user's own files that a CUDA C++ file includes, by their paths."""
+    try:
+        headers = gather(file).originals[1:]
+    except CompileError:  # which its check will report
+        return {}
+    return {str(header): fingerprint_of(header) or "" for header in headers if not is_installed(header)}
 
 
 def starter_fingerprints(file: Path = STARTERS_FILE) -> dict[str, str]:

@@ -1,6 +1,12 @@
-"""Which exercises are solved: ROOT/.attn/progress.json holds each one's last verdict, on what text, and hints seen."""
+"""Which exercises are solved.
+
+ROOT/.attn/progress.json holds each one's last verdict, the fingerprints of its file and of those that it uses, and the
+number of hints seen.
+"""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,16 +17,17 @@ from attn_numba.course.task import Exercise
 from attn_numba.course.workspace.catalogue import exercises_in
 from attn_numba.course.workspace.fingerprint import fingerprint_of, starters_in
 from attn_numba.device import UnavailableError
-from attn_numba.system import write_whole
+from attn_numba.system import set_aside, write_whole, writing_to
 
 FORMAT = 1
+_RESTORE = "Your answers are safe, and `attn check --all` earns their passes back."
 
 State = Literal["not-started", "started", "passed", "changed", "missing"]
 Records = dict[str, dict[str, Any]]
 
 
 def states(root: Path) -> dict[str, State]:
-    """Where the learner stands with each exercise. `changed` has been edited since it passed."""
+    """Where the learner stands with each exercise. `changed` has passed, but it or a file it uses differs now."""
     records, starters = read(root), starters_in(root)
 
     def state(exercise: Exercise) -> State:
@@ -31,9 +38,24 @@ def states(root: Path) -> dict[str, State]:
             return "not-started"
         if last.get("status") != "passed":
             return "started"
-        return "passed" if now == last.get("fingerprint") else "changed"
+        return "passed" if now == last.get("fingerprint") and not changed_helpers(root, last) else "changed"
 
     return {name: state(exercise) for name, exercise in exercises_in(root).items()}
+
+
+def changed_helpers(root: Path, record: dict[str, Any]) -> list[str]:
+    """Those files that the answer used which have changed or gone since its verdict."""
+    return [name for name, then in record.get("uses", {}).items() if fingerprint_of(root / name) != then]
+
+
+def damage(root: Path) -> str | None:
+    """What to tell the learner, for as long as passes may be missing because the file was damaged."""
+    records = _load(_file(root))
+    if records is None:
+        return f"{_file(root)} is damaged, so no pass counts. {_RESTORE}"
+    now = states(root)
+    lost = [record["lost_in"] for name, record in records.items() if _is_lost(record) and now.get(name) == "started"]
+    return _was_damaged(root, lost[0]) if lost else None
 
 
 def next_exercise(root: Path, after: Exercise | None = None) -> Exercise | None:
@@ -69,21 +91,48 @@ def hints_seen(root: Path, name: str) -> int:
     return max(seen, 0) if isinstance(seen, int) else 0
 
 
-def record(root: Path, name: str, status: str, fingerprint: str) -> None:
-    update(root, name, status=status, fingerprint=fingerprint)
+def record(root: Path, name: str, status: str, fingerprint: str, uses: dict[str, str] | None = None) -> str | None:
+    return update(root, name, status=status, fingerprint=fingerprint, uses=uses or {})
 
 
-def update(root: Path, name: str, **fields: Any) -> None:
-    """Safe beside other checks of the same workshop, and if interrupted."""
-    file = _file(root)
-    file.parent.mkdir(exist_ok=True)
-    with FileLock(file.with_suffix(".lock"), timeout=10):
+def update(root: Path, name: str, **fields: Any) -> str | None:
+    """Safe beside other checks of the same workshop, and if interrupted. Says so if it had to set the file aside."""
+    file, kept = _file(root), None
+    with _locked(file):
         records = _load(file)
-        if records is None and file.exists():
-            file.replace(file.with_suffix(".damaged"))
-        records = records or {}
+        if records is None:
+            edited = [one for one, state in states(root).items() if state == "started"]
+            kept = set_aside(file)
+            records = {one: {"lost_in": kept.name} for one in edited}
         records[name] = records.get(name, {}) | fields
-        write_whole(file, json.dumps({"format": FORMAT, "exercises": records}, indent=2).encode())
+        try:
+            write_whole(file, json.dumps({"format": FORMAT, "exercises": records}, indent=2).encode())
+        except BaseException:
+            if kept:  # or nothing would tell of the damage
+                kept.replace(file)
+            raise
+    return _was_damaged(root, kept.name) if kept else None
+
+
+@contextmanager
+def _locked(file: Path) -> Iterator[None]:
+    lock = FileLock(file.with_suffix(".lock"), timeout=10)
+    with writing_to(file.parent):
+        file.parent.mkdir(exist_ok=True)
+    try:
+        with suppress(NotImplementedError), writing_to(lock.lock_file):  # some file systems have no locks
+            lock.acquire()
+        yield
+    finally:
+        lock.release()
+
+
+def _is_lost(record: dict[str, Any]) -> bool:
+    return "lost_in" in record and "status" not in record
+
+
+def _was_damaged(root: Path, kept: str) -> str:
+    return f"{_file(root)} was damaged, and is kept beside it as {kept}. {_RESTORE}"
 
 
 def _file(root: Path) -> Path:
@@ -91,14 +140,23 @@ def _file(root: Path) -> Path:
 
 
 def _load(file: Path) -> Records | None:
-    """None when the file is missing or damaged. `attn check --all` earns its contents back."""
+    """None when the file is damaged."""
     try:
         content = json.loads(file.read_bytes())
-    except (FileNotFoundError, NotADirectoryError, ValueError):
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except (IsADirectoryError, ValueError, RecursionError):
         return None
     match content:
         case {"format": int(version)} if version > FORMAT:
             raise UnavailableError(f"{file} was written by a newer attn-numba. Upgrade, or move that file away.")
-        case {"format": 1, "exercises": dict(records)} if all(isinstance(one, dict) for one in records.values()):
+        case {"format": 1, "exercises": dict(records)} if all(map(_is_sound, records.values())):
             return records
     return None
+
+
+def _is_sound(record: Any) -> bool:
+    if not isinstance(record, dict) or not isinstance(record.get("uses", {}), dict):
+        return False
+    has_verdict = record.get("status") in ("passed", "failed") and isinstance(record.get("fingerprint"), str)
+    return has_verdict or record.keys().isdisjoint({"status", "fingerprint"})
