@@ -1,7 +1,7 @@
 """A cache of built files that many processes can share.
 
-An entry appears by an atomic rename, so it is whole or absent. The lock only saves building it twice, and the
-operating system releases it when its holder dies.
+An entry appears by an atomic rename, and counts only while it matches the checksum beside it, so one that is damaged
+later is built again. The lock saves building it twice, and the operating system releases it when its holder dies.
 """
 
 import hashlib
@@ -30,26 +30,42 @@ def cache_dir() -> Path:
 
 
 def cached(key: Sequence[object], build: Callable[[], bytes], suffix: str = "") -> Path:
-    """The file that holds what `build` returns. It is called only if no process has built `key` before.
+    """The file that holds what `build` returns. It is called only if the cache has no sound entry for `key`.
 
     `key` must cover everything that the result depends on, in parts whose `repr` is the same in every process.
     """
     digest = hashlib.sha256(ascii(tuple(key)).encode()).hexdigest()[:32]
     entry = cache_dir() / f"v{FORMAT}" / f"{digest}{suffix}"
     with _explaining_disk_errors():
-        if entry.exists():
+        if _is_sound(entry):
             return entry
         entry.parent.mkdir(parents=True, exist_ok=True)
         lock = FileLock(entry.with_name(f"{digest}.lock"))
         lock.acquire()
     try:
-        if not entry.exists():
+        if not _is_sound(entry):
             content = build()
             with _explaining_disk_errors():
                 write_whole(entry, content)
+                write_whole(_checksum_file(entry), _checksum(content))
     finally:
         lock.release()
     return entry
+
+
+def _is_sound(entry: Path) -> bool:
+    try:
+        return _checksum_file(entry).read_bytes() == _checksum(entry.read_bytes())
+    except OSError:
+        return False
+
+
+def _checksum_file(entry: Path) -> Path:
+    return entry.with_name(f"{entry.name}.sha256")
+
+
+def _checksum(content: bytes) -> bytes:
+    return hashlib.sha256(content).hexdigest().encode()
 
 
 @contextmanager
@@ -58,5 +74,6 @@ def _explaining_disk_errors() -> Iterator[None]:
         yield
     except (OSError, NotImplementedError) as error:  # filelock raises the latter on a file system without locks
         raise UnavailableError(
-            f"Cannot write to the cache in {cache_dir()} ({error}). Set ATTN_CACHE_DIR to a folder on a local disk."
+            f"Cannot write to the cache in {cache_dir()} ({error}). "
+            "Free some space there, or set ATTN_CACHE_DIR to a folder on a local disk that you can write to."
         ) from error

@@ -1,6 +1,7 @@
 """nvcc, paired with a host compiler that it accepts."""
 
 import os
+import platform
 import re
 import shutil
 import sys
@@ -8,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from attn_numba.device import UnavailableError
 from attn_numba.toolchain import process
 from attn_numba.toolchain.cache import cached
 from attn_numba.toolchain.sources import CompileError, Unit
@@ -16,7 +18,16 @@ from attn_numba.toolchain.toolkits import Executable, architecture
 FLAGS = ("-std=c++17", "-O3", "-lineinfo")
 OBJECT_SUFFIX, LIBRARY_SUFFIX = (".obj", ".dll") if sys.platform == "win32" else (".o", ".so")
 _POSITION_INDEPENDENT = () if sys.platform == "win32" else ("-Xcompiler", "-fPIC")
-_VARIABLES_THAT_NVCC_READS = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "CPATH", "CPLUS_INCLUDE_PATH")
+_VARIABLES_THAT_NVCC_READS = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "CPATH", "CPLUS_INCLUDE_PATH", "INCLUDE")
+
+# glibc declares sinpi and cospi from 2.41 on, and rsqrt from 2.42, in a way that clashes with the declarations of CUDA
+# before 13.0 and 13.2. This header comes before glibc's of the same name, and renames its functions out of the way.
+_GLIBC_HEADER = Path("include", "bits", "mathcalls.h")
+_CLASHING = {(13, 0): ("sinpi", "sinpif", "cospi", "cospif"), (13, 2): ("rsqrt", "rsqrtf")}
+
+
+class _CannotStart(UnavailableError):
+    """nvcc has no use for this host compiler, these flags or this GPU."""
 
 
 @dataclass(frozen=True)
@@ -36,7 +47,7 @@ class Nvcc:
         """All that decides the output, besides the source and the target."""
         host = self.host_compiler.stat()
         settings = [os.environ.get(name) for name in _VARIABLES_THAT_NVCC_READS]
-        return self.program, self.host_compiler, host.st_size, host.st_mtime, FLAGS, settings
+        return self.program, self.host_compiler, host.st_size, host.st_mtime, platform.libc_ver(), FLAGS, settings
 
     def ptx(self, unit: Unit, capability: tuple[int, int]) -> bytes:
         return self._compile(unit, "-ptx", f"-arch=compute_{architecture(capability)}")
@@ -68,16 +79,28 @@ class Nvcc:
             cached([self.identity, "works"], lambda: self._compile(empty, "-ptx", "-arch=compute_75"), ".ptx")
         except CompileError as error:
             return error.output
+        except _CannotStart as error:
+            return str(error).partition("\n")[2]
         return None
 
     def _compile(self, unit: Unit, *options: str) -> bytes:
         with process.scratch_folder() as folder:
             unit.write(folder)
-            arguments = ["-ccbin", str(self.host_compiler), *FLAGS, *options, unit.main, "-o", "result"]
+            self._write_glibc_header(folder / _GLIBC_HEADER)
+            arguments = ["-ccbin", str(self.host_compiler), "-Iinclude", *FLAGS, *options, unit.main, "-o", "result"]
             succeeded, output = process.run([self._reachable_from(folder), *arguments], folder)
+            if not succeeded and re.match(r"nvcc(\.exe)? fatal", output, re.IGNORECASE):
+                raise _CannotStart(f"{self} stopped before it read the source. `attn doctor` may say why.\n{output}")
             if not succeeded:
                 raise unit.error(str(self.program), output)
             return (folder / "result").read_bytes()
+
+    def _write_glibc_header(self, path: Path) -> None:
+        names = [name for mended, names in _CLASHING.items() if self.version < mended for name in names]
+        renamed = [f"#define {name}(x) glibc_{name}(x)" for name in names]
+        lines = ["#pragma GCC system_header", *renamed, "#include_next <bits/mathcalls.h>"]
+        path.parent.mkdir(parents=True)
+        path.write_text("\n".join([*lines, *(f"#undef {name}" for name in names), ""]), encoding="ascii")
 
     def _reachable_from(self, folder: Path) -> Path:
         """A path to nvcc that survives the shell: it builds its own commands from the path it was started by."""

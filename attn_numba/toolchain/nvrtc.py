@@ -1,9 +1,11 @@
 """NVRTC: NVIDIA's compiler as a library. It needs no host compiler, and compiles device code only."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from attn_numba.device import UnavailableError
 from attn_numba.toolchain.sources import Unit
 from attn_numba.toolchain.toolkits import architecture
 
@@ -11,9 +13,14 @@ FLAGS = ("--std=c++17", "--generate-line-info", "--device-as-default-execution-s
 _PRELUDE = Path(__file__).with_name("nvrtc_prelude.cuh")
 _HEADERS_THAT_THE_PRELUDE_REPLACES = [
     header
-    for name in ("assert", "float", "limits", "math", "stddef", "stdint", "stdio")
+    for name in ("assert", "float", "limits", "math", "stddef", "stdint", "stdio", "stdlib")
     for header in (f"{name}.h", f"c{name}")
 ]
+_HOST_CODE = re.compile(r"#\s*include\s*<(iostream|vector|string|algorithm|chrono|random)\b|<<<|\bmain\s*\(")
+_NO_HOST_CODE = (
+    "This machine compiles with NVRTC, which takes device code only. Put `main`, launches and the C++ library's "
+    "headers between `#ifndef __CUDACC_RTC__` and `#endif`, or see `attn doctor` for what nvcc lacks."
+)
 
 
 @dataclass(frozen=True)
@@ -54,7 +61,10 @@ class Nvrtc:
             (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [option.encode() for option in options])
             if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
                 log = _fetch(nvrtc, program, "ProgramLog").rstrip(b"\0").decode(errors="replace")
-                raise unit.error(str(self), log or status.name)
+                if status != nvrtc.nvrtcResult.NVRTC_ERROR_COMPILATION:
+                    raise UnavailableError(f"{self} failed with {status.name}. `attn doctor` may say why.\n{log}")
+                has_host_code = any(map(_HOST_CODE.search, unit.copies.values()))
+                raise unit.error(str(self), f"{log}\n{_NO_HOST_CODE}" if has_host_code else log)
             return _fetch(nvrtc, program, product)
         finally:
             _checked(nvrtc.nvrtcDestroyProgram(program))
@@ -82,5 +92,5 @@ def _fetch(nvrtc: Any, program: Any, what: str) -> bytes:
 def _checked(returned: tuple[Any, ...]) -> list[Any]:
     status, *values = returned
     if status != 0:
-        raise RuntimeError(f"NVRTC failed with {status.name}")
+        raise UnavailableError(f"NVRTC failed with {status.name}")
     return values

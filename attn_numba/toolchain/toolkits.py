@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from attn_numba.device import UnavailableError
+
 OLDEST_CUDA = (12, 0)
 DRIVER_LIBRARY = "nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1"
 
@@ -68,6 +70,8 @@ def installed(name: str) -> Iterator[Executable]:
 def identify(path: Path) -> Executable | None:
     try:
         banner = subprocess.run([path, "--version"], capture_output=True, timeout=60, check=True).stdout
+    except subprocess.TimeoutExpired:
+        raise UnavailableError(f"{path} timed out after a minute. The machine may be busy: try again.") from None
     except (OSError, subprocess.SubprocessError):
         return None
     release = re.search(rb"\bV(\d+)\.(\d+)\.(\d+)", banner)

@@ -1,6 +1,8 @@
 import pytest
 
 from attn_numba.toolchain import choice, ptxas
+from attn_numba.toolchain.nvcc import Nvcc
+from attn_numba.toolchain.nvrtc import Nvrtc
 
 
 @pytest.fixture
@@ -20,3 +22,10 @@ def choose_afresh():
     forget()
     yield forget
     forget()
+
+
+@pytest.fixture(params=["nvcc", "nvrtc"])
+def each_compiler(request, monkeypatch, choose_afresh):
+    monkeypatch.setenv("ATTN_COMPILER", request.param)
+    if not isinstance(choice.find_compiler(), {"nvcc": Nvcc, "nvrtc": Nvrtc}[request.param]):
+        pytest.skip(f"{request.param} is not installed")

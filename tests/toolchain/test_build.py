@@ -7,8 +7,7 @@ import sys
 import pytest
 
 from attn_numba import toolchain
-from attn_numba.toolchain import CompileError, choice, nvcc, toolkits
-from attn_numba.toolchain.nvrtc import Nvrtc
+from attn_numba.toolchain import CompileError, nvcc, toolkits
 from attn_numba.workshop import PACKAGE
 
 pytestmark = [pytest.mark.nvcc, pytest.mark.slow]
@@ -25,13 +24,6 @@ def source(tmp_path):
     (folder / "value.cuh").write_text("constexpr int VALUE = 1234;\n")
     (folder / "my kernel.cu").write_bytes(KERNEL.replace("\n", "\r\n").encode("utf-16"))
     return folder / "my kernel.cu"
-
-
-@pytest.fixture(params=["nvcc", "nvrtc"])
-def each_compiler(request, monkeypatch, choose_afresh):
-    monkeypatch.setenv("ATTN_COMPILER", request.param)
-    if not isinstance(choice.find_compiler(), {"nvcc": nvcc.Nvcc, "nvrtc": Nvrtc}[request.param]):
-        pytest.skip(f"{request.param} is not installed")
 
 
 @pytest.fixture
@@ -108,3 +100,20 @@ def test_resources_are_read_for_each_kernel(source):
     assert all(0 < use.registers < 32 for use in found.values())
     with pytest.raises(CompileError, match="could not assemble"):
         toolchain.assemble("nonsense", (7, 5))
+
+
+def test_nvcc_works_with_a_glibc_that_declares_rsqrt(source, needs_nvcc, tmp_path, monkeypatch, choose_afresh):
+    header = tmp_path / "glibc/bits/mathcalls.h"
+    header.parent.mkdir(parents=True)
+    header.write_text("#include_next <bits/mathcalls.h>\n__MATHCALL (rsqrt,, (_Mdouble_ __x));\n")
+    monkeypatch.setenv("CPLUS_INCLUDE_PATH", str(tmp_path / "glibc"))
+    choose_afresh()
+    source.write_text("#include <iostream>\n__global__ void k(float* x) { *x = rsqrtf(*x); }\n")
+    assert toolchain.can_build_library() and "rsqrt.approx" in toolchain.compile_ptx(source)
+
+
+def test_nvrtc_says_what_to_do_about_host_code(source, each_compiler):
+    source.write_text("#include <iostream>\n__global__ void k() { nonsense; }\n")
+    with pytest.raises(CompileError) as raised:
+        toolchain.compile_ptx(source)
+    assert ("device code only" in raised.value.output) != toolchain.can_build_library()

@@ -38,6 +38,15 @@ def test_an_entry_is_built_once_for_each_key():
     assert cached(["a1"], lambda: b"third").read_bytes() == b"third"
 
 
+@pytest.mark.parametrize("pattern", ["*.ptx", "*.sha256", "*"])
+@pytest.mark.parametrize("damage", [lambda old: b"", lambda old: old[:-1], lambda old: old[::-1], lambda old: old * 2])
+def test_a_damaged_entry_is_built_again(pattern, damage):
+    for file in cached(["key"], lambda: b"first", ".ptx").parent.glob(pattern):
+        file.write_bytes(damage(file.read_bytes()))
+    assert cached(["key"], lambda: b"again", ".ptx").read_bytes() == b"again"
+    assert cached(["key"], lambda: b"third", ".ptx").read_bytes() == b"again"
+
+
 def test_a_failed_build_is_not_remembered():
     with pytest.raises(ZeroDivisionError):
         cached(["key"], lambda: 1 / 0)
