@@ -7,7 +7,7 @@ import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from attn_numba import _numpy_compat
+from attn_numba import _linker_compat, _numpy_compat
 
 if TYPE_CHECKING:
     from attn_numba import sim
