@@ -23,7 +23,7 @@ class UnavailableError(RuntimeError):
 
 @dataclass(frozen=True)
 class CudaKernel:
-    """An `extern "C" __global__` function in a CUDA C++ file.
+    """A `__global__` function in a CUDA C++ file, named as C++ names it: "scale", "blas::axpy", "reduce<float, 256>".
 
     Its arguments are given as arrays (passed as pointers to their first element), NumPy scalars or Python numbers
     (which take the parameter's own type), and tuples of arrays and NumPy scalars (passed as C structs).

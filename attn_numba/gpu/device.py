@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 
 from attn_numba.cards import Card
 from attn_numba.device import Array, CudaKernel, Dims, Geometry, UnavailableError
-from attn_numba.gpu import cubins, driver, launches, library
+from attn_numba.gpu import cubins, driver, launches
 from attn_numba.gpu.view import View
 from attn_numba.kernels import numba_internals
 from attn_numba.problem import Tensors
@@ -82,7 +82,7 @@ class Gpu:
         return View.of(array).reinterpreted(dtype)
 
     def geometry(self, kernel: CudaKernel) -> Geometry:
-        return library.describe(kernel, self.capability).geometry
+        return launches.geometry(kernel, self.capability)
 
     def compile(self, kernel: Any, *args: Any) -> None:
         cubins.get(kernel, numba_internals.argument_types(kernel, args), self.capability)

@@ -1,6 +1,7 @@
 """The CUDA driver, with every call checked."""
 
 import os
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -47,7 +48,8 @@ def call(name: str, *args: Any) -> Any:
 @cache
 def why_unavailable() -> str | None:
     if not HAS_NUMBA_CUDA:
-        return "the numba-cuda package is not installed"
+        needs = ", and needs Python 3.11 to 3.14" if sys.version_info >= (3, 15) else ""
+        return f"the numba-cuda package is not installed{needs}"
     if os.environ.get("NUMBA_ENABLE_CUDASIM", "0") not in ("", "0"):
         return "NUMBA_ENABLE_CUDASIM is set"
     try:

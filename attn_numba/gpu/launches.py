@@ -1,5 +1,7 @@
 """A launch with all its work done beforehand: compiled, loaded, arguments packed. Starting it is one call."""
 
+import re
+import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -7,7 +9,7 @@ from typing import Any
 
 from attn_numba import toolchain
 from attn_numba.cards import MAX_GRID
-from attn_numba.device import CudaKernel, Dims, dim3
+from attn_numba.device import CudaKernel, Dims, Geometry, dim3
 from attn_numba.gpu import cubins, driver, library, parameters
 from attn_numba.kernels import numba_internals
 
@@ -41,13 +43,13 @@ def prepare(kernel: Any, grid: Dims, block: Dims, args: Sequence[Any], shared_by
         raise ValueError(f"this needs a grid of {grid} blocks, and a GPU's limit is {MAX_GRID}: split the batch")
 
     found: library.Description | _LoadedKernel
-    if isinstance(kernel, CudaKernel) and kernel.library:
+    if isinstance(kernel, CudaKernel) and library.can_launch(kernel, capability):
         found, packed = library.describe(kernel, capability), parameters.for_cuda(args)
         start = partial(library.launch, kernel, capability, (grid[0], block[0], shared_bytes, packed.address))
     else:
         if isinstance(kernel, CudaKernel):
-            packed = parameters.for_cuda(args, _declared_types(kernel, capability))
-            found = _load(toolchain.compile_cubin(kernel.source, capability), kernel.name, ordinal)
+            declared, *machine_code = (_compile_once if kernel.library else _compile)(kernel, capability)
+            packed, found = parameters.for_cuda(args, declared), _load(*machine_code, ordinal)
         else:
             packed = parameters.for_numba(args)
             found = _load(*cubins.get(kernel, numba_internals.argument_types(kernel, args), capability), ordinal)
@@ -62,11 +64,23 @@ def _start(launch: Callable[..., Any], arguments: int, stream: int) -> None:
     launch(stream, arguments, 0)
 
 
-def _declared_types(kernel: CudaKernel, capability: tuple[int, int]) -> list[Any]:
-    declared = parameters.declared_types(toolchain.compile_ptx(kernel.source, capability), kernel.name)
-    if declared is None:
-        raise ValueError(f'{kernel.source} has no `extern "C" __global__` function named {kernel.name}')
-    return declared
+def _compile(kernel: CudaKernel, capability: tuple[int, int]) -> tuple[list[Any] | None, bytes, str]:
+    """The types of a kernel's parameters, its cubin, and its symbol there."""
+    found = toolchain.find_kernel(kernel.source, kernel.name, capability)
+    return parameters.declared_types(found.ptx, found.symbol), *found.cubin()
+
+
+_compile_once = cache(_compile)  # a rung is read once in a process, whichever way it is launched
+
+
+@cache
+def geometry(kernel: CudaKernel, capability: tuple[int, int]) -> Geometry:
+    if library.can_launch(kernel, capability):
+        return library.describe(kernel, capability).geometry
+    name, ptx = f"{kernel.name}_geometry", toolchain.compile_ptx(kernel.source, capability)
+    if not (found := re.search(rf"\b{re.escape(name)}\[12\] = \{{([\d, ]+)\}}", ptx)):
+        raise ValueError(f"{kernel.source} must define the constant {name}: rows, threads and shared bytes")
+    return Geometry(*struct.unpack("3i", bytes(map(int, found[1].split(","))).ljust(12, b"\0")))
 
 
 @cache

@@ -1,5 +1,6 @@
 """The WMMA rungs' shared library: built for this GPU on first use, and called through ctypes.
 
+Where nvcc has no host compiler that can build it, the driver launches the same kernels, as it does any other.
 The structures mirror those in kernels/wmma/library.cu.
 """
 
@@ -31,6 +32,21 @@ class Description(NamedTuple):
     registers: int
     static_shared_bytes: int
     local_bytes: int
+
+
+def can_launch(kernel: CudaKernel, capability: tuple[int, int]) -> bool:
+    return bool(kernel.library) and _can_build(kernel.library, capability)
+
+
+@cache
+def _can_build(sources: tuple[Path, ...], capability: tuple[int, int]) -> bool:
+    if not toolchain.can_build_library():
+        return False
+    try:
+        _entry(sources, capability)
+    except (toolchain.CompileError, OSError):  # a fault in a kernel itself is met again on the other route
+        return False
+    return True
 
 
 @cache

@@ -23,7 +23,11 @@ def can_build_library() -> bool:
 
 def compile_ptx(source: Path, capability: tuple[int, int] = (7, 5)) -> str:
     """PTX with line information. Its `.file` lines give resolved paths, with `\\` and `"` escaped as in C."""
-    compiler, unit = require_compiler(), gather(source)
+    return ptx_of(gather(source), capability)
+
+
+def ptx_of(unit: Unit, capability: tuple[int, int]) -> str:
+    compiler = require_compiler()
     key = [compiler.identity, unit.copies, capability, "ptx"]
     entry = cached(key, lambda: compiler.ptx(unit, capability), ".ptx")
     return unit.name_originals_in_ptx(entry.read_text(encoding="utf-8", errors="replace"))
@@ -31,7 +35,11 @@ def compile_ptx(source: Path, capability: tuple[int, int] = (7, 5)) -> str:
 
 def compile_cubin(source: Path, capability: tuple[int, int]) -> bytes:
     """Machine code for a GPU of this compute capability."""
-    compiler, unit = require_compiler(), gather(source)
+    return cubin_of(gather(source), capability)
+
+
+def cubin_of(unit: Unit, capability: tuple[int, int]) -> bytes:
+    compiler = require_compiler()
     key = [compiler.identity, unit.copies, capability, "cubin"]
     return cached(key, lambda: compiler.cubin(unit, capability), ".cubin").read_bytes()
 

@@ -7,7 +7,7 @@ UTF-8 copies under plain names, each starting with a `#line` that names the orig
 import json
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import quote
 
@@ -61,6 +61,9 @@ class Unit:
     @property
     def main(self) -> str:
         return next(iter(self.copies))
+
+    def followed_by(self, text: str) -> "Unit":
+        return replace(self, copies=self.copies | {self.main: self.copies[self.main] + text})
 
     def write(self, folder: Path) -> None:
         for name, text in self.copies.items():

@@ -78,8 +78,8 @@ def _version(subject: Subject, point: Point, small: Point, card: Card) -> Versio
 
 def _compiled(launch: PlannedLaunch, card: Card) -> dict[str, float]:
     if isinstance(launch.kernel, CudaKernel):
-        ptx = toolchain.compile_ptx(launch.kernel.source, card.capability)
-        used = toolchain.resources(ptx, card.capability)[launch.kernel.name]
+        compiled = toolchain.find_kernel(launch.kernel.source, launch.kernel.name, card.capability)
+        used = toolchain.resources(compiled.ptx, card.capability)[compiled.symbol]
     elif numba_internals.HAS_NUMBA_CUDA:
         ptx = numba_internals.compile_ptx(launch.kernel, launch.args, card.capability)
         (used,) = toolchain.resources(ptx, card.capability).values()

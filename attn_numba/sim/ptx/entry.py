@@ -23,6 +23,7 @@ from attn_numba.sim.ptx.syntax import Function, Module, Unsupported, Variable
 from attn_numba.sim.ptx.table import DecodedInstruction, unsupported
 from attn_numba.sim.ptx.tma import MAP_BYTES
 from attn_numba.sim.report import Fault, Line
+from attn_numba.toolchain.definitions import as_compiled, definitions
 
 _FLOAT64_ADVICE = (
     "This line computes in double precision, which is many times slower than float on most GPUs. "
@@ -159,18 +160,26 @@ def _parsed(ptx: str) -> Module:
 
 
 @lru_cache(maxsize=32)
-def _entry(ptx: str, name: str, file: str, source: str) -> Entry:
+def _entry(ptx: str, symbol: str, file: str, source: str, names: tuple[str, ...]) -> Entry:
     module = _parsed(ptx)
-    kernels = [function.name for function in module.functions.values() if function.is_entry]
-    if name not in kernels:
-        has = f"It has {', '.join(kernels)}" if kernels else "It has none"
-        raise ValueError(f'{file} has no extern "C" __global__ function named {name}. {has}.')
-    return Entry(module, module.functions[name], file, source)
+    entry = Entry(module, module.functions[symbol], file, source)
+    entry.parameter_names = list(names) or entry.parameter_names
+    return entry
 
 
 def load_entry(kernel: CudaKernel, capability: tuple[int, int]) -> Entry:
-    source = Path(kernel.source)
-    return _entry(toolchain.compile_ptx(source, capability), kernel.name, str(source), toolchain.read_source(source))
+    found = toolchain.find_kernel(kernel.source, kernel.name, capability)
+    module = _parsed(found.ptx)
+    function = module.functions[found.symbol]
+    # The line that the compiler gives tells overloads and namesakes apart, and may be a header's.
+    file, line = (Path(module.files[function.place.file]), function.place.line) if function.place else (None, 0)
+    source = toolchain.read_source(file if file and file in found.unit.originals else Path(kernel.source))
+    here = [one for one in definitions(source) if line in one.lines and one.name.rpartition(":")[2] in found.symbol]
+    if len(here) == 1 and len(here[0].parameters) == len(function.parameters):
+        source, names = as_compiled(source, here[0], found.template_arguments), here[0].parameter_names
+    else:  # a macro wrote it
+        source, names = toolchain.read_source(Path(kernel.source)), []
+    return _entry(found.ptx, found.symbol, str(kernel.source), source, tuple(names))
 
 
 def load_constant(source: Path, name: str, capability: tuple[int, int]) -> bytes | None:
