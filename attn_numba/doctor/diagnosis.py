@@ -14,9 +14,12 @@ from attn_numba.toolchain.choice import NO_COMPILER_ON_MACOS
 
 OLDEST_NUMBA_CUDA = [0, 30]
 OLDEST_GPU = [7, 5]
+NEWEST_PYTHON = [3, 14]  # that numba-cuda has a release for
 _STUB_LIBRARY, _NO_DEVICE, _DRIVER_MISMATCH, _COMPAT_NOT_SUPPORTED = 34, 100, 803, 804  # values of CUresult
 _UPDATE_DRIVER = "Install NVIDIA's current driver (580 or later) and restart the machine."
 _GET_NVCC_12 = "Install the CUDA 12 toolkit (on a cluster, `module load cuda`), and put its nvcc on PATH."
+_GET_NVCC_13_2 = "install the CUDA toolkit 13.2 or later, and put its nvcc on PATH"
+_BUILD_TOOLS = 'Visual Studio 2022\'s C++ Build Tools, and start from their "x64 Native Tools Command Prompt"'
 
 Status = Literal["passed", "warning", "skipped", "failed"]
 Verdict = tuple[Status, str, str | None]  # a Check without its name
@@ -54,7 +57,7 @@ def diagnose(machine: MachineFacts) -> list[Check]:
 def _python(machine: MachineFacts) -> Verdict:
     versions = [f"{name} {machine.packages[name]}" for name in ("numba", "torch") if name in machine.packages]
     summary = ", ".join([machine.description, *versions])
-    if "jupyterlab" not in machine.packages:
+    if "jupyterlab" not in machine.packages and not machine.managed:  # start.py adds it when it is needed
         return "warning", f"{summary}. The lessons need JupyterLab.", f"{_pip(machine)} install jupyterlab"
     return "passed", summary, None
 
@@ -132,6 +135,13 @@ def _why_no_gpu(machine: MachineFacts) -> Verdict:
 
 def _numba_cuda(machine: MachineFacts) -> Verdict:
     version, has_gpu = machine.packages.get("numba-cuda"), machine.driver.status == 0
+    if _python_is_too_new(machine):
+        lacking = f"numba-cuda has no release for Python {dotted(_numbers(machine.description)[:2])}"
+        if not has_gpu:
+            return "skipped", f"{lacking}. The simulator runs Python kernels without it.", None
+        action = "Delete the .venv folder and run start.py" if machine.managed else "Install the workshop"
+        fix = f"{action} with Python 3.11 to {dotted(NEWEST_PYTHON)}."
+        return "warning", f"{lacking}, so kernels run on the simulator and the GPU goes unused.", fix
     if version is None:
         if has_gpu:
             return "failed", "Not installed, so the GPU goes unused.", _install(machine)
@@ -151,11 +161,34 @@ def _numba_cuda(machine: MachineFacts) -> Verdict:
         mixed = "Unsupported .version" in error
         cause = "NVVM and ptxas come from different toolkits." if mixed else "Numba's PTX cannot be assembled."
         return "failed" if has_gpu else "warning", f"{cause}\n{error}", _install(machine)
+    if has_gpu and _has_cuda_12_pytorch(machine) and _numbers(machine.packages.get("cuda-bindings", "")) >= [13]:
+        return (
+            "warning",
+            "PyTorch is for CUDA 12 and numba-cuda for CUDA 13. Importing PyTorch loads a linker (nvJitLink) that is "
+            "too old for Numba's kernels. The workshop then links with CUDA 13's instead.",
+            "In scripts of your own, write `import attn_numba` before the first kernel.",
+        )
     return "passed", f"numba-cuda {version} compiles kernels.", None
 
 
+def _has_cuda_12_pytorch(machine: MachineFacts) -> bool:
+    """A build from PyPI has no CUDA in its version, and is known by the linker that it brings."""
+    version = machine.packages.get("torch")
+    if version is None or "+" in version:
+        return "+cu12" in (version or "")
+    return "nvidia-nvjitlink-cu12" in machine.packages
+
+
+def _python_is_too_new(machine: MachineFacts) -> bool:
+    return "numba-cuda" not in machine.packages and _numbers(machine.description)[:2] > NEWEST_PYTHON
+
+
+def _uses_gpu(machine: MachineFacts) -> bool:
+    return machine.driver.status == 0 and not _python_is_too_new(machine)
+
+
 def _compiler(machine: MachineFacts) -> Verdict:
-    found, has_gpu = machine.compilers, machine.driver.status == 0
+    found, has_gpu = machine.compilers, _uses_gpu(machine)
     if machine.system == "darwin":
         return "skipped", NO_COMPILER_ON_MACOS, None
     if found.error:
@@ -169,10 +202,15 @@ def _compiler(machine: MachineFacts) -> Verdict:
         return "passed", f"{found.chosen}, which is all that the simulator needs.", None
     cause, fix = _why_no_nvcc(machine)
     if found.chosen:
-        return "failed", f"{cause}\n{found.chosen} compiles the exercises, but v3 to v6 need nvcc on the GPU.", fix
+        effect = (
+            f"{found.chosen} takes over: v3 to v6 and the exercises run on the GPU. "
+            "Only host code needs nvcc, such as lesson 5's ctypes example or a file with a `main`."
+        )
+        return "warning", f"{cause}\n{effect}", fix
     if found.nvrtc_lacks_headers and not found.nvcc_versions:
         return "failed", "NVRTC is installed without the crt/ headers that mma.h needs.", _install(machine)
-    return "failed", f"{cause}\nThe CUDA C++ lessons, v3 to v6, cannot run.", fix
+    # NVRTC comes with the packages, and is the shorter way than a host compiler.
+    return "failed", f"{cause}\nThere is no NVRTC to take over, so v3 to v6 cannot run.", _install(machine)
 
 
 def _why_no_nvcc(machine: MachineFacts) -> tuple[str, str]:
@@ -183,14 +221,19 @@ def _why_no_nvcc(machine: MachineFacts) -> tuple[str, str]:
     if not usable:
         return "nvcc was not found.", _install(machine)
     if not found.host_compiler and machine.system == "win32":
-        fix = 'Install Visual Studio\'s C++ Build Tools, and start from their "x64 Native Tools Command Prompt".'
-        return "nvcc needs a host compiler, and cl.exe is not on PATH.", fix
+        return "nvcc needs a host compiler, and cl.exe is not on PATH.", f"Install {_BUILD_TOOLS}."
     if not found.host_compiler:
         fix = "Install g++ (on Debian or Ubuntu: sudo apt install g++)."
         return "nvcc needs a host compiler, and there is no g++.", fix
     if newest := re.search(r"gcc versions later than (\d+)", found.refusal):
         fix = f"Install g++-{newest[1]} beside it (on Debian or Ubuntu: sudo apt install g++-{newest[1]})."
         return f"{found.host_compiler} is too new: this nvcc takes gcc {newest[1]} at most.", fix
+    if taken := re.search(r"Visual Studio version! Only the versions between (\d+) and (\d+)", found.refusal):
+        cause = f"This nvcc takes Visual Studio {taken[1]} to {taken[2]}, and {found.host_compiler} is of another."
+        return cause, f"Install {_BUILD_TOOLS}. Or, for Visual Studio 2026, {_GET_NVCC_13_2}."
+    if re.search(r"mathcalls\.h.*exception specification", found.refusal):
+        fix = "Install a newer CUDA toolkit (glibc 2.43 needs 13.2), and put its nvcc on PATH."
+        return "This nvcc's headers clash with the system's C library, glibc, whichever g++ is used.", fix
     if found.refusal:
         fix = "Set NVCC_CCBIN to a C++ compiler that this version of CUDA supports."
         return f"nvcc does not work with {found.host_compiler}:\n{found.refusal.strip()}", fix
@@ -231,7 +274,7 @@ def _launch(machine: MachineFacts, launch: LaunchProbe) -> Verdict:
         return "failed", launch.error, "Install attn-numba again, in a new virtual environment."
     if launch.error:
         return "failed", launch.error, _install(machine)
-    if launch.device == "cpu" and machine.driver.status == 0 and machine.driver.capability >= OLDEST_GPU:
+    if launch.device == "cpu" and _uses_gpu(machine) and machine.driver.capability >= OLDEST_GPU:
         return "failed", "It ran on the simulator, although there is a GPU.", _install(machine)
     return "passed", f"Ran on the {'GPU' if launch.device == 'gpu' else 'simulator'} with the right result.", None
 
@@ -249,7 +292,10 @@ def _install(machine: MachineFacts) -> str:
         return f"{_pip(machine)} install --force-reinstall numba"
     cuda = _cuda_to_install(machine)
     toolkit = "13.0" if cuda == 13 else "12"
-    return f'{_pip(machine)} install --upgrade "numba-cuda[cu{cuda}]>=0.30.4,<0.31" "cuda-toolkit[nvcc]=={toolkit}.*"'
+    if _python_is_too_new(machine):
+        return f'{_pip(machine)} install cuda-bindings "cuda-toolkit[nvcc,nvrtc,cudart,cccl]==13.0.*"'
+    wanted = f'"numba-cuda[cu{cuda}]>=0.30.4,<0.31" "cuda-toolkit[nvcc]=={toolkit}.*" "numba<0.69" "numpy<2.6"'
+    return f"{_pip(machine)} install --upgrade {wanted}"
 
 
 def _pip(machine: MachineFacts) -> str:

@@ -68,9 +68,6 @@ FAULTS = [
     (driver_fault("/usr/lib/libcuda.so.535", 100, wsl=True), "gpu", "WSL", "/usr/lib/wsl/lib"),
     (driver_fault("/usr/local/cuda/compat/libcuda.so.1", 803), "gpu", "does not match", "LD_LIBRARY_PATH"),
     (driver_fault("/usr/lib/libcuda.so.1", 803), "gpu", "does not match", "Restart"),
-    (replace(WITH_GPU, compilers=NEW_GCC), "compiler", "too new", "g++-15"),
-    (replace(WITH_GPU, compilers=NVRTC), "compiler", "no g++", "install g++"),
-    (replace(WITH_GPU, compilers=NVRTC, system="win32"), "compiler", "cl.exe", "Build Tools"),
     (cpp_fault(compilers=Compilers()), "compiler", "nvcc was not found", "cuda-toolkit[nvcc]"),
     (cpp_fault(compilers=Compilers(nvrtc_lacks_headers=True)), "compiler", "crt/", "cuda-toolkit[nvcc]"),
     (replace(WITH_GPU, cuda_kernel=NO_IMAGE), "cuda-kernel", "not for this GPU", "-arch"),
@@ -109,3 +106,45 @@ def test_a_fault_is_reported_once_with_its_fix(machine, name, cause, fix):
 def test_what_still_lets_the_workshop_run_is_a_warning(machine, words):
     (check,) = [check for check in diagnose(machine) if check.fix]
     assert check.status == "warning" and words in check.fix
+
+
+VISUAL_STUDIO = "unsupported Microsoft Visual Studio version! Only the versions between 2019 and 2022 (inclusive) are"
+GLIBC = "bits/mathcalls.h(206): error: exception specification is incompatible with that of previous function"
+
+
+@pytest.mark.parametrize(
+    ("compilers", "system", "cause", "fix"),
+    [
+        (NEW_GCC, "linux", "too new", "g++-15"),
+        (NVRTC, "linux", "no g++", "install g++"),
+        (NVRTC, "win32", "cl.exe", "2022's C++ Build Tools"),
+        (replace(NVRTC, host_compiler="cl.exe", refusal=VISUAL_STUDIO), "win32", "2019 to 2022", "13.2"),
+        (replace(NVRTC, host_compiler="g++", refusal=GLIBC), "linux", "glibc", "13.2"),
+    ],
+)
+def test_where_no_host_compiler_will_do_nvrtc_takes_over(compilers, system, cause, fix):
+    (check,) = [check for check in diagnose(replace(WITH_GPU, compilers=compilers, system=system)) if check.fix]
+    assert (check.name, check.status) == ("compiler", "warning")
+    assert cause in check.message and "v3 to v6 and the exercises run on the GPU" in check.message and fix in check.fix
+
+
+@pytest.mark.parametrize("compilers", [NVCC, NVRTC])
+def test_a_python_that_numba_cuda_lacks_is_never_told_to_install_it(compilers):
+    facts = {"description": "Python 3.15.0 on Linux x86_64", "packages": PACKAGES, "nvvm": Nvvm("x"), **SIMULATED}
+    assert not [check for check in diagnose(replace(LAPTOP, compilers=compilers, **facts)) if check.fix]
+    (check,) = [check for check in diagnose(replace(WITH_GPU, compilers=compilers, **facts)) if check.fix]
+    assert check.status == "warning" and "Python 3.15" in check.message and "3.11 to 3.14" in check.fix
+
+
+@pytest.mark.parametrize(
+    ("packages", "clashes"),
+    [
+        (CUDA_13 | {"torch": "2.9.1+cu128"}, True),
+        (CUDA_13 | {"torch": "2.9.1", "nvidia-nvjitlink-cu12": "12.8.93"}, True),
+        (CUDA_13 | {"torch": "2.11.0+cu130", "nvidia-nvjitlink-cu12": "12.8.93"}, False),
+        (CUDA_12 | {"torch": "2.9.1+cu128"}, False),
+    ],
+)
+def test_a_pytorch_for_cuda_12_beside_cuda_13_is_explained(packages, clashes):
+    found = [(check.status, "nvJitLink" in check.message) for check in diagnose(replace(WITH_GPU, packages=packages))]
+    assert [one for one in found if one[0] != "passed"] == [("warning", True)] * clashes

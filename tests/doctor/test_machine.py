@@ -74,7 +74,7 @@ def test_a_gcc_that_nvcc_finds_too_new(tmp_path, monkeypatch):
     gcc.write_text(f'#!/bin/sh\nexec {shutil.which("g++")} -U__GNUC__ -D__GNUC__=99 "$@"\n')
     gcc.chmod(0o755)
     monkeypatch.setenv("NVCC_CCBIN", str(gcc))
-    check = first_failure(compilers=Compilers(**probe("compilers")))
+    (check,) = [one for one in diagnose(replace(WITH_GPU, compilers=Compilers(**probe("compilers")))) if one.fix]
     assert f"{gcc} is too new" in check.message and "Install g++-" in check.fix
 
 
