@@ -11,7 +11,7 @@ import numpy as np
 from numba import cuda
 
 from attn_numba.bench import provenance
-from attn_numba.bench.measure import machine
+from attn_numba.bench.measure import machine, watchdog
 from attn_numba.bench.measure.implementations import CannotRun, Cpu, Implementation
 from attn_numba.bench.measure.timer import METHOD, ROUNDS, Timer, calls_per_burst
 from attn_numba.bench.measure.workload import Workload, to_host
@@ -22,7 +22,6 @@ from attn_numba.gpu import CudaError, Gpu, driver, is_out_of_memory
 BUDGET_SECONDS = 15.0  # for one kernel at one point
 _FIRST_PROBE = 256  # a length
 _TELLING_PROBE_MS = 50  # a shorter one may not have filled the GPU, and would overstate the full time
-_SHORT_PAUSE_MS = 5  # enough for the host to queue one call
 _LEAST_RUNS = 2  # one to check and one to time
 _FIRST_OUTPUTS = 10
 _MEMORY_METHOD = (
@@ -117,8 +116,15 @@ def _admit(implementation: Implementation, work: Workload, timer: Timer, budget_
     def refused(status: Status, note: str) -> _Candidate:
         return _Candidate(implementation, Row(implementation.name, work.point, status, note))
 
+    def time(point: Point) -> float:
+        smaller = Workload(point)
+        implementation.test_run(smaller)  # compiles
+        return timer.once(partial(implementation.call, smaller))
+
     try:
-        if estimate := _too_slow(implementation, work.point, timer, budget_ms):
+        if not isinstance(implementation, Cpu) and (objection := watchdog.objection(timer.device, work.point, time)):
+            return refused("over-budget", objection)
+        if estimate := _too_slow(work.point, time, budget_ms):
             return refused("over-budget", f"about {estimate / 1e3:,.0f} s a call")
         row = _check(implementation, work, timed)
         if row.status != "ok" or not timed:
@@ -127,7 +133,7 @@ def _admit(implementation: Implementation, work: Workload, timer: Timer, budget_
             (ms,) = implementation.times(work, 1)
             more = implementation.times(work, min(2 * ROUNDS, int(budget_ms / ms) - _LEAST_RUNS))
             return _Candidate(implementation, replace(row, note=implementation.description), samples=[ms, *more])
-        (ms,) = timer.burst(partial(implementation.call, work), 1, pause_ms=_SHORT_PAUSE_MS)
+        ms = timer.once(partial(implementation.call, work))
     except CannotRun as refusal:
         return refused("unsupported", str(refusal))
     except Exception as error:
@@ -142,14 +148,12 @@ def _admit(implementation: Implementation, work: Workload, timer: Timer, budget_
     return _Candidate(implementation, row, ms, rounds, samples)
 
 
-def _too_slow(implementation: Implementation, point: Point, timer: Timer, budget_ms: float) -> float | None:
+def _too_slow(point: Point, time: Callable[[Point], float], budget_ms: float) -> float | None:
     """The milliseconds that a call would take, if shorter lengths show that the budget cannot hold it."""
     probe = _FIRST_PROBE
     while probe < max(point.problem.n_q, point.problem.n_k):
-        work = Workload(point.cut_to(probe))
-        implementation.test_run(work)  # compiles
-        (ms,) = timer.burst(partial(implementation.call, work), 1, pause_ms=_SHORT_PAUSE_MS)
-        estimate = ms * point.problem.scores / work.problem.scores
+        ms = time(point.cut_to(probe))
+        estimate = ms * point.problem.scores / point.cut_to(probe).problem.scores
         if estimate * _LEAST_RUNS <= budget_ms:
             break
         if ms > _TELLING_PROBE_MS:

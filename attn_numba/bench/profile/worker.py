@@ -5,6 +5,7 @@ It takes a folder that holds request.json, and keeps outcome.json there up to da
 
 import json
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +13,15 @@ from numba import cuda
 
 from attn_numba import gpu
 from attn_numba.bench import provenance
-from attn_numba.bench.measure import workload
+from attn_numba.bench.measure import watchdog, workload
+from attn_numba.bench.measure.timer import Timer
 from attn_numba.bench.profile.results import wrong
 from attn_numba.bench.profile.subjects import Subject
 from attn_numba.bench.results import Point
 from attn_numba.gpu import driver
 from attn_numba.problem import Tensors
+
+_LONGEST_MS = watchdog.LONGEST_MS / 10  # some of the profiler's replays run a kernel with counting code patched in
 
 
 def main(folder: Path) -> None:
@@ -54,14 +58,27 @@ def _profile(subject: Subject, point: Point, device: gpu.Gpu) -> dict[str, Any]:
     rung = subject.load()
     if obstacle := rung.obstacle(point.problem, device):
         return {"status": "unsupported", "note": str(obstacle)}
+
+    def launch(work: workload.Workload, out: Any) -> list[gpu.PreparedLaunch]:
+        device.launches = []
+        rung.execute(device, work.problem, Tensors(work.q, work.k, work.v, out))
+        return device.launches
+
+    def time(smaller: Point) -> float:
+        work = workload.Workload(smaller)
+        call = partial(launch, work, work.nan_filled())
+        call()  # compiles
+        return Timer(device).once(call)
+
+    if objection := watchdog.objection(device, point, time, _LONGEST_MS):
+        return {"status": "over-budget", "note": f"profiling slows a kernel many times over, and it takes {objection}"}
     work = workload.Workload(point)
     out = work.nan_filled()
 
     def run() -> list[gpu.PreparedLaunch]:
-        device.launches = []
-        rung.execute(device, point.problem, Tensors(work.q, work.k, work.v, out))
+        launches = launch(work, out)
         cuda.synchronize()
-        return device.launches
+        return launches
 
     run()
     if not (verdict := work.judge(out)).ok:

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 from numba import cuda
 
+from attn_numba.bench.measure import watchdog
 from attn_numba.bench.measure.timer import Timer
 from attn_numba.bench.measure.workload import torch
 from attn_numba.bench.results import MEMORY_CEILING
@@ -36,6 +37,7 @@ def measure(device: Gpu, timer: Timer) -> dict[str, float]:
     if device.capability == (9, 0):
         units["wgmma"] = partial(ceilings.launch_wgmma, device)
     if torch():
-        matrix = torch().randn(_MATRIX_SIDE, _MATRIX_SIDE, dtype=torch().float16, device="cuda")
-        units["PyTorch's float16 product"] = lambda: (matrix @ matrix).numel() * 2 * _MATRIX_SIDE
+        side = _MATRIX_SIDE // 2 if watchdog.is_on(device) else _MATRIX_SIDE  # a small card would need seconds
+        matrix = torch().randn(side, side, dtype=torch().float16, device="cuda")
+        units["PyTorch's float16 product"] = lambda: (matrix @ matrix).numel() * 2 * side
     return {MEMORY_CEILING: per_second(copy) / 1e9} | {name: per_second(work) / 1e12 for name, work in units.items()}

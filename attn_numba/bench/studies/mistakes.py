@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import cuda
 
+from attn_numba.bench.measure import watchdog
 from attn_numba.bench.measure.timer import Timer
 from attn_numba.bench.measure.workload import Workload
 from attn_numba.bench.results import Point
@@ -55,7 +56,9 @@ def zeros_as_input(call: Call, work: Workload) -> float:
 def without_a_pause(call: Call, work: Workload) -> float:
     timer = Timer(Gpu())
     (once,) = timer.burst(call, 1)
-    times = timer.burst(call, max(2, min(1000, int(1500 / once))))  # long enough to reach the card's power limit
+    # Long enough to reach the card's power limit. Windows may hand the GPU all these launches as one piece of work.
+    ms = watchdog.LONGEST_MS if watchdog.is_on(timer.device) else 1500
+    times = timer.burst(call, max(1, min(1000, int(ms / once))))
     return statistics.median(times[len(times) // 2 :])
 
 
