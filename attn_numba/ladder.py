@@ -61,7 +61,7 @@ class Rung:
         if not self.runs_on(device.capability):
             needed, found = dotted(self.capability), dotted(device.capability)
             return UnavailableError(f"{self.name} needs a GPU of compute capability {needed}, and this one has {found}")
-        if self.source.suffix == ".cu" and not _has_compiler(device):
+        if self.source.suffix == ".cu" and not toolchain.can_compile():
             return UnavailableError(f"{self.name} is CUDA C++, and no compiler for it was found: run `attn doctor`")
         return None
 
@@ -94,10 +94,6 @@ def _is_aligned(array: Array) -> bool:
     outer = [stride for size, stride in zip(array.shape[:3], array.strides[:3], strict=True) if size > 1]
     on_boundaries = all(offset >= 0 and offset % ALIGNMENT == 0 for offset in (address(array), *outer))
     return on_boundaries and array.strides[3] == array.dtype.itemsize
-
-
-def _has_compiler(device: Device) -> bool:
-    return toolchain.can_build_library() if device.name == "gpu" else toolchain.can_compile()
 
 
 def _numba(name: str, title: str, lesson: str, module: ModuleType, **traits: Any) -> Rung:
@@ -191,13 +187,21 @@ def from_file(path: Path) -> Rung:
         raise ValueError(f"{path} must define attention(q, k, v, out, scale, causal), a function that launches kernels")
 
     def launch(device: Device, problem: Problem, tensors: Tensors) -> None:
-        arrays = [cuda.as_cuda_array(array, sync=False) if device.name == "gpu" else array for array in tensors.qkvo]
+        arrays = [_as_numbas(device, array) for array in tensors.qkvo]
         with file.imports():
             function(*arrays, problem.scale, problem.causal)
 
     usual: dict[str, Any] = {"DTYPES": Rung.dtypes, "DIMS": Rung.dims, "FEATURES": ("causal",)}
     dtypes, dims, features = (tuple(getattr(file.module, name, value)) for name, value in usual.items())
     return Rung(path.name, "your kernel", "", path.resolve(), launch, dtypes, sorted(dims), features)
+
+
+def _as_numbas(device: Device, array: Array) -> Array:
+    if device.name == "gpu":
+        return cuda.as_cuda_array(array, sync=False)
+    from attn_numba.sim.runtime.device_array import DeviceArray  # a GPU user does not wait for this import
+
+    return DeviceArray.of(array)
 
 
 def from_cuda_file(path: Path) -> Rung:

@@ -16,7 +16,7 @@ def card(*capability):
 
 @pytest.fixture(autouse=True)
 def nvcc(monkeypatch):
-    monkeypatch.setattr(toolchain, "can_build_library", lambda: True)
+    monkeypatch.setattr(toolchain, "can_compile", lambda: True)
 
 
 @pytest.mark.parametrize(
@@ -37,7 +37,7 @@ def test_auto_picks_the_fastest_that_can_run(capability, changes, expected):
 
 
 def test_without_nvcc_auto_stays_with_numba(monkeypatch):
-    monkeypatch.setattr(toolchain, "can_build_library", lambda: False)
+    monkeypatch.setattr(toolchain, "can_compile", lambda: False)
     assert ladder.choose("auto", PROBLEM, card(7, 5)).name == "fused4x4"
     with pytest.raises(UnavailableError, match=r"v6 is CUDA C\+\+.*attn doctor.*version='v7'"):
         ladder.choose("v6", PROBLEM, card(8, 0))

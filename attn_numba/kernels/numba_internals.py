@@ -1,6 +1,6 @@
 """Every use of numba-cuda's extension and private APIs, so that there is one file to mend when they move.
 
-Nothing here is needed to run a kernel on the simulator, which works with plain Numba.
+The simulator needs only `DEVICE_ARRAY_CLASS` and `host_internals`, which work with plain Numba too.
 """
 
 import inspect
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from attn_numba.kernels.ptx.instruction import Instruction, Operand
 
 HAS_NUMBA_CUDA = getattr(cuda, "implementation", None) == "NVIDIA"
+DEVICE_ARRAY_CLASS: type = cuda.devicearray.DeviceNDArray
 
 # For each PTX register type: Numba's name for it, LLVM's type, and its letter in an inline-assembly constraint.
 _REGISTERS = {
@@ -207,7 +208,7 @@ def limit_dynamic_shared(kernel: Any, limit: Callable[[int, int], int]) -> None:
             limit_dynamic_shared(specialized, limit)
         return specialized
 
-    for compiled in kernel.overloads.values():
+    for compiled in vars(kernel)["overloads"].values():  # on the simulator, the attribute lists its own too
         if hasattr(compiled, "launch"):  # not compiled as a device function
             apply(compiled)
     for specialized in kernel.specializations.values():
@@ -217,7 +218,11 @@ def limit_dynamic_shared(kernel: Any, limit: Callable[[int, int], int]) -> None:
 
 def compile_ptx(kernel: Any, args: Sequence[Any], capability: tuple[int, int]) -> str:
     """The PTX of a `@cuda.jit` kernel for arguments like these. Needs no GPU."""
-    return _compile(kernel, argument_types(kernel, args), capability).get_asm_str(cc=_target(capability))
+    return compile_typed(kernel, argument_types(kernel, args), capability)
+
+
+def compile_typed(kernel: Any, types: tuple[Any, ...], capability: tuple[int, int]) -> str:
+    return _compile(kernel, types, capability).get_asm_str(cc=_target(capability))
 
 
 def compile_cubin(kernel: Any, types: tuple[Any, ...], capability: tuple[int, int]) -> tuple[bytes, str]:
@@ -257,3 +262,37 @@ def _pretend_device(capability: tuple[int, int]) -> Iterator[None]:
         yield
     finally:
         dispatcher.get_current_device = real
+
+
+def host_internals(
+    device_array: type,
+    get_device: Callable[..., Any],
+    driver_function: Callable[[str], Any],
+    ensure_context: Callable[[], Any],
+    define_kernel: Callable[[str, dict[str, Any]], None],
+    compile_core: Callable[..., Any],
+) -> list[tuple[Any, dict[str, Any]]]:
+    """Where Numba's host code goes to the GPU other than by a public function: objects, and the attributes to set.
+
+    `driver_function` is called only if there is no driver to ask. The last two are how Numba builds a ufunc.
+    """
+    if config.ENABLE_CUDASIM:
+        return []
+    from numba.cuda import deviceufunc, vectorizers
+    from numba.cuda.cudadrv import devicearray, devices, driver
+
+    look_up = driver.Driver.__getattr__
+
+    def look_up_or_refuse(self: Any, name: str) -> Any:
+        try:
+            return look_up(self, name)
+        except cuda.CudaSupportError:
+            return driver_function(name)
+
+    return [
+        (devicearray, {"DeviceNDArray": device_array}),
+        (driver.Driver, {"get_device": get_device, "__getattr__": look_up_or_refuse}),
+        (devices._runtime, {"ensure_context": ensure_context}),
+        (deviceufunc, {"exec": define_kernel}),
+        (vectorizers.CUDAVectorize, {"_compile_core": compile_core}),
+    ]

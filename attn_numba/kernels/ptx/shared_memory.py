@@ -21,7 +21,7 @@ def allow_shared_memory(kernel: Any, n_bytes: int) -> None:
         raise TypeError(f"n_bytes must be an integer, not {n_bytes!r}")
     if n_bytes < 0:
         raise ValueError(f"n_bytes must be 0 or more, not {n_bytes}")
-    numba_internals.limit_dynamic_shared(kernel, partial(dynamic_limit, kernel.__name__, int(n_bytes)))
+    numba_internals.limit_dynamic_shared(kernel, partial(dynamic_limit, kernel.py_func.__name__, int(n_bytes)))
     kernel.allowed_shared_bytes = int(n_bytes)
 
 

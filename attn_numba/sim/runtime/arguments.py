@@ -16,7 +16,7 @@ class Arguments:
 
     def __init__(self, args: tuple[Any, ...]) -> None:
         self._maps: dict[int, tuple[TensorMap, np.ndarray]] = {}  # by the id of the bytes, with the map's own array
-        self.values = _mapped("", args, self._plain)
+        self.values = mapped("", args, self._plain)
 
     def _plain(self, name: str, arg: Any) -> Any:
         if not isinstance(arg, TensorMap):
@@ -29,6 +29,9 @@ class Arguments:
         """The arguments with an `ArrayView` for each array, and the memory that those look into."""
         names = [*names, *(f"argument {number + 1}" for number in range(len(names), len(self.values)))]
         found: list[tuple[str, np.ndarray]] = []
+
+        def by_reference(name: str, arg: Any) -> Any:
+            return np.asarray(arg) if isinstance(arg, np.void) else arg  # a record, in the array that it came from
 
         def collect(name: str, arg: Any) -> None:
             if isinstance(arg, np.ndarray):
@@ -48,17 +51,18 @@ class Arguments:
             shape, strides = tuple(map(np.int64, arg.shape)), tuple(map(np.int64, arg.strides))
             return ArrayView(region, arg.dtype, np.int64(offset), shape, strides, name)
 
-        for name, arg in zip(names, self.values, strict=False):
-            _mapped(name, arg, collect)
+        values = mapped("", self.values, by_reference)
+        for name, arg in zip(names, values, strict=False):
+            mapped(name, arg, collect)
         places = place_arrays(found)
-        arguments = tuple(_mapped(name, arg, viewed) for name, arg in zip(names, self.values, strict=False))
+        arguments = tuple(mapped(name, arg, viewed) for name, arg in zip(names, values, strict=False))
         return arguments, [region for region, _ in places.values()]
 
 
-def _mapped(name: str, arg: Any, function: Callable[[str, Any], Any]) -> Any:
+def mapped(name: str, arg: Any, function: Callable[[str, Any], Any]) -> Any:
     """Apply a function to everything inside nested tuples, which keep their types."""
     if not isinstance(arg, tuple):
         return function(name, arg)
     if fields := getattr(arg, "_fields", None):
-        return type(arg)(*(_mapped(f"{name}.{field}", item, function) for field, item in zip(fields, arg, strict=True)))
-    return tuple(_mapped(f"{name}[{index}]", item, function) for index, item in enumerate(arg))
+        return type(arg)(*(mapped(f"{name}.{field}", item, function) for field, item in zip(fields, arg, strict=True)))
+    return tuple(mapped(f"{name}[{index}]", item, function) for index, item in enumerate(arg))

@@ -6,7 +6,6 @@ from attn_numba.cards import ARCHITECTURES, DEFAULT_SHARED_BYTES, Capability
 from attn_numba.kernels.ptx.shared_memory import allowed_bytes, dynamic_limit
 from attn_numba.sim.python import compile_kernel
 from attn_numba.sim.report import Fault, Finding
-from attn_numba.sim.runtime.arguments import Arguments
 
 
 def refusal(kernel: Any, args: tuple[Any, ...], dynamic: int, capability: Capability) -> Finding | None:
@@ -15,11 +14,11 @@ def refusal(kernel: Any, args: tuple[Any, ...], dynamic: int, capability: Capabi
     if not dynamic and not allowed:
         return None
     try:
-        program = compile_kernel(kernel, Arguments(args).values)
+        program = compile_kernel(kernel, args)
     except Fault:
         return None
     name, static, most = (
-        kernel.__name__,
+        kernel.py_func.__name__,
         program.static_bytes("shared"),
         ARCHITECTURES[capability].shared_bytes_per_block,
     )
