@@ -19,7 +19,7 @@ from attn_numba.classroom.sandbox.isolation import Isolation
 from attn_numba.classroom.sandbox.request import Limits, Request
 from attn_numba.classroom.sandbox.session import SandboxError, Session, cause
 from attn_numba.course.finding import UNCHECKED_KINDS, CheckFinding, CheckSite
-from attn_numba.course.workspace.fingerprint import fingerprint
+from attn_numba.course.workspace.fingerprint import fingerprint, is_untouched
 from attn_numba.device import UnavailableError
 from attn_numba.toolchain.cache import cache_dir
 from attn_numba.toolchain.sources import decode_source
@@ -66,7 +66,7 @@ class Marker:
     def _mark(self, session: Session, item: Item, file: Path) -> Mark:
         try:
             request = self._request(item, file)
-            if fingerprint(request.sources[request.name]) == item.starter:
+            if is_untouched(fingerprint(request.sources[request.name]), item.starter):
                 return Mark("not-started", 0)
             reply = session.run(request)
             test_run = reply.as_test_run(request.name, cause(request, reply))

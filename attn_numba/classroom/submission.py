@@ -53,7 +53,8 @@ def _stranded(root: Path, exercise: Exercise, uses: Iterable[str]) -> str | None
     """A file that an answer uses and that does not go with it to the grader, as one from another folder."""
     answer = root / exercise.file
     beside = {(answer.parent / path).resolve() for path in neighbours.on_disk(answer)}
-    return next((name for name in uses if (root / name).resolve() not in beside), None)
+    own = (name for name in uses if name.endswith(".py") or not Path(name).is_absolute())  # not a toolkit's header
+    return next((name for name in own if (root / name).resolve() not in beside), None)
 
 
 def left_behind(root: Path) -> list[Path]:

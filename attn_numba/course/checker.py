@@ -17,7 +17,7 @@ from attn_numba.course.harness.process import Job, run_job
 from attn_numba.course.result import Result
 from attn_numba.course.task import Exercise, Task
 from attn_numba.course.workspace import progress
-from attn_numba.course.workspace.fingerprint import fingerprint_of, headers_of, starters_in
+from attn_numba.course.workspace.fingerprint import fingerprint_of, headers_of, is_untouched, starters_in
 from attn_numba.device import UnavailableError
 from attn_numba.system import in_a_line, usable_cores
 from attn_numba.toolchain import CompileError, read_source
@@ -63,7 +63,7 @@ class Checker:
         assert self.root
         file = self.root / exercise.file
         fingerprint = fingerprint_of(file)  # taken first, so that an edit saved during the check is not credited
-        if fingerprint == starters_in(self.root)[exercise.name]:
+        if is_untouched(fingerprint, starters_in(self.root)[exercise.name]):
             return self._untouched(exercise, file)
         result = self.check_file(exercise, file)
         if fingerprint and result.status != "skipped":

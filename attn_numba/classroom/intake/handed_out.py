@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from attn_numba.classroom.course_file import Item
 from attn_numba.classroom.intake.sources import FileEntry, Refused
-from attn_numba.course.workspace.fingerprint import fingerprint
+from attn_numba.course.workspace.fingerprint import fingerprint, is_untouched
 from attn_numba.toolchain.sources import decode_source
 from attn_numba.workshop import BUNDLE_FILE, PACKAGE
 
@@ -32,6 +32,6 @@ def _holding(folder: str, entries: Sequence[FileEntry]) -> set[tuple[str, ...]]:
 
 def is_starter(entry: FileEntry, item: Item) -> bool:
     try:
-        return fingerprint(decode_source(entry.source())) == item.starter
+        return is_untouched(fingerprint(decode_source(entry.source())), item.starter)
     except Refused:
         return False

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from functools import cache
 from pathlib import Path
 
 from attn_numba.course.workspace import selection
@@ -10,6 +11,7 @@ from attn_numba.toolchain.python_file import is_installed
 from attn_numba.toolchain.sources import gather
 
 STARTERS_FILE = Path(__file__).with_name("starters.json")
+_EARLIER_FILE = Path(__file__).with_name("earlier_starters.json")  # as a release worded them
 
 
 def fingerprint(text: str) -> str:
@@ -37,6 +39,17 @@ def headers_of(file: Path) -> dict[str, str]:
 def starter_fingerprints(file: Path = STARTERS_FILE) -> dict[str, str]:
     """By exercise. They ship in the package because a learner's workshop may not hold the solutions."""
     return json.loads(file.read_bytes())["starters"]
+
+
+def is_untouched(found: str | None, starter: str | None) -> bool:
+    """Whether a file's fingerprint is that of the starter, in today's wording or as it was once handed out."""
+    return found is not None and (found == starter or (found, starter) in _rewordings())
+
+
+@cache
+def _rewordings() -> set[tuple[str, str | None]]:
+    today = starter_fingerprints()
+    return {(earlier, today.get(name)) for name, earlier in starter_fingerprints(_EARLIER_FILE).items()}
 
 
 def starters_in(root: Path) -> dict[str, str]:

@@ -15,7 +15,7 @@ from filelock import FileLock
 from attn_numba import toolchain
 from attn_numba.course.task import Exercise
 from attn_numba.course.workspace.catalogue import exercises_in
-from attn_numba.course.workspace.fingerprint import fingerprint_of, starters_in
+from attn_numba.course.workspace.fingerprint import fingerprint_of, is_untouched, starters_in
 from attn_numba.device import UnavailableError
 from attn_numba.system import set_aside, write_whole, writing_to
 
@@ -34,7 +34,7 @@ def states(root: Path) -> dict[str, State]:
         if not (root / exercise.file).exists():
             return "missing"
         now, last = fingerprint_of(root / exercise.file), records.get(exercise.name, {})
-        if now == starters[exercise.name]:
+        if is_untouched(now, starters[exercise.name]):
             return "not-started"
         if last.get("status") != "passed":
             return "started"
