@@ -105,9 +105,12 @@ class Counters:
     async_copy_bytes: int = 0  # put into shared memory by cp.async or TMA
     overlapped_arithmetic: int = 0  # that part of `arithmetic` done while such a copy was in flight in the block
     overlapped_tensor_core_ops: int = 0  # likewise
+    mbarrier_arrivals: int = 0  # that part of `barriers`
     mbarrier_waits: int = 0  # one for each warp that passes
     handed_over_bytes: int = 0  # loaded from shared memory that another warp wrote since the last syncthreads
     overlapped_shared_stores: int = 0  # requests that can run while another warp loads from the same array
+    storing_threads: int = 0  # those that change global memory; counted at the kernel's first line
+    shared_bytes_used: int = 0  # the different bytes of shared memory that each block reads; likewise
 
     @property
     def bank_conflicts(self) -> int:
@@ -160,6 +163,10 @@ class Report:
     accesses: list[Access] = field(default_factory=list)  # those made at the line that `launch` was told to record
     finished: bool = False  # every thread ran to its end, as it does after a race but not after a bad address
     refused: bool = False  # too big to simulate: a finding gives a size that would work, and the arrays are untouched
+    grid: tuple[int, int, int] = (0, 0, 0)  # this and the rest are 0 if the kernel did not compile
+    block: tuple[int, int, int] = (0, 0, 0)
+    shared_bytes: int = 0  # a block's, static and dynamic
+    local_bytes: int = 0  # a thread's
 
     @property
     def ok(self) -> bool:

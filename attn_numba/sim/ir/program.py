@@ -20,7 +20,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from attn_numba.sim.ir.lanes import Group, Value
-from attn_numba.sim.ir.regions import Region, next_address
+from attn_numba.sim.ir.regions import Region, lay_out_shared, next_address
 from attn_numba.sim.report import Fault, Finding, Kind, Line, Site, Space
 
 Expression: TypeAlias = Callable[[Group], Value]
@@ -148,19 +148,26 @@ class Builder:
         contents: np.ndarray | None = None,
         dtype: np.dtype | None = None,
         shape: tuple[int, ...] | None = None,
+        alignment: int = 1024,
+        rank: int = 0,
     ) -> Region:
         """Reserve memory: shared for each block, local for each thread, or const or global with its `contents`.
 
         `nbytes=None` means dynamic shared memory, of which there is only one region however often it is declared.
-        `dtype` and `shape`, if known, let findings name an element instead of a byte.
+        `dtype` and `shape`, if known, let findings name an element instead of a byte. A shared array is aligned to
+        `alignment`, and begins at its region's `start`. That of the dynamic one moves with
+        each static one that is declared.
         """
         regions = self.program.regions
-        if nbytes is None and (dynamic := next((region for region in regions if region.nbytes is None), None)):
-            return dynamic
-        data = None if contents is None else np.frombuffer(bytearray(contents.tobytes()), np.uint8)
-        address = next_address(regions, space, nbytes)
-        regions.append(Region(space, name, nbytes, address, data, dtype=dtype, shape=shape))
-        return regions[-1]
+        region = next((region for region in regions if nbytes is None and region.nbytes is None), None)
+        if region is None:
+            data = None if contents is None else np.frombuffer(bytearray(contents.tobytes()), np.uint8)
+            region = Region(space, name, nbytes, next_address(regions, nbytes), data, 0, dtype, shape, rank=rank)
+            regions.append(region)
+        if space == "shared":
+            region.alignment = max(region.alignment, alignment)
+            lay_out_shared(regions)
+        return region
 
     def advise(self, kind: Kind, message: str) -> None:
         """Attach advice to the current line. It is reported with every checked launch, and fails none."""

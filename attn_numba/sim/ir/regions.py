@@ -21,7 +21,9 @@ SHARED_BASE = 1 << 22
 SHARED_SPAN = 1 << 18
 
 _WINDOW_BITS = 22
-_SHARED_ALIGNMENT = 1024
+_SHARED_START = 1024  # the driver keeps what lies below
+_BANK_CYCLE = 128
+_DYNAMIC_ALIGNMENT = 16  # what ptxas gives, whatever is declared
 _ARGUMENT_BITS = 40
 _ALLOCATION_ALIGNMENT = 256  # what cudaMalloc promises
 
@@ -35,10 +37,13 @@ class Region:
     nbytes: int | None  # None for dynamic shared memory, whose size the launch gives
     address: int
     data: np.ndarray | None = None  # the bytes of a global or const region
-    start: int = 0  # bytes before this belong to no argument; they keep a view as misaligned as it is on a GPU
+    start: int = 0  # bytes before this belong to no array; they keep one as misaligned as it is on a GPU
     dtype: np.dtype | None = None
     shape: tuple[int, ...] | None = None
     fresh: bool = False  # it came from `unwritten_array`
+    alignment: int = 0  # of a shared array: all that its declaration promises
+    aliases: tuple[str, ...] = ()  # the arguments that lie in it, if there are several
+    rank: int = 0  # shared arrays lie in order of this, and then of their declarations
 
     def element(self, offset: int, width: int = 1) -> str:
         """What lies at a byte offset, as the kernel's author would write it."""
@@ -59,15 +64,25 @@ class Region:
         return f"[{index}]"
 
 
-def next_address(declared: Sequence[Region], space: Space, nbytes: int | None) -> int:
-    """Where a kernel's next variable lies. Dynamic shared memory starts near the bottom, and the rest from the top."""
-    if nbytes is None:
-        return SHARED_BASE + _SHARED_ALIGNMENT
-    window = (len(declared) + 2) << _WINDOW_BITS
-    if space != "shared":
-        return window
-    taken = [region.address % SHARED_SPAN for region in declared if region.space == space and region.nbytes]
-    return window + (min(taken, default=SHARED_SPAN) - nbytes & -_SHARED_ALIGNMENT) % SHARED_SPAN
+def next_address(declared: Sequence[Region], nbytes: int | None) -> int:
+    """The window of a kernel's next variable. Dynamic shared memory gets the one whose shared addresses are small."""
+    return SHARED_BASE if nbytes is None else (len(declared) + 2) << _WINDOW_BITS
+
+
+def lay_out_shared(declared: Sequence[Region]) -> None:
+    """Place shared arrays as ptxas does: one after another, each only as aligned as it asks, the dynamic one last."""
+    place = _SHARED_START
+    shared = [region for region in declared if region.space == "shared"]
+    for region in sorted(shared, key=lambda region: (region.nbytes is None, region.rank)):
+        place += -place % (region.alignment if region.nbytes else max(region.alignment, _DYNAMIC_ALIGNMENT))
+        region.start = place % _BANK_CYCLE
+        region.address = nearest_base(region.address) + (place - region.start) % SHARED_SPAN
+        place += region.nbytes or 0
+
+
+def shared_place(region: Region) -> int:
+    """Where a shared array begins in the block's shared memory."""
+    return region.address % SHARED_SPAN + region.start
 
 
 class _Unwritten(np.ndarray):
@@ -111,6 +126,7 @@ def place_arrays(named: Sequence[tuple[str, np.ndarray]]) -> dict[int, tuple[Reg
         region = Region("global", name, len(data), (number + 1) << _ARGUMENT_BITS, data, start, first.dtype)
         # A narrow integer might well equal the marker.
         region.fresh = isinstance(_allocation(first), _Unwritten) and (first.itemsize > 2 or first.dtype.kind == "f")
+        region.aliases = tuple(name for name, _ in cluster) if len(cluster) > 1 else ()
         if first.flags.c_contiguous:
             region.shape = first.shape
         places.update({id(array): (region, array.ctypes.data - origin) for array in arrays})

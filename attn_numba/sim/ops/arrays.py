@@ -26,7 +26,8 @@ class ArrayView:
     def of(cls, region: Region, dtype: np.dtype, shape: Sequence[int], name: str | None = None) -> "ArrayView":
         """A C-ordered array at the start of a region."""
         strides = [dtype.itemsize * np.prod(shape[axis + 1 :], dtype=np.int64) for axis in range(len(shape))]
-        return cls(region, dtype, np.int64(0), tuple(map(np.int64, shape)), tuple(strides), name or region.name)
+        sizes = tuple(map(np.int64, shape))
+        return cls(region, dtype, np.int64(region.start), sizes, tuple(strides), name or region.name)
 
     @property
     def address(self) -> Value:

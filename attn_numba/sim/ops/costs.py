@@ -20,6 +20,8 @@ _LANES = np.arange(WARP)
 
 
 def count(counters: Counters, group: Group, space: Space, action: Action, offset: Value, width: int) -> None:
+    if space == "global" and action != "read":
+        group.batch.have_stored = group.batch.have_stored | group.mask
     if action == "atomic":
         counters.atomics += group.lanes
     elif space == "global":

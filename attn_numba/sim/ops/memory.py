@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,52 +12,62 @@ from attn_numba.sim.ir.lanes import Group, Value, at, select
 from attn_numba.sim.ir.regions import Region, nearest_base, reach
 from attn_numba.sim.ops import atomics, costs
 from attn_numba.sim.report import Access, Action, Fault, sentence
+from attn_numba.sim.state.handover import Strong
+from attn_numba.sim.state.sanitizer import Use
 from attn_numba.sim.state.storage import GlobalStorage, LocalStorage, Storage, active
 
 _ACCESS_EFFORT = 3
 _MAX_RECORDED = 256
+_USUAL = Strong()
 
 
 def load(
-    group: Group, region: Region | None, offset: Value, dtype: np.dtype, count: int = 1, *, ordered: bool = False
+    group: Group, region: Region | None, offset: Value, dtype: np.dtype, count: int = 1, *, strong: Strong | None = None
 ) -> list[Value]:
-    """Read `count` neighbouring elements in one access. An `ordered` access, like an atomic, races with no other."""
+    """Read `count` neighbouring elements in one access."""
     if region is None:
         values: list[Value] = [None] * count
         for part, found, local in by_region(group, offset, "read"):
-            loaded = load(part, found, local, dtype, count, ordered=ordered)
+            loaded = load(part, found, local, dtype, count, strong=strong)
             values = [select(part.mask, new, old) for new, old in zip(loaded, values, strict=True)]
         return values
-    storage = _admit(group, region, offset, dtype.itemsize * count, "read", ordered)
+    storage = _admit(group, region, offset, dtype, count, "read", strong)
     if count == 1:
         return [storage.read(offset, dtype)]
     return [storage.read(offset + element * dtype.itemsize, dtype) for element in range(count)]
 
 
 def store(
-    group: Group, region: Region | None, offset: Value, values: Sequence[Value], *, ordered: bool = False
+    group: Group, region: Region | None, offset: Value, values: Sequence[Value], *, strong: Strong | None = None
 ) -> None:
     """Write neighbouring elements in one access."""
     if region is None:
         for part, found, local in by_region(group, offset, "write"):
-            store(part, found, local, values, ordered=ordered)
+            store(part, found, local, values, strong=strong)
         return
     itemsize = values[0].itemsize
-    storage = _admit(group, region, offset, itemsize * len(values), "write", ordered, values)
+    storage = _admit(group, region, offset, values[0].dtype, len(values), "write", strong, values)
     group.batch.changes += 1
     for element, value in enumerate(values):
         storage.write(group, offset + element * itemsize if element else offset, value)
 
 
-def atomic(group: Group, region: Region | None, offset: Value, operation: str, operands: Sequence[Value]) -> Value:
+def atomic(
+    group: Group,
+    region: Region | None,
+    offset: Value,
+    operation: str,
+    operands: Sequence[Value],
+    strong: Strong = _USUAL,
+) -> Value:
     """Update memory one thread at a time, in order of block and thread, and return what each thread found there."""
     if region is None:
         result = None
         for part, found, local in by_region(group, offset, "atomic"):
-            result = select(part.mask, atomic(part, found, local, operation, operands), result)
+            result = select(part.mask, atomic(part, found, local, operation, operands, strong), result)
         return result
     batch, dtype = group.batch, operands[0].dtype
-    storage = _admit(group, region, offset, dtype.itemsize, "atomic", ordered=True)
+    storage = _admit(group, region, offset, dtype, 1, "atomic", strong)
     if isinstance(storage, LocalStorage):
         raise Fault("unsupported", f"Atomics work on global and shared memory, and {region.name} is a local array.")
     if isinstance(storage, GlobalStorage):
@@ -104,13 +115,21 @@ def by_region(
 
 
 def _admit(
-    group: Group, region: Region, offset: Value, width: int, action: Action, ordered: bool, values: Sequence[Value] = ()
+    group: Group,
+    region: Region,
+    offset: Value,
+    dtype: np.dtype,
+    count: int,
+    action: Action,
+    strong: Strong | None,
+    values: Sequence[Value] = (),
 ) -> Storage:
     """Check an access, count it and record it."""
-    batch, run = group.batch, group.batch.run
+    batch, run, width = group.batch, group.batch.run, dtype.itemsize * count
     storage = reachable(group, region, offset, width, action)
     if run.sanitizer:
-        run.sanitizer.access(group, storage, offset, width, "atomic" if ordered else action, values)
+        element_bytes = width if count == 1 and dtype.kind != "V" else None
+        run.sanitizer.access(group, storage, Use(offset, width, action, values, element_bytes, strong))
         costs.count(run.costs[batch.line], group, region.space, action, offset, width)
     if run.record and len(run.accesses) < _MAX_RECORDED and run.record(batch.line):
         run.accesses.append(_recorded(group, region, offset, width, action))
@@ -135,10 +154,40 @@ def reachable(group: Group, region: Region, offset: Value, width: int, action: A
         raise out_of_bounds(group, group.first(), storage, offset, width, action)
     elif byte % width:
         raise _misaligned(group, group.first(), region, offset, width, action)
+    if width > region.alignment:
+        advise_alignment(group, region, width)
     if action != "read" and region.data is not None and (region.space == "const" or not region.data.flags.writeable):
         site = batch.site(group.first(), action, region.element(int(at(offset, group.first()))))
         raise Fault("out-of-bounds", f"{sentence(site.note)}, but {region.name} is read-only.", sites=(site,))
     return storage
+
+
+def advise_alignment(group: Group, region: Region, needed: int) -> None:
+    """An access to a static shared array was aligned. If only by luck, say so."""
+    run = group.batch.run
+    if region.space != "shared" or not region.nbytes or region.alignment >= needed or region in run.advice:
+        return
+    if run.plan.program.static_bytes("shared") > region.nbytes:  # one that is alone comes first, which suits any access
+        message = (
+            f"This needs an address that is a multiple of {needed}, and {region.name} is declared with an alignment of "
+            f"only {region.alignment}. It lies well by luck, which a change to the other shared arrays can end. "
+            f"{_declare(needed)}"
+        )
+        run.advice[region] = replace(Fault("misaligned", message).finding(group.batch.line), advice=True)
+
+
+def misplaced(region: Region, needed: int) -> str:
+    """To end a message about a misaligned address, if the cause is where the array itself begins."""
+    if region.space != "shared" or not region.start % needed:
+        return ""
+    return (
+        f" A shared array is only as aligned as it is declared, and {region.name} begins {region.start % needed} bytes "
+        f"past a multiple of {needed}, where the array before it ends. {_declare(needed)}"
+    )
+
+
+def _declare(alignment: int) -> str:
+    return f"Declare it with alignment={max(alignment, 8)} in Numba, or with __align__({alignment}) in C++."
 
 
 def _recorded(group: Group, region: Region, offset: Value, width: int, action: Action) -> Access:
@@ -170,6 +219,6 @@ def _misaligned(
     site = group.batch.site(lane, action, region.element(byte, width))
     message = (
         f"{sentence(site.note)} in one {width}-byte access. That needs an address that is a multiple of {width}, "
-        f"and this one is {byte % width} past such a multiple."
+        f"and this one is {byte % width} past such a multiple.{misplaced(region, width)}"
     )
     return Fault("misaligned", message, sites=(site,))

@@ -9,6 +9,7 @@ from attn_numba.sim.ir.lanes import WARP, Group, Mask, Value, at, compact, each_
 from attn_numba.sim.ir.program import Builder, Expression, Gate
 from attn_numba.sim.report import Fault, Kind, Site, sentence
 from attn_numba.sim.state.batch import Batch
+from attn_numba.sim.state.handover import Scope
 
 FULL_WARP = np.uint32(0xFFFFFFFF)
 _EVERY_THREAD = "Every thread of a block that is still running must reach the same syncthreads."
@@ -45,6 +46,7 @@ def block_barrier(b: Builder) -> None:
         if costs := group.batch.costs:
             costs.barriers += group.warps
             group.batch.ordering.block_barrier(group.mask, group.batch.live)
+            group.batch.ordering.note("syncthreads", group.mask, group.batch.line)
 
     b.wait(blocked, Gate(stuck, bypassed))
     b.emit(passed)
@@ -61,9 +63,15 @@ def block_vote(b: Builder, result: Hashable, mode: Literal["count", "and", "or"]
     b.assign(result, count)
 
 
-def fence(b: Builder) -> None:
-    """threadfence: what the thread has written is visible to whoever sees its next atomic."""
-    b.emit(lambda group: group.batch.ordering.fence(group.mask, group.batch.first_block))
+def fence(b: Builder, scope: Scope = "device") -> None:
+    """threadfence: what the thread has written is visible to whoever, within the scope, sees its next atomic."""
+
+    def run(group: Group) -> None:
+        if group.batch.run.sanitizer:
+            group.batch.run.handovers.fence(group, scope)
+            group.batch.ordering.note("fence", group.mask, group.batch.line)
+
+    b.emit(run)
 
 
 class _NamedBarrier:
@@ -149,6 +157,7 @@ def warp_barrier(b: Builder, members: Expression) -> None:
     def arrive(group: Group) -> None:
         batch, named = group.batch, members(group)
         _require_membership(group, named, "syncwarp")
+        batch.ordering.note("syncwarp", group.mask, batch.line)
         barrier = batch.state("syncwarp", _WarpBarrier)
         if barrier.held is not None:
             barrier.held, barrier.members = barrier.held | group.mask, select(group.mask, named, barrier.members)

@@ -8,41 +8,44 @@ from attn_numba.sim.ir.lanes import Group, Value, select
 from attn_numba.sim.ir.regions import Region
 from attn_numba.sim.ops import atomics, memory, sync
 from attn_numba.sim.ptx.conversion import widened
-from attn_numba.sim.ptx.operands import Address, Parameter
+from attn_numba.sim.ptx.operands import SINK, Address, Parameter
 from attn_numba.sim.ptx.syntax import Unsupported
 from attn_numba.sim.ptx.table import Op, escape, opcode
+from attn_numba.sim.state.handover import Strong
 
 _ORDERINGS = ("relaxed", "acquire", "release", "acq_rel")
 
 
 def load(
-    group: Group, address: Value, space: str | None, dtype: np.dtype, count: int = 1, *, ordered: bool = False
+    group: Group, address: Value, space: str | None, dtype: np.dtype, count: int = 1, *, strong: Strong | None = None
 ) -> list[Value]:
     """Read from generic addresses, which must lie in `space` if that is given."""
     values: list[Value] = [None] * count
     for part, region, offset in memory.by_region(group, address, "read", space):
-        loaded = memory.load(part, region, offset, dtype, count, ordered=ordered)
+        loaded = memory.load(part, region, offset, dtype, count, strong=strong)
         values = [select(part.mask, new, old) for new, old in zip(loaded, values, strict=True)]
     return values
 
 
-def store(group: Group, address: Value, space: str | None, values: Sequence[Value], *, ordered: bool = False) -> None:
+def store(
+    group: Group, address: Value, space: str | None, values: Sequence[Value], *, strong: Strong | None = None
+) -> None:
     for part, region, offset in memory.by_region(group, address, "write", space):
-        memory.store(part, region, offset, values, ordered=ordered)
+        memory.store(part, region, offset, values, strong=strong)
 
 
 @opcode("ld", "ldu")
 def _load(op: Op) -> None:
     space, dtype, count = op.space(), op.dtype, len(op.results())
     op.take("v2", "v4", "v8")
-    ordered, volatile = bool(op.take(*_ORDERINGS)), bool(op.take("volatile"))
+    strong = Strong(op.scope) if op.take("volatile", *_ORDERINGS) else None
     read = _parameter(op.operands[1], dtype, count) if space == "param" else None
     if read is None:
         address, space = op.address(1, space), None if space == "param" else space
 
         def read(group: Group) -> list[Value]:
-            group.batch.polls += ordered or volatile
-            return load(group, address(group), space, dtype, count, ordered=ordered)
+            group.batch.polls += bool(strong)
+            return load(group, address(group), space, dtype, count, strong=strong)
 
     widen = widened(max(op.results(), key=lambda register: register.bits), dtype)
     op.produce((lambda group: [widen(value) for value in read(group)]) if widen else read)
@@ -64,15 +67,17 @@ def _parameter(operand: object, dtype: np.dtype, count: int) -> Callable[[Group]
 def _store(op: Op) -> None:
     space = op.space()
     op.take("v2", "v4", "v8")
-    op.take("volatile")
-    if (ordering := op.take(*_ORDERINGS)) == "release":
-        sync.fence(op.b)
+    if (ordering := op.take("volatile", *_ORDERINGS)) == "release":
+        sync.fence(op.b, op.scope)
+    strong = Strong(op.scope, acquires=False) if ordering else None
     address, sources = op.address(0, space), op.sources(1)
     private = space in ("param", "local")
 
     def run(group: Group) -> None:
         values = [source(group) for source in sources] if private else escape(group, sources)
-        store(group, address(group), "local" if private else space, values, ordered=bool(ordering))
+        # After a fence a volatile store raises a flag. With none, it is data that the author hopes will arrive in time.
+        plain = ordering == "volatile" and not group.batch.run.handovers.has_fenced(group)
+        store(group, address(group), "local" if private else space, values, strong=None if plain else strong)
 
     op.b.emit(run)
 
@@ -82,7 +87,8 @@ def _atomic(op: Op) -> None:
     space, operation, first = op.space(), op.need(*atomics.OPERATIONS), int(op.name == "atom")
     op.take("noftz")
     if op.take(*_ORDERINGS) in ("release", "acq_rel"):
-        sync.fence(op.b)
+        sync.fence(op.b, op.scope)
+    strong = Strong(op.scope, acquires=bool(first) and op.operands[0] != SINK)
     if op.types[-1] in ("bf16", "bf16x2", "f16x2"):
         if operation != "add":
             raise Unsupported
@@ -92,7 +98,7 @@ def _atomic(op: Op) -> None:
     def run(group: Group) -> Value:
         operands, old = escape(group, sources), None
         for part, region, offset in memory.by_region(group, address(group), "atomic", space):
-            old = select(part.mask, memory.atomic(part, region, offset, operation, operands), old)
+            old = select(part.mask, memory.atomic(part, region, offset, operation, operands, strong), old)
         return old
 
     if first:
@@ -103,8 +109,8 @@ def _atomic(op: Op) -> None:
 
 @opcode("membar", "fence")
 def _fence(op: Op) -> None:
-    op.take("gl", "sc", *_ORDERINGS)
-    sync.fence(op.b)
+    if op.take("gl", "sc", *_ORDERINGS) != "acquire":
+        sync.fence(op.b, op.scope)
 
 
 @opcode("fence.proxy", "fence.mbarrier_init", "prefetch", "prefetchu", "nanosleep", "setmaxnreg")

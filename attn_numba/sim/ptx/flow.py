@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from attn_numba.sim.ir.program import EXIT, Builder, Label
 from attn_numba.sim.ptx import wgmma
-from attn_numba.sim.ptx.operands import TYPES, Name, Negated, Operand, Register, reader, renamed
+from attn_numba.sim.ptx.operands import SINK, TYPES, Name, Negated, Operand, Register, reader, renamed
 from attn_numba.sim.ptx.syntax import Unsupported
 from attn_numba.sim.ptx.table import CARRY, DecodedInstruction, lower
 from attn_numba.sim.report import Line
@@ -42,7 +42,7 @@ def lower_inline(b: Builder, instructions: Sequence[DecodedInstruction]) -> None
 def lower_kernel(b: Builder, instructions: Sequence[DecodedInstruction]) -> None:
     """Add the whole body of a kernel."""
     accumulators = wgmma.accumulators(instructions)
-    start, end = _blocks(instructions, b.line)
+    start, end = _blocks(_without_unread_results(instructions), b.line)
     blocks = _ordered(_reachable(start), start)
     _find_live_registers(blocks)
     for block, following in zip(blocks, [*blocks[1:], None], strict=True):
@@ -58,6 +58,15 @@ def lower_kernel(b: Builder, instructions: Sequence[DecodedInstruction]) -> None
         if not following or targets[-1] is not following.label:
             b.jump(targets[-1])
     b.program.register_bytes = 8 * max(len(block.label.live or ()) for block in blocks) + 512
+
+
+def _without_unread_results(instructions: Sequence[DecodedInstruction]) -> list[DecodedInstruction]:
+    """A thread learns nothing from an atomic whose result it ignores."""
+    read = {register for instruction in instructions for register in instruction.inputs}
+    return [
+        replace(i, operands=(SINK, *i.operands[1:])) if i.opcode.startswith("atom") and i.operands[0] not in read else i
+        for i in instructions
+    ]
 
 
 def _guarded(b: Builder, instruction: DecodedInstruction, accumulators: set[Hashable]) -> None:
@@ -196,7 +205,7 @@ def _reusing_registers(block: _Block, pinned: set[Hashable]) -> Iterator[Decoded
 
     Compilers give every result a new register, and each would hold an array for as long as the kernel ran.
     """
-    kept = pinned.union(block.label.live or (), *(to.label.live or () for to in block.exits))
+    kept = pinned.union([SINK.key], block.label.live or (), *(to.label.live or () for to in block.exits))
     kept |= {register.key for register in DecodedInstruction("bra", (), block.condition, block.line).inputs}
     mentions = [[r for r in (*i.inputs, *i.results) if r.key not in kept] for i in block.body]
     last = {register.key: position for position, registers in enumerate(mentions) for register in registers}

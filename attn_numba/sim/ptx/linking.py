@@ -120,7 +120,16 @@ class Linker:
                 raise Unsupported(f"{variable.name}, which another file defines")
             name, dtype, shape = self._declarations.describe(variable)
             contents = np.zeros(variable.nbytes or 0, np.uint8) if space in ("global", "const") else None
-            region = self._b.declare(space, name, variable.nbytes, contents=contents, dtype=dtype, shape=shape)
+            region = self._b.declare(
+                space,
+                name,
+                variable.nbytes,
+                contents=contents,
+                dtype=dtype,
+                shape=shape,
+                alignment=variable.alignment or variable.bits // 8,
+                rank=variable.rank,
+            )
             self._regions[key] = region
             if region.data is not None:
                 region.data[:] = initial_bytes(variable, lambda text: self._pointer(text, function))

@@ -85,7 +85,10 @@ def _tile(op: Op, index: int, space: str | None, length: int, action: Action) ->
                 f"{sentence(site.note)}. WMMA needs an address that is a multiple of {_POINTER_ALIGNMENT} bytes, "
                 f"and this one is {offset % _POINTER_ALIGNMENT} past such a multiple."
             )
-            raise Fault("misaligned", message, sites=(site,))
+            raise Fault("misaligned", message + memory.misplaced(region, _POINTER_ALIGNMENT), sites=(site,))
+        if group.batch.run.sanitizer and space != "global":
+            _, region, _ = next(memory.by_region(group, at(address, group.first()), action))
+            memory.advise_alignment(group, region, _POINTER_ALIGNMENT)
         return address, pitch
 
     return checked

@@ -33,7 +33,7 @@ class MBarrier:
             self._total(group, count)[chosen] // self._total(group, 1)[chosen]
         )
         self.bytes_due[chosen] = self.phase[chosen] = self._waited_at[chosen] = 0
-        self._made_at[chosen] = self._batch.run.clock.tick(self._batch.line)
+        self._made_at[chosen] = self._batch.tick()
         self._maker = np.where(chosen, group.mask.argmax(axis=1), self._maker)
         self._batch.changes += 1
 
@@ -48,7 +48,7 @@ class MBarrier:
             ordered = batch.ordering.ordered(made_at, self._maker[blocks], blocks, threads)
             if not ordered.all():
                 block, thread = int(blocks[ordered.argmin()]), int(threads[ordered.argmin()])
-                line = batch.run.clock.lines[self._made_at[block]]
+                line = batch.run.clock.ticks[self._made_at[block]].line
                 first = batch.place((block, int(self._maker[block])), f"initialises the mbarrier at {self.name}", line)
                 sites = first, batch.place((block, thread), "uses it")
                 message = (
@@ -73,6 +73,8 @@ class MBarrier:
         self.bytes_due += self._total(group, byte_count)
         if batch.run.sanitizer:
             self._gathered = np.maximum(self._gathered, batch.ordering.release(group.mask))
+            if not async_op:
+                batch.ordering.note("arrive", group.mask, batch.line, f"the mbarrier at {self.name}")
         if async_op:
             self._async_ops = [entry for entry in self._async_ops if (entry[1] >= self.phase - 1).any()]
             self._async_ops.append((async_op, np.where(taking_part, self.phase, -2)))
@@ -92,7 +94,7 @@ class MBarrier:
     def observe(self, group: Group) -> None:
         """These threads have seen the last phase end, and so come after everything that counted towards it."""
         batch = self._batch
-        time = batch.run.clock.tick(batch.line)
+        time = batch.tick()
         waiting = lane_bits(group.mask) != 0
         again = waiting & (self._waited_at > 0)
         if again.any() and not (repeats := _repeated_waits(batch)):
@@ -126,7 +128,7 @@ class MBarrier:
         if not lucky.any():
             return
         block, warp = divmod(int(lucky.argmax()), lucky.shape[1])
-        phase, line = int(self.phase[block]), batch.run.clock.lines[waited[block, warp]]
+        phase, line = int(self.phase[block]), batch.run.clock.ticks[waited[block, warp]].line
         wait = batch.place(
             (block, warp * WARP), f"waits for parity {(phase - 1) & 1} of the mbarrier at {self.name}", line
         )
@@ -191,6 +193,7 @@ def _arrive(op: Op) -> None:
         token = None
         if arrives and (costs := group.batch.costs):
             costs.barriers += group.warps
+            costs.mbarrier_arrivals += group.warps
         for part, barrier in barriers(group, address(group)):
             token = select(part.mask, barrier.phase[:, None].copy(), token)
             barrier.update(part, *((arrives, amount(group)) if expects else (amount(group), 0)))

@@ -128,7 +128,7 @@ def reinterpret(value: Value, dtype: np.dtype) -> Value:
 
 def space_address(region: Region) -> int:
     """A variable's address within its own space, which is what its name stands for."""
-    return region.address - (SHARED_BASE if region.space == "shared" else 0)
+    return region.address + region.start - (SHARED_BASE if region.space == "shared" else 0)
 
 
 def reader(operand: Operand, dtype: np.dtype) -> Expression:

@@ -1,5 +1,6 @@
 """PTX text as variables, functions and statements. Operands stay text until a function is lowered."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -43,6 +44,8 @@ class Variable:
     type: str
     count: int | None  # None for dynamic shared memory
     initial: tuple[str, ...] = ()
+    alignment: int | None = None
+    rank: int = 0  # its place among the file's declarations
 
     @property
     def bits(self) -> int:
@@ -101,6 +104,7 @@ class Module:
         self.files: dict[int, str] = {}
         self.loose = Function("")
         self._function, self._scope, self._scopes = self.loose, self.scope, 0
+        self._ranks = itertools.count()
         self._place: Place | None = None
         self._places: dict[tuple[str, ...], Place] = {}
 
@@ -159,7 +163,8 @@ class Module:
         kind = next((word for word in words if re.fullmatch(r"pred|(?:[busf]|bf)\d+(?:x2)?", word)), None)
         if not (found and space and kind):
             return []  # a pragma, or something that will be unsupported if an instruction names it
-        declared = []
+        declared, aligned = [], re.search(r"\.align\s+(\d+)", found[1])
+        alignment = int(aligned[1]) if aligned else None
         for item in split(found[2]):
             declarator, _, initial = item.partition("=")
             name = re.split(r"\[|(?<=<)", declarator)[0].strip()
@@ -167,7 +172,7 @@ class Module:
             count: int | None = 1
             for size in re.findall(r"\[\s*(\d*)\s*\]", declarator):
                 count = (count or 1) * int(size) if size else len(values) or None
-            declared.append(Variable(space, name, kind, count, values))
+            declared.append(Variable(space, name, kind, count, values, alignment, next(self._ranks)))
             self._scope.variables[name] = declared[-1]
         return declared
 

@@ -20,6 +20,7 @@ from attn_numba.sim.ir.regions import SHARED_BASE
 from attn_numba.sim.ptx.operands import TYPES, Address, Computed, Operand, Register, reader, registers_in
 from attn_numba.sim.ptx.syntax import Unsupported
 from attn_numba.sim.report import Fault, Line
+from attn_numba.sim.state.handover import Scope
 
 CARRY = "%carry"
 
@@ -53,6 +54,7 @@ class Op:
 
     def __init__(self, b: Builder, name: str, modifiers: Sequence[str], operands: tuple[Operand, ...]) -> None:
         self.b, self.name, self.operands = b, name, operands
+        self.scope: Scope = "block" if "cta" in modifiers else "device"
         self.types = [word for word in modifiers if word in TYPES]
         self.left = [word for word in modifiers if word not in TYPES and word not in _HINTS]
         self.left = [word for word in self.left if not word.startswith(("L1::", "L2::"))]

@@ -105,7 +105,8 @@ def _transfers(
         _, region, start = next(memory.by_region(thread, at(tile, lane), action, "shared"))
         memory.reachable(thread, region, start, _LINE, action)
         shared = memory.reachable(thread, region, start + rows * row_bytes - _CHUNK, _CHUNK, action)
-        chunks = swizzled(np.arange(start, start + rows * row_bytes, _CHUNK), row_bytes).reshape(rows, -1)
+        addresses = region.address + np.arange(start, start + rows * row_bytes, _CHUNK).reshape(rows, -1)
+        chunks = swizzled(addresses, row_bytes) - region.address
         if column * _ELEMENT.itemsize % _CHUNK:
             site = batch.place(lane, f"asks for a tile that starts at column {column}")
             raise Fault("misaligned", f"{sentence(site.note)}, and TMA needs a multiple of 8.", sites=(site,))
@@ -182,6 +183,6 @@ def _wait(op: Op) -> None:
 
     def run(group: Group) -> None:
         for done, async_op in _stores(group).wait(group.mask, latest(group)):
-            async_op.awaited(done, group.batch.run.clock.tick(group.batch.line))
+            async_op.awaited(done, group.batch.tick())
 
     op.b.emit(run)

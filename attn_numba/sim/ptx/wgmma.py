@@ -8,7 +8,7 @@ import numpy as np
 
 from attn_numba.sim.ir.lanes import WARP, Group, Value
 from attn_numba.sim.ir.program import Builder, Expression, Gate
-from attn_numba.sim.ir.regions import SHARED_SPAN
+from attn_numba.sim.ir.regions import SHARED_SPAN, shared_place
 from attn_numba.sim.ops import memory
 from attn_numba.sim.ptx.fragments import ROW, SQUARE, numbers, stacked, to_matrix, to_registers
 from attn_numba.sim.ptx.operands import TYPES
@@ -91,11 +91,11 @@ def _located(group: Group, addresses: np.ndarray) -> tuple[SharedStorage, np.nda
     """A descriptor keeps only the low bits of an address, which say where in the block's shared memory it is."""
     lowest = int(addresses.min())
     regions = [region for region in group.batch.run.plan.regions.values() if region.space == "shared"]
-    below = [region for region in regions if region.address % SHARED_SPAN <= lowest]
+    below = [region for region in regions if shared_place(region) <= lowest]
     if not below:
         site = group.batch.site(group.first(), "read", f"shared address {lowest:#x} through a descriptor")
         raise Fault("out-of-bounds", f"{sentence(site.note)}, which is in none of the kernel's arrays.", sites=(site,))
-    region = max(below, key=lambda region: region.address % SHARED_SPAN)
+    region = max(below, key=shared_place)
     offsets = addresses - region.address % SHARED_SPAN
     storage = memory.reachable(group, region, offsets.max(), _CHUNK, "read")
     assert isinstance(storage, SharedStorage)
@@ -164,7 +164,7 @@ def _wait(op: Op) -> None:
 
     def run(group: Group) -> None:
         if group.batch.run.sanitizer:
-            time = group.batch.run.clock.tick(group.batch.line)
+            time = group.batch.tick()
             for done, async_op in _queue(group).wait(group.mask, latest(group)):
                 async_op.awaited(done, time)
             group.batch.async_ops.release_registers()

@@ -65,6 +65,13 @@ def launch(
         plan = _plan(kernel, grid3, block3, int(shared_bytes), args)
     except Fault as fault:
         return Report([fault.finding(Line("<kernel>", 0))])
+    report = _run(plan, card, checks, record)
+    report.grid, report.block = grid3, block3
+    report.shared_bytes, report.local_bytes = plan.total_shared_bytes, plan.program.static_bytes("local")
+    return report
+
+
+def _run(plan: Plan, card: cards.Card, checks: bool, record: int | tuple[str, int] | None) -> Report:
     try:
         limits.check(plan, card)
     except Fault as fault:
@@ -99,7 +106,7 @@ def _execute(run: Execution) -> Report:
         run.undo()
     else:
         sys.stdout.write("".join(run.output))
-    findings = _first_cause(run, fatal) + (plan.program.advice if run.sanitizer else [])
+    findings = _first_cause(run, fatal) + ([*plan.program.advice, *run.advice.values()] if run.sanitizer else [])
     return Report(findings, dict(sorted(run.costs.items())), run.accesses, finished=not fatal, refused=refused)
 
 
@@ -127,7 +134,6 @@ def _plan(kernel: Any, grid: Dim3, block: Dim3, shared_bytes: int, args: tuple[A
 
 
 def _compile_python(kernel: Any, args: tuple[Any, ...]) -> tuple[Program, Sequence[str]]:
-
     program = compile_kernel(kernel, args)
     return program, list(inspect.signature(getattr(kernel, "py_func", kernel)).parameters)
 

@@ -221,6 +221,7 @@ class Machine:
         run = self.batch.run
         if not run.sanitizer:
             return
+        self.batch.count_totals()
         for step, warps, lanes in zip(self._program.steps, self._warp_steps, self._lane_steps, strict=True):
             if warps:
                 costs = run.costs[step.line]

@@ -11,11 +11,13 @@ import numpy as np
 from attn_numba.sim.ir.lanes import WARP, Group, Mask, Tainted, compact
 from attn_numba.sim.ir.program import Program
 from attn_numba.sim.ir.regions import Region
-from attn_numba.sim.report import Access, Action, Counters, Line, Site
+from attn_numba.sim.report import Access, Action, Counters, Finding, Line, Site
 from attn_numba.sim.state.async_ops import AsyncOps
-from attn_numba.sim.state.ordering import Clock, Ordering
+from attn_numba.sim.state.handover import Handovers
+from attn_numba.sim.state.ordering import Clock, Ordering, Tick
 from attn_numba.sim.state.overlap import CopiesInFlight
 from attn_numba.sim.state.sanitizer import Sanitizer
+from attn_numba.sim.state.shadow import Shadow
 from attn_numba.sim.state.storage import GlobalStorage, LocalStorage, SharedStorage, Storage
 
 Dim3: TypeAlias = tuple[int, int, int]
@@ -44,6 +46,10 @@ class Plan:
         """The threads of a block, padded to whole warps."""
         return -(-math.prod(self.block) // WARP) * WARP
 
+    @property
+    def total_shared_bytes(self) -> int:
+        return self.program.static_bytes("shared") + self.shared_bytes
+
 
 @dataclass
 class Execution:
@@ -53,9 +59,11 @@ class Execution:
     sanitizer: Sanitizer | None = None  # without one there are no counters either
     record: Callable[[Line], bool] | None = None
     clock: Clock = field(default_factory=Clock)
+    handovers: Handovers = field(default_factory=Handovers)
     storage: dict[Region, GlobalStorage] = field(default_factory=dict)
     costs: defaultdict[Line, Counters] = field(default_factory=lambda: defaultdict(Counters))
     accesses: list[Access] = field(default_factory=list)
+    advice: dict[Hashable, Finding] = field(default_factory=dict)  # by what it is about, so that it is given once
     output: list[str] = field(default_factory=list)
 
     def undo(self) -> None:
@@ -81,8 +89,10 @@ class Batch:
 
         self.live: Mask = threads < math.prod(plan.block)
         self.live_lanes = blocks * math.prod(plan.block)
+        self.have_stored: Mask = np.zeros_like(self.live)  # to global memory
+        self.written_as: set[int | None] = set()  # the sizes of the elements stored in dynamic shared memory
         self.waiting: dict[int, Group] = {}  # the groups held at gates, by step
-        self.ordering = Ordering(run.clock, blocks, self.threads)
+        self.ordering = Ordering(run.clock, self.threads)
         self.async_ops = AsyncOps()
         self.in_flight = CopiesInFlight()
         self.line = plan.program.line  # of the step that is running
@@ -101,6 +111,10 @@ class Batch:
         """The running line's counters, if the launch keeps any."""
         return self.run.costs[self.line] if self.run.sanitizer else None
 
+    def tick(self) -> int:
+        """Give the running step a time of its own."""
+        return self.run.clock.tick(Tick(self.line))
+
     def storage(self, region: Region) -> Storage:
         if region not in self._storage:
             self._storage[region] = self._allocate(region)
@@ -115,6 +129,13 @@ class Batch:
     def retire(self, mask: Mask, lanes: int) -> None:
         self.live = compact(self.live & ~mask)
         self.live_lanes -= lanes
+
+    def count_totals(self) -> None:
+        """Add the counts that belong to no one line."""
+        costs = self.run.costs[self.run.plan.program.line]
+        costs.storing_threads += Group(self, self.have_stored, {}).lanes
+        shadows = (state for state in self._state.values() if isinstance(state, Shadow))
+        costs.shared_bytes_used += sum(shadow.bytes_read(self.blocks) for shadow in shadows)
 
     def close(self) -> None:
         """Free the batch's memory now, without waiting for the garbage collector to find its cycles."""
@@ -145,7 +166,7 @@ class Batch:
     def _allocate(self, region: Region) -> Storage:
         nbytes = self.shared_bytes if region.nbytes is None else region.nbytes
         if region.space == "shared":
-            return SharedStorage(region, nbytes, self.blocks)
+            return SharedStorage(region, region.start + nbytes, self.blocks)
         if region.space == "local":
             return LocalStorage(region, nbytes, self.blocks, self.threads)
         if region not in self.run.storage:

@@ -5,42 +5,67 @@ thread knows of another's accesses. That knowledge is kept for the block, for pa
 Arrays have one row for as long as all blocks of the batch agree.
 """
 
+from collections import deque
+from typing import Literal, NamedTuple, TypeAlias
+
 import numpy as np
 
 from attn_numba.sim.ir.lanes import WARP, Mask, Value, by_warp, compact, lane_bits, widen
 from attn_numba.sim.report import Line
+from attn_numba.sim.state.handover import Scope
+
+SyncKind: TypeAlias = Literal["syncthreads", "syncwarp", "fence", "arrive", "atomic"]
 
 _LANES = np.arange(WARP)
+_REMEMBERED = 256
 NEVER = np.iinfo(np.int64).max
 
 
+class Tick(NamedTuple):
+    """What is kept of an access besides who made it."""
+
+    line: Line
+    element_bytes: int | None = None  # unless it moved several elements at once
+    scope: Scope | None = None  # if it was strong
+    awaited_on: Line | None = None  # if it is a copy that has landed
+
+
+class Sync(NamedTuple):
+    """A step that orders accesses, or that its author may think does. Kept only to explain a race."""
+
+    kind: SyncKind
+    time: int
+    line: Line
+    mask: Mask
+    name: str
+
+
 class Clock:
-    """The time of a launch, and the line that was running at each tick."""
+    """The time of a launch, and what happened at each tick."""
 
     def __init__(self) -> None:
-        self.lines = [Line("", 0)]  # time 0 stands for no access at all
-        self.fences: dict[int, list[int]] = {}  # by block of the launch
+        self.ticks = [Tick(Line("", 0))]  # time 0 stands for no access at all
 
     @property
     def now(self) -> int:
-        return len(self.lines) - 1
+        return len(self.ticks) - 1
 
-    def tick(self, line: Line) -> int:
-        self.lines.append(line)
-        return len(self.lines) - 1
+    def tick(self, tick: Tick) -> int:
+        self.ticks.append(tick)
+        return len(self.ticks) - 1
 
 
 class Ordering:
     """What the threads of a batch know of each other."""
 
-    def __init__(self, clock: Clock, blocks: int, threads: int) -> None:
-        self._clock, self._blocks, self._threads = clock, blocks, threads
+    def __init__(self, clock: Clock, threads: int) -> None:
+        self._clock, self._threads = clock, threads
         warps = threads // WARP
         self.settled = clock.now  # every block has passed a barrier since this time
         self._block = np.full(1, clock.now)
         self._warps = np.zeros((1, warps, warps), np.int64)  # [block, warp that knows, warp that is known]
         self._lanes: np.ndarray | None = None  # [block, warp, lane that knows, lane that is known]
-        self._last_atomic = np.zeros(blocks, np.int64)
+        self._recent: deque[Sync] = deque(maxlen=_REMEMBERED)
 
     @property
     def same_in_all_blocks(self) -> bool:
@@ -60,9 +85,16 @@ class Ordering:
         """When each block last passed a barrier, as a column."""
         return self._block[:, None]
 
-    def between_warps(self) -> np.ndarray:
-        """The time up to which each `[block, warp]` knows of each warp's accesses. It knows all of its own."""
+    def known_by_warps(self) -> np.ndarray:
+        """The time up to which each `[block, warp]` knows of each warp's accesses, its own lanes' included."""
         known = np.maximum(self._block[:, None, None], self._warps)
+        if self._lanes is None:
+            return known
+        return np.maximum(known, np.eye(known.shape[1], dtype=bool) * self._lanes.max(axis=(2, 3))[:, :, None])
+
+    def between_warps(self) -> np.ndarray:
+        """The same, as if each warp were one thread."""
+        known = self.known_by_warps()
         return np.where(np.eye(known.shape[1], dtype=bool), self._clock.now, known)
 
     def knows(self, times: np.ndarray) -> np.ndarray:
@@ -107,24 +139,14 @@ class Ordering:
         taking_part = (lane_bits(mask) != 0)[:, :, None]
         self._warps = compact(np.maximum(self._warps, np.where(taking_part, released[:, None], 0)))
 
-    def fence(self, mask: Mask, first_block: int) -> None:
-        for block in np.flatnonzero(np.broadcast_to(mask.any(axis=1), self._blocks)).tolist():
-            self._clock.fences.setdefault(first_block + block, []).append(self._clock.now)
+    def note(self, kind: SyncKind, mask: Mask, line: Line, name: str = "") -> None:
+        self._recent.append(Sync(kind, self._clock.now, line, mask, name))
 
-    def atomic(self, mask: Mask) -> None:
-        self._last_atomic = np.where(mask.any(axis=1), self._clock.now, self._last_atomic)
-
-    def published(self, time: np.ndarray, other_block: np.ndarray, block: np.ndarray) -> np.ndarray:
-        """Whether a block of the launch fenced after `time`, and `block` of this batch has used an atomic since.
-
-        That is how locks and "last block finishes the job" hand data over. Which atomic was used is not followed, so
-        this errs on the side of finding no race.
-        """
-        fenced = np.full(len(time), NEVER)
-        for writer in np.unique(other_block).tolist():
-            fences, chosen = np.array([*self._clock.fences.get(writer, ()), NEVER]), other_block == writer
-            fenced[chosen] = fences[np.searchsorted(fences, time[chosen])]
-        return fenced < self._last_atomic[block]
+    def last(self, kind: SyncKind, block: int, thread: int | None = None) -> Sync | None:
+        """The latest of a kind by this thread, or by any of the block."""
+        who = slice(None) if thread is None else thread
+        steps = (sync for sync in reversed(self._recent) if sync.kind == kind)
+        return next((sync for sync in steps if sync.mask[block % len(sync.mask), who].any()), None)
 
 
 def _rows(array: np.ndarray, block: np.ndarray, *indices: np.ndarray) -> np.ndarray:

@@ -4,7 +4,8 @@ Neither ends a launch. The first is kept and the checks then stop, since what fo
 """
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,10 @@ from attn_numba.sim.ir.lanes import WARP, Group, Tainted, Value, at
 from attn_numba.sim.ir.regions import UNWRITTEN, Region
 from attn_numba.sim.report import Action, Fault, Finding, Line, Site, sentence
 from attn_numba.sim.state import overlap
+from attn_numba.sim.state.advice import UPDATE, Party, Race
 from attn_numba.sim.state.async_ops import AsyncOp, Spots
+from attn_numba.sim.state.handover import Strong
+from attn_numba.sim.state.ordering import Tick
 from attn_numba.sim.state.shadow import Conflict, Shadow, Touch, Written
 from attn_numba.sim.state.storage import GlobalStorage, LocalStorage, SharedStorage, Storage, active
 
@@ -25,6 +29,17 @@ _RACES_WITH: dict[Action, tuple[Action, ...]] = {
     "atomic": ("write", "read"),
 }
 _NOBODY = {"local": "it has not", "shared": "no thread of its block has", "global": "nobody has"}
+
+
+class Use(NamedTuple):
+    """An access by a group of threads."""
+
+    offset: Value
+    width: int
+    action: Action
+    values: Sequence[Value]  # those that it stores
+    element_bytes: int | None  # unless it moves several elements at once
+    strong: Strong | None
 
 
 class ReadsWereNeeded(Exception):
@@ -44,6 +59,7 @@ class Sanitizer:
         self._only_read: set[Region] = set()
         self._global: dict[Region, Shadow] = {}
         self._unwritten: Storage | None = None  # where, if `finding` is an uninitialised read
+        self._perhaps_update: tuple[Storage, tuple[int, int], int, str] | None = None
 
     def report(self, batch: "Batch", fault: Fault) -> None:
         """Keep a finding, if it is the first."""
@@ -56,28 +72,32 @@ class Sanitizer:
         threads = {(site.block, site.thread) for site in warp}
         reads = [site for site in self.finding.sites if site.action == "read"] if self.finding else []
         if time <= self._found_at and any((site.block, site.thread) in threads for site in reads):
-            self.finding = self._unwritten = None
+            self.finding = self._unwritten = self._perhaps_update = None
         if not self.finding:
             self.finding, self._found_at = fault.finding(batch.line), 0
 
-    def access(
-        self, group: Group, storage: Storage, offset: Value, width: int, action: Action, values: Sequence[Value]
-    ) -> None:
+    def access(self, group: Group, storage: Storage, use: Use) -> None:
+        batch = group.batch
+        if self._perhaps_update:
+            self._see_if_update(group, storage, use)
         # An uninitialised read is really a race if the write is on its way, so that one region is still watched.
         if self.finding and self._unwritten is not storage:
             return
-        batch = group.batch
         if isinstance(storage, LocalStorage):
-            self._local(group, storage, offset, width, action)
+            self._local(group, storage, use.offset, use.width, use.action)
             return
         if storage.region in batch.async_ops.shared:
-            blocks, threads = group.members
-            if self._meets_async_op(batch, storage, Spots(blocks, threads, active(group, offset), width), action):
+            spots = Spots(*group.members, active(group, use.offset), use.width)
+            if self._meets_async_op(batch, storage, spots, use.action):
                 return
-        if shadow := self._shadow(batch, storage, action):
-            self._shared_or_global(group, storage, shadow, offset, width, action, values)
-        if storage.region.fresh and not values and not self.finding:
-            self._fresh(group, storage, offset, width, action)
+        if shadow := self._shadow(batch, storage, use.action):
+            self._shared_or_global(group, storage, shadow, use)
+        if use.strong:
+            batch.run.handovers.access(group, storage.region, use.offset, use.strong, writes=use.action != "read")
+            if use.strong.acquires:
+                batch.ordering.note("atomic", group.mask, batch.line)
+        if storage.region.fresh and not use.values and not self.finding:
+            self._fresh(group, storage, use.offset, use.width, use.action)
 
     def clean_reads(
         self, group: Group, storage: GlobalStorage | SharedStorage, offset: Value, shifts: np.ndarray, width: int
@@ -88,7 +108,7 @@ class Sanitizer:
             return False
         if not (shadow := self._shadow(batch, storage, "read")):
             return True
-        time = batch.run.clock.tick(batch.line)
+        time = batch.run.clock.tick(Tick(batch.line, width))
         one = shadow.touch(group, offset, width, time)
         cells = (one.cells[:, None] + shifts // shadow.cell_bytes).ravel()
         touch = Touch(cells, *(each.repeat(len(shifts)) for each in (one.blocks, one.threads, one.stamps)))
@@ -96,7 +116,7 @@ class Sanitizer:
             return False
         if shadow.shared and shadow.unwritten(touch) is not None:
             return False
-        _count_overlap(batch, storage, shadow, touch, "read")
+        _count_shared(batch, storage, shadow, touch, "read")
         shadow.read(batch, touch, time)
         return True
 
@@ -108,11 +128,11 @@ class Sanitizer:
             return
         if not (shadow := self._shadow(batch, storage, action)):
             return
-        time = batch.run.clock.tick(batch.line)
+        time = batch.tick()
         touch = shadow.touch_spots(batch, spots.blocks, spots.threads, spots.offsets, spots.width, time)
         if self._races(batch, storage, shadow, touch, action, reads=action == "read"):
             return
-        _count_overlap(batch, storage, shadow, touch, action)
+        _count_shared(batch, storage, shadow, touch, action)
         if action == "write":
             shadow.write(touch, time)
         elif not shadow.shared:
@@ -121,7 +141,7 @@ class Sanitizer:
     def rewrite(self, group: Group, storage: SharedStorage, offset: Value, width: int, line: Line) -> None:
         """A copy that `line` started has been waited for: it counts as the thread's own write, made now."""
         if not self.finding and (shadow := self._shadow(group.batch, storage, "write")):
-            time = group.batch.run.clock.tick(line)
+            time = group.batch.run.clock.tick(Tick(line, awaited_on=group.batch.line))
             shadow.write(shadow.touch(group, offset, width, time), time)
 
     def written(self, batch: "Batch", storage: LocalStorage) -> Written:
@@ -177,36 +197,32 @@ class Sanitizer:
             self._global[region] = Shadow(storage)
         return self._global[region]
 
-    def _shared_or_global(
-        self,
-        group: Group,
-        storage: GlobalStorage | SharedStorage,
-        shadow: Shadow,
-        offset: Value,
-        width: int,
-        action: Action,
-        values: Sequence[Value],
-    ) -> None:
-        batch = group.batch
-        time = batch.run.clock.tick(batch.line)
-        touch = shadow.touch(group, offset, width, time)
+    def _shared_or_global(self, group: Group, storage: Storage, shadow: Shadow, use: Use) -> None:
+        batch, values = group.batch, use.values
+        action = "atomic" if use.strong and values else use.action
+        time = batch.run.clock.tick(Tick(batch.line, use.element_bytes, use.strong.scope if use.strong else None))
+        touch = shadow.touch(group, use.offset, use.width, time)
+        if values and use.element_bytes and storage.region.nbytes is None:
+            batch.written_as.add(use.element_bytes)
 
         def repeats_last_write() -> np.ndarray:
             """Threads that store the same value from the same line, as when raising a flag, do no harm."""
             times, which = np.unique(shadow.last_writes(touch)[0], return_inverse=True)
-            same_line = np.array([batch.run.clock.lines[time] == batch.line for time in times])[which]
-            stored = [storage.read(offset + i * value.itemsize, value.dtype) for i, value in enumerate(values)]
+            same_line = np.array([batch.run.clock.ticks[time].line == batch.line for time in times])[which]
+            stored = [storage.read(use.offset + i * value.itemsize, value.dtype) for i, value in enumerate(values)]
             same = _bytes(group, values) == _bytes(group, stored)
             return same_line & same.reshape(-1, len(touch.cells), shadow.cell_bytes).all(axis=(0, 2))
 
         if self._races(batch, storage, shadow, touch, action, reads=not values, excused=repeats_last_write):
             return
-        _count_overlap(batch, storage, shadow, touch, action)
+        _count_shared(batch, storage, shadow, touch, action)
         if action == "read":
             shadow.read(batch, touch, time)
-        elif action == "atomic":
-            batch.ordering.atomic(group.mask)
-            shadow.atomic(batch, touch, time)
+        elif use.strong:
+            shadow.atomic(batch, touch, time, use.strong)
+            # Only an atomic of too narrow a scope can race with another, and that may be one of this very step.
+            if shadow.has_block_atomics and (conflict := shadow.conflict(batch, touch, "atomic")):
+                self._race(batch, storage, shadow, touch, action, conflict)
         elif (last := shadow.write(touch, time)) is not None:
             written = _bytes(group, values).reshape(-1, len(last), shadow.cell_bytes)
             clash = (written != written[:, last]).any(axis=(0, 2))
@@ -227,7 +243,8 @@ class Sanitizer:
         excused: Callable[[], np.ndarray] | None = None,
     ) -> bool:
         for earlier in _RACES_WITH[action]:
-            if conflict := shadow.conflict(batch, touch, earlier, excused if earlier == action == "write" else None):
+            excuse = excused if earlier == action == "write" else None
+            if conflict := shadow.conflict(batch, touch, earlier, excuse, overwrites=action == "write"):
                 self._race(batch, storage, shadow, touch, action, conflict)
                 return True
         if shadow.shared and reads and not self.finding and (entry := shadow.unwritten(touch)) is not None:
@@ -272,43 +289,58 @@ class Sanitizer:
     def _race(
         self, batch: "Batch", storage: Storage, shadow: Shadow, touch: Touch, action: Action, conflict: Conflict
     ) -> None:
-        earlier_line = batch.run.clock.lines[conflict.time]
+        ticks, entry = batch.run.clock.ticks, conflict.entry
+        earlier = Party(conflict.lane, conflict.action, conflict.time, ticks[conflict.time].line)
+        later = Party(_lane(touch, entry), action, batch.run.clock.now, batch.line)
         unwritten, self._unwritten = self._unwritten, None
         if self.finding and unwritten:
-            if conflict.action == "write" or earlier_line != (self.finding.file, self.finding.line):
+            if conflict.action == "write" or earlier.line != (self.finding.file, self.finding.line):
                 return
             self.finding = None
-        second = _site(batch, storage, shadow, touch, conflict.entry, action)
-        first = batch.site(conflict.lane, conflict.action, second.element or "", earlier_line)
-        lanes = conflict.lane, _lane(touch, conflict.entry)
-        message = (
+        second = _site(batch, storage, shadow, touch, entry, action)
+        first = batch.site(conflict.lane, conflict.action, second.element or "", earlier.line)
+        facts = (
             f"In {storage.region.space} memory, {first.note} on line {first.line}, and {second.note} on line "
-            f"{second.line}. {_remedy(*lanes, {conflict.action, action}, earlier_line == batch.line)}"
+            f"{second.line}."
         )
-        self.report(batch, Fault("race", message, sites=(first, second)))
+        race = Race(batch, storage.region, earlier, later, *_circumstances(batch, shadow, touch, conflict, action))
+        self.report(batch, Fault("race", f"{facts} {race.advice()}", sites=(first, second)))
+        if race.may_be_update:
+            self._perhaps_update = storage, later.lane, _offset(shadow, touch, entry), f"{facts} {UPDATE}"
+
+    def _see_if_update(self, group: Group, storage: Storage, use: Use) -> None:
+        """A read raced with a write of its own line. If its thread now writes that element too, both were updates."""
+        assert self._perhaps_update and self.finding
+        watched, lane, offset, message = self._perhaps_update
+        if group.batch.line != (self.finding.file, self.finding.line):
+            self._perhaps_update = None
+        elif storage is watched and use.action == "write":
+            self._perhaps_update = None
+            if at(group.mask, lane) and 0 <= offset - at(use.offset, lane) < use.width:
+                self.finding = replace(self.finding, message=message)
 
 
-def _count_overlap(batch: "Batch", storage: Storage, shadow: Shadow, touch: Touch, action: Action) -> None:
-    if shadow.shared and action != "atomic" and batch.run.plan.program.split_barriers:
+def _circumstances(
+    batch: "Batch", shadow: Shadow, touch: Touch, conflict: Conflict, action: Action
+) -> tuple[bool, bool, Line | None]:
+    """The last three fields of a `Race`."""
+    entry, (block, thread) = conflict.entry, conflict.lane
+    together = bool(((touch.blocks == block) & (touch.threads == thread)).any())
+    if action != "write":
+        return together, False, None
+    time, writer = (int(each[entry]) for each in shadow.last_writes(touch))
+    line = batch.run.clock.ticks[time].line if time and writer != touch.threads[entry] else None
+    contested = line == batch.line or np.count_nonzero(touch.cells == touch.cells[entry]) > 1
+    return together, bool(contested), None if line == batch.line else line
+
+
+def _count_shared(batch: "Batch", storage: Storage, shadow: Shadow, touch: Touch, action: Action) -> None:
+    if not shadow.shared:
+        return
+    if action != "write":
+        shadow.was_read[touch.cells] = True
+    if action != "atomic" and batch.run.plan.program.split_barriers:
         overlap.count_access(batch, storage.region, shadow, touch, writing=action == "write")
-
-
-def _remedy(first: tuple[int, int], second: tuple[int, int], actions: set[Action], same_line: bool) -> str:
-    if first[0] != second[0]:
-        return (
-            "Blocks run in any order and no barrier joins them, so either may come first. "
-            "Give each block elements of its own, or use an atomic."
-        )
-    if actions == {"write"} and same_line:
-        return "Either value may be the one that stays. Give each thread an element of its own, or let just one write."
-    if first[1] // WARP != second[1] // WARP:
-        fix = "No barrier lies between the two, so either may come first. A syncthreads between them would order them."
-    else:
-        fix = (
-            "They are in one warp, but its lanes need not move in step, so either may come first. "
-            "A syncwarp or syncthreads between them would order them."
-        )
-    return f"{fix} If many threads are updating one element, use an atomic instead." if same_line else fix
 
 
 def _lane(touch: Touch, entry: int) -> tuple[int, int]:
@@ -316,8 +348,12 @@ def _lane(touch: Touch, entry: int) -> tuple[int, int]:
 
 
 def _site(batch: "Batch", storage: Storage, shadow: Shadow, touch: Touch, entry: int, action: Action) -> Site:
-    offset = int(touch.cells[entry]) % shadow.row_cells * shadow.cell_bytes
-    return batch.site(_lane(touch, entry), action, storage.region.element(offset, shadow.cell_bytes))
+    element = storage.region.element(_offset(shadow, touch, entry), shadow.cell_bytes)
+    return batch.site(_lane(touch, entry), action, element)
+
+
+def _offset(shadow: Shadow, touch: Touch, entry: int) -> int:
+    return int(touch.cells[entry]) % shadow.row_cells * shadow.cell_bytes
 
 
 def _bytes(group: Group, values: Sequence[Value]) -> np.ndarray:

@@ -12,6 +12,7 @@ import numpy as np
 
 from attn_numba.sim.ir.lanes import WARP, Group, Value, widen
 from attn_numba.sim.report import Action
+from attn_numba.sim.state.handover import Strong
 from attn_numba.sim.state.storage import GlobalStorage, SharedStorage, active, same_in_all_blocks
 
 if TYPE_CHECKING:
@@ -54,8 +55,10 @@ class Shadow:
         self.cell_bytes = _WIDEST_CELL  # shrinks to the narrowest access seen
         self.row_cells = -(-storage.nbytes // _WIDEST_CELL)
         self.rows = 1
+        self.has_block_atomics = False
         self.latest: dict[Action, int] = {}
         self._stamps: dict[Action, list[np.ndarray]] = {}
+        self.was_read = np.zeros(self.row_cells * self.shared, bool)
         self._postponed: list[Touch] = []
         self._postponed_cells = 0
 
@@ -96,7 +99,9 @@ class Shadow:
             written |= self._stamps["atomic"][0].take(touch.cells)
         return None if np.count_nonzero(written) == len(written) else int(np.argmin(written != 0))
 
-    def conflict(self, batch: "Batch", touch: Touch, earlier: Action, excused: Value = None) -> Conflict | None:
+    def conflict(
+        self, batch: "Batch", touch: Touch, earlier: Action, excused: Value = None, *, overwrites: bool = False
+    ) -> Conflict | None:
         """The first entry that races with an earlier access of the given kind."""
         if self.latest.get(earlier, 0) <= (batch.ordering.settled if self.shared else 0):
             return None
@@ -104,9 +109,12 @@ class Shadow:
             self._catch_up(batch)
         for history in self._history(earlier):
             stamps = history.take(touch.cells)
-            racing = self._unordered(batch, stamps, touch)
-            if racing is not None and (found := self._first(batch, touch, racing, stamps, earlier, excused)):
+            if (racing := self._unordered(batch, stamps, touch)) is None:
+                continue
+            if found := self._first(batch, touch, racing, stamps, earlier, excused):
                 return found
+            if overwrites and earlier != "write":  # these were handed over, and the write stands for them from now on
+                history[touch.cells] = 0
         return None
 
     def write(self, touch: Touch, time: int) -> np.ndarray | None:
@@ -126,6 +134,9 @@ class Shadow:
         stamps = self._history("write")[0].take(touch.cells)
         return stamps >> TIME_SHIFT, stamps & _THREAD
 
+    def bytes_read(self, blocks: int) -> int:
+        return int(np.count_nonzero(self.was_read)) * self.cell_bytes * (blocks // self.rows)
+
     def read(self, batch: "Batch", touch: Touch, time: int) -> None:
         """Note a read. Most reads of shared memory meet a barrier before any write, so the work is put off."""
         self.latest["read"] = time
@@ -137,9 +148,14 @@ class Shadow:
         if self._postponed_cells > _MAX_POSTPONED:
             self._catch_up(batch)
 
-    def atomic(self, batch: "Batch", touch: Touch, time: int) -> None:
+    def atomic(self, batch: "Batch", touch: Touch, time: int, strong: Strong) -> None:
+        """A thread that looks at what it found has seen every update before its own, which then stands for them."""
         self.latest["atomic"] = time
+        self.has_block_atomics |= strong.scope == "block" and not self.shared
         self._remember(batch, touch, "atomic")
+        if strong.acquires:
+            latest, furthest = self._history("atomic")
+            furthest[touch.cells] = latest.take(touch.cells)
 
     def _history(self, action: Action) -> list[np.ndarray]:
         if action not in self._stamps:
@@ -190,28 +206,43 @@ class Shadow:
             return None
         stamps, own_blocks = stamps[entries], touch.blocks[entries]
         blocks = own_blocks + batch.first_block if self.shared else (stamps & _WHO) >> THREAD_BITS
-        unpublished = ~batch.ordering.published(stamps >> TIME_SHIFT, blocks, own_blocks)
-        if not unpublished.any():
+        times, elsewhere = stamps >> TIME_SHIFT, blocks != own_blocks + batch.first_block
+        unsafe = ~_within_scope(batch, times, elsewhere)
+        if unsafe.any():
+            earlier_ones, later_ones = (times, blocks, stamps & _THREAD), (own_blocks, touch.threads[entries])
+            unsafe &= ~batch.run.handovers.ordered(batch, earlier_ones, later_ones)
+        if not unsafe.any():
             return None
         # A race between warps says more than one within a warp: it shows that syncwarp would not be enough.
-        apart = (stamps & _THREAD) // WARP != touch.threads[entries] // WARP
-        apart |= blocks != own_blocks + batch.first_block
-        chosen = int(np.argmax(unpublished * (1 + apart)))
+        apart = elsewhere | ((stamps & _THREAD) // WARP != touch.threads[entries] // WARP)
+        chosen = int(np.argmax(unsafe * (1 + apart)))
         lane = int(blocks[chosen]) - batch.first_block, int(stamps[chosen] & _THREAD)
-        return Conflict(int(entries[chosen]), earlier, int(stamps[chosen] >> TIME_SHIFT), lane)
+        return Conflict(int(entries[chosen]), earlier, int(times[chosen]), lane)
 
     def _split_cells(self, batch: "Batch", width: int) -> None:
         self._catch_up(batch)
         parts = self.cell_bytes // width
         self.cell_bytes, self.row_cells = width, self.row_cells * parts
+        self.was_read = self.was_read.repeat(parts)
         self._stamps = {action: [h.repeat(parts) for h in histories] for action, histories in self._stamps.items()}
 
     def _split_rows(self, batch: "Batch") -> None:
         self._catch_up(batch)
         self.rows = batch.blocks
+        self.was_read = np.tile(self.was_read, self.rows)
         self._stamps = {
             action: [np.tile(h, self.rows) for h in histories] for action, histories in self._stamps.items()
         }
+
+
+def _within_scope(batch: "Batch", times: np.ndarray, elsewhere: np.ndarray) -> np.ndarray:
+    """Whether the running access and those at these times, in other blocks or not, are strong towards each other."""
+    ticks = batch.run.clock.ticks
+    if not (own := ticks[-1].scope):
+        return np.zeros(len(times), bool)
+    different, which = np.unique(times, return_inverse=True)
+    scopes = np.array([ticks[time].scope or "" for time in different])[which]
+    return np.where(elsewhere, (scopes == "device") & (own == "device"), scopes != "")
 
 
 class Written:
