@@ -5,33 +5,42 @@ from collections.abc import Mapping
 import numpy as np
 from matplotlib.axes import Axes
 
-from attn_numba.cards import ARCHITECTURES, CARDS
+from attn_numba import cards
+from attn_numba.cards import ARCHITECTURES
 from attn_numba.sim.ir.lanes import WARP
 from attn_numba.viz._render import style
 from attn_numba.viz._render.markup import counted
+from attn_numba.viz._render.sizes import within
 from attn_numba.viz._render.style import BLUE, FAINT, ORANGE, PALE_BLUE, PALE_ORANGE, SKY, Picture, arrow, box, label
 
 _FRAGMENT = 16
+_GRID_WIDTH = 48  # threads, or elements
 
 
 def grid(blocks: int, threads: int, elements: int) -> Picture:
     """A launch, and the element that each of its threads takes."""
-    if not (blocks > 0 and threads > 0 and max(blocks * threads, elements) <= 48):
-        raise ValueError("there is room to draw from 1 to 48 threads and elements")
-    width = max(blocks * threads, elements)
+    within(blocks=(blocks, _GRID_WIDTH), threads=(threads, _GRID_WIDTH), elements=(elements or 1, _GRID_WIDTH))
+    if (total := blocks * threads) > _GRID_WIDTH:
+        raise ValueError(f"{blocks} blocks of {threads} are {total} threads: there is room to draw {_GRID_WIDTH}")
+    width = max(total, elements)
+    size = 9 if width <= 36 else 7
     picture, axes = style.canvas((9, 2.1), (-width / 5, width), (0, 4))
     for y, text in ((0.5, "blockIdx.x"), (1.5, "threadIdx.x"), (3.5, "element")):
         label(axes, -0.2, y, text, ha="right")
     for block in range(blocks):
-        box(axes, block * threads, 0, threads, 1, BLUE, f"block {block}")
-    for i in range(blocks * threads):
-        box(axes, i, 1, 1, 1, PALE_BLUE if i < elements else FAINT, str(i % threads))
+        box(axes, block * threads, 0, threads, 1, BLUE, f"block {block}" if width <= 12 * threads else str(block), size)
+    for i in range(total):
+        box(axes, i, 1, 1, 1, PALE_BLUE if i < elements else FAINT, str(i % threads), size)
         if i < elements:
             arrow(axes, (i + 0.5, 2.05), (i + 0.5, 2.95))
-        else:
-            label(axes, i + 0.5, 2.5, "spare", 7.5)
     for i in range(elements):
-        box(axes, i, 3, 1, 1, PALE_ORANGE if i < blocks * threads else FAINT, str(i))
+        box(axes, i, 3, 1, 1, PALE_ORANGE if i < total else FAINT, str(i), size)
+    if spare := max(0, total - elements):
+        axes.plot(np.repeat([elements + 0.1, total - 0.1], 2), [2.08, 2.25, 2.25, 2.08], color=style.GREY, linewidth=1)
+        if width <= 14 * spare:
+            label(axes, total - spare / 2, 2.6, f"{spare} spare", 8)
+        else:
+            label(axes, total - spare / 2, 2.35, f"{spare} spare", 8, rotation=90, va="top")
     return picture
 
 
@@ -64,7 +73,8 @@ def ownership(
 
     `stored` is whether the matrix of scores really exists.
     """
-    gap = length / 14
+    within(length=(length, 2**20), dim=(dim, 2**20))
+    gap = max(length, 3 * dim) / 14
     s_x, s_y, o_x = dim + gap, dim + gap, dim + length + 2 * gap
     picture, axes = style.canvas((7.4, 5), (-length / 3, o_x + 2 * dim + gap + 2), (-gap, s_y + length + gap))
     axes.set_aspect("equal")
@@ -140,7 +150,7 @@ def butterfly(lanes: int = 8) -> Picture:
 
 
 def _rounds(count: int, name: str) -> tuple[Picture, Axes, np.ndarray]:
-    if count not in (2, 4, 8, 16, 32):
+    if not isinstance(count, int) or count not in (2, 4, 8, 16, 32):
         raise ValueError(f"the number of {name}s is {count!r}: choose 2, 4, 8, 16 or 32")
     depth = 2 * count.bit_length()
     picture, axes = style.canvas((8.5, 0.42 * depth), (-count / 6 - 0.2, count * 1.1 + 0.1), (-0.8, depth - 0.7))
@@ -160,31 +170,39 @@ def _add(axes: Axes, me: int, other: int, y: int, total: int) -> None:
 
 def fragments(dim: int = 64, keys: int = 32) -> Picture:
     """One warp's Q K^T, cut into fragments, with the products that make the first fragment of scores."""
+    within(dim=(dim, 256), keys=(keys, 256))
+    if dim % _FRAGMENT or keys % _FRAGMENT:
+        raise ValueError(f"dim is {dim} and keys is {keys}: to be cut into fragments, each must be a multiple of 16")
     steps, across = dim // _FRAGMENT, keys // _FRAGMENT
     picture, axes = style.canvas((7.5, 3.6), (0, steps + 2 * across + 2), (-0.5, steps))
     axes.set_aspect("equal")
     middle, k_x, s_x = (steps - 1) / 2, steps + 1, steps + across + 2
+    size = min(9, 200 / max(s_x + across, 2 * steps))
     for step in range(steps):
-        box(axes, step, middle, 1, 1, BLUE, f"a{step}")
+        box(axes, step, middle, 1, 1, BLUE, f"a{step}", size)
         for j in range(across):
-            box(axes, k_x + j, step, 1, 1, FAINT if j else ORANGE, "" if j else f"b{step}")
+            box(axes, k_x + j, step, 1, 1, FAINT if j else ORANGE, "" if j else f"b{step}", size)
     for j in range(across):
         box(axes, s_x + j, middle, 1, 1, FAINT if j else SKY, "" if j else "c")
-    label(axes, steps + 0.5, steps / 2, "@", 13)
-    label(axes, s_x - 0.5, steps / 2, "=", 13)
+    label(axes, steps + 0.5, steps / 2, "@", size + 4)
+    label(axes, s_x - 0.5, steps / 2, "=", size + 4)
     label(axes, steps / 2, middle - 0.25, f"Q: 16 × {dim}")
     label(axes, k_x + across / 2, -0.25, f"K transposed: {dim} × {keys}")
     label(axes, s_x + across / 2, middle - 0.25, f"scores: 16 × {keys}")
-    style.caption(picture, f"Each square is 16 × 16.   c = {' + '.join(f'a{i} @ b{i}' for i in range(steps))}")
+    terms = [f"a{i} @ b{i}" for i in range(steps)]
+    terms = terms if steps <= 4 else [*terms[:2], "…", terms[-1]]
+    style.caption(picture, f"Each square is 16 × 16.   c = {' + '.join(terms)}")
     return picture
 
 
 def shared_memory(parts: Mapping[str, int], gpus: tuple[str, ...] = ("T4", "RTX 4090", "A100", "H100")) -> Picture:
     """One block's shared memory, given in bytes for each part, against what GPUs allow."""
+    if negative := [name for name, size in parts.items() if size < 0]:
+        raise ValueError(f"{negative[0]} takes {parts[negative[0]]:,} bytes: a size cannot be below 0")
     picture = style.figure(9, 2.1)
     axes = picture.subplots()
     style.tidy(axes)
-    allowed = {gpu: ARCHITECTURES[CARDS[gpu].capability].shared_bytes_per_block for gpu in gpus}
+    allowed = {gpu: ARCHITECTURES[cards.find(gpu).capability].shared_bytes_per_block for gpu in gpus}
     limits = {"without asking": 48 * 1024, **allowed}
     start, colours = 0.0, (ORANGE, PALE_ORANGE, BLUE, SKY)
     for i, (name, size) in enumerate(parts.items()):
@@ -203,6 +221,9 @@ def accumulator(lane: int = 5, columns: int = 16) -> Picture:
     """Which lane holds each element of `mma.sync`'s results, with one lane and its quad picked out."""
     if lane not in range(WARP):
         raise ValueError(f"lane is {lane!r}: choose from 0 to {WARP - 1}")
+    within(columns=(columns, 64))
+    if columns % 8:
+        raise ValueError(f"columns is {columns}: an accumulator is 8 wide, so choose a multiple of 8")
     picture, axes = style.canvas((1.5 + 0.36 * columns, 4.8), (-1.5, columns), (-2, _FRAGMENT))
     for row in range(_FRAGMENT):
         label(axes, -0.3, row + 0.5, f"row {row}", 7.5, ha="right")

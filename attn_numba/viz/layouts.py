@@ -8,6 +8,7 @@ from attn_numba.sim.ir.lanes import WARP
 from attn_numba.viz import code, diagrams
 from attn_numba.viz._render import style
 from attn_numba.viz._render.markup import counted
+from attn_numba.viz._render.sizes import within
 from attn_numba.viz._render.style import BLUE, FAINT, ORANGE, PALE_BLUE, PALE_ORANGE, SKY, Picture, box, label
 
 _ROWS_A_WARP = 16  # in the WMMA rungs
@@ -34,7 +35,7 @@ def block_of(version: str) -> tuple[int, int, int]:
 
 def matrix_threads(rows: int, columns: int, threads: int) -> Picture:
     """A thread for each element of a matrix, numbered row after row."""
-    _within(rows=(rows, 12), columns=(columns, 16), threads=(threads, 1024))
+    within(rows=(rows, 12), columns=(columns, 16), threads=(threads, 1024))
     picture, axes = style.canvas((max(6, 1.2 + 0.8 * columns), 0.8 + 0.55 * rows), (-1, columns), (-0.6, rows))
     for column in range(columns):
         label(axes, column + 0.5, -0.3, f"column {column}", 8)
@@ -67,7 +68,7 @@ def weights(matrices: dict[str, np.ndarray]) -> Picture:
 
 def warps(threads: int) -> Picture:
     """One block, cut into warps."""
-    _within(threads=(threads, 512))
+    within(threads=(threads, 512))
     count = -(-threads // WARP)
     picture, axes = style.canvas((9.5, 0.9 + 0.36 * count), (-3, WARP), (-0.9, count))
     label(axes, -0.3, -0.4, "lane", 8.5, ha="right")
@@ -86,7 +87,9 @@ def warps(threads: int) -> Picture:
 
 def strides(rows: int = 3, columns: int = 4, stride: int = 6) -> Picture:
     """A tile of a wider matrix, and the same elements as they lie in memory."""
-    _within(rows=(rows, 4), stride=(stride, 8), columns=(columns, stride))
+    within(rows=(rows, 4), stride=(stride, 8), columns=(columns, 8))
+    if stride < columns:
+        raise ValueError(f"stride is {stride} and columns is {columns}: with a stride below the width, rows overlap")
     size = rows * stride
     picture, axes = style.canvas((9, 1.6 + 0.4 * rows), (-size / 7, size), (0, rows + 2.6))
     label(axes, -0.2, rows / 2, "the matrix", ha="right")
@@ -104,7 +107,7 @@ def strides(rows: int = 3, columns: int = 4, stride: int = 6) -> Picture:
 
 def register_tile(side: int) -> Picture:
     """What one thread loads, and what it computes from that, at one step of a matrix product."""
-    _within(side=(side, 8))
+    within(side=(side, 8))
     picture, axes = style.canvas((6.5, 1.4 + 0.45 * side), (-1.4, side), (-1.4, side))
     axes.set_aspect("equal")
     for i in range(side):
@@ -118,9 +121,9 @@ def register_tile(side: int) -> Picture:
 
 def waves(blocks: int, multiprocessors: int = 4, blocks_each: int = 2) -> Picture:
     """Blocks of equal length, as a small card takes them in."""
-    _within(multiprocessors=(multiprocessors, 8), blocks_each=(blocks_each, 4))
+    within(multiprocessors=(multiprocessors, 8), blocks_each=(blocks_each, 4))
     places = multiprocessors * blocks_each
-    _within(blocks=(blocks, 10 * places))
+    within(blocks=(blocks, 10 * places))
     count = -(-blocks // places)
     width = max(count, 3)
     picture, axes = style.canvas((8, 1 + 0.28 * places), (-width / 4, width), (0, places))
@@ -135,9 +138,3 @@ def waves(blocks: int, multiprocessors: int = 4, blocks_each: int = 2) -> Pictur
     )
     style.caption(picture, "Time runs to the right. A sketch, not a measurement.")
     return picture
-
-
-def _within(**limits: tuple[int, int]) -> None:
-    for name, (value, most) in limits.items():
-        if value not in range(1, most + 1):
-            raise ValueError(f"{name} is {value!r}: there is room to draw from 1 to {most}")

@@ -1,11 +1,15 @@
 """Sketches of what overlaps with what. Their lengths are made up, and each says so."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from attn_numba.viz._render import style
 from attn_numba.viz._render.markup import counted
+from attn_numba.viz._render.sizes import within
 from attn_numba.viz._render.style import BLUE, FAINT, ORANGE, SKY, Picture, box, label
+
+_MOST_ROUNDS = 100
 
 
 class Span(NamedTuple):
@@ -21,8 +25,8 @@ class Span(NamedTuple):
 
 def waiting_warps(warps: int, work: int = 1, wait: int = 3, rounds: int = 4) -> Picture:
     """Warps that share one scheduler. Each works a little, and then waits for memory."""
-    if not 1 <= warps <= 16:
-        raise ValueError(f"warps is {warps!r}: there is room to draw from 1 to 16")
+    within(warps=(warps, 16), rounds=(rounds, _MOST_ROUNDS))
+    _require_lengths(work=work, wait=wait or 1)
     rows: dict[str, list[Span]] = {f"warp {warp}": [] for warp in range(warps)}
     busy: list[Span] = []
     for _ in range(rounds):
@@ -38,6 +42,7 @@ def waiting_warps(warps: int, work: int = 1, wait: int = 3, rounds: int = 4) -> 
 
 def copying(tiles: int = 3) -> Picture:
     """v6's order of work above v7's."""
+    within(tiles=(tiles, _MOST_ROUNDS))
     in_turn: list[Span] = []
     for n in range(tiles):
         for length, colour, text in ((1, ORANGE, "K"), (1, ORANGE, "V"), (1.4, BLUE, "Q·K"), (1.4, SKY, "P·V")):
@@ -53,8 +58,8 @@ def copying(tiles: int = 3) -> Picture:
 
 def ring(stages: int, tiles: int = 6, load: float = 1, use: float = 1.5) -> Picture:
     """A producer that may run ahead of its consumer by as many tiles as the ring has stages."""
-    if not 1 <= stages <= 8:
-        raise ValueError(f"stages is {stages!r}: there is room to draw from 1 to 8")
+    within(stages=(stages, 8), tiles=(tiles, _MOST_ROUNDS))
+    _require_lengths(load=load, use=use)
     loads: list[Span] = []
     uses: list[Span] = []
     held: dict[str, list[Span]] = {f"stage {stage}": [] for stage in range(stages)}
@@ -69,6 +74,7 @@ def ring(stages: int, tiles: int = 6, load: float = 1, use: float = 1.5) -> Pict
 
 def ping_pong(tiles: int = 3) -> Picture:
     """Two warpgroups that take turns at the tensor cores."""
+    within(tiles=(tiles, _MOST_ROUNDS))
     rows: dict[str, list[Span]] = {"warpgroup 0": [], "warpgroup 1": [], "tensor cores": []}
     for turn in range(2 * tiles):
         group = turn % 2
@@ -79,8 +85,7 @@ def ping_pong(tiles: int = 3) -> Picture:
 
 def stopwatch(wait: bool, launch: float = 1, kernel: float = 6) -> Picture:
     """The host's clock around one launch, with or without waiting for the GPU."""
-    if min(launch, kernel) <= 0:
-        raise ValueError("launch and kernel are lengths of time, and must be above 0")
+    _require_lengths(launch=launch, kernel=kernel)
     host = [Span(0, launch, ORANGE, "launch")]
     if wait:
         host += [Span(launch, kernel, FAINT, "waits"), Span(launch + kernel, launch / 2, ORANGE, "wakes")]
@@ -91,6 +96,12 @@ def stopwatch(wait: bool, launch: float = 1, kernel: float = 6) -> Picture:
         "events": [Span(launch, kernel, SKY, "timed")],
     }
     return _draw(rows, f"The host's clock reports {_end(host) / kernel:.0%} of the kernel's time.")
+
+
+def _require_lengths(**lengths: float) -> None:
+    for name, length in lengths.items():
+        if not 0 < length < math.inf:
+            raise ValueError(f"{name} is {length!r}: it is a length of time, and must be above 0")
 
 
 def _end(spans: Sequence[Span]) -> float:

@@ -2,7 +2,7 @@ import pytest
 
 from attn_numba.kernels import v1_tiled, v2_warp, wmma
 from attn_numba.sim.device import Simulator
-from attn_numba.viz import layouts, timelines
+from attn_numba.viz import diagrams, layouts, timelines
 
 
 def words(picture):
@@ -48,7 +48,15 @@ def test_a_drawing_says_what_its_numbers_come_to(draw, arguments, text):
         (layouts.owners, ("v9",), "version is 'v9'"),
         (layouts.matrix_threads, (1000, 5, 4), "rows is 1000"),
         (layouts.warps, (0,), "threads is 0"),
-        (layouts.strides, (3, 4, 3), "columns is 4"),
+        (layouts.strides, (3, 4, 3), "rows overlap"),
+        (layouts.warps, (64.0,), "whole number"),
+        (diagrams.grid, (2.5, 4, 10), "blocks is 2.5"),
+        (diagrams.fragments, (40, 32), "multiple of 16"),
+        (diagrams.accumulator, (5, 12), "multiple of 8"),
+        (diagrams.ownership, (0, 0, 1, True, 0), "length is 0"),
+        (diagrams.shared_memory, ({"K": 1}, ("Z9",)), "choose from"),
+        (timelines.ring, (1.5,), "stages is 1.5"),
+        (timelines.copying, (0,), "tiles is 0"),
         (layouts.register_tile, (2.5,), "side is 2.5"),
         (layouts.waves, (10**9,), "blocks is 1000000000"),
         (timelines.stopwatch, (True, 1, 0), "above 0"),
