@@ -1,12 +1,13 @@
 """A lesson's benchmark: measured if this machine can, and otherwise recorded. Either way it says which."""
 
 import io
+from dataclasses import replace
 from itertools import pairwise
 
 from rich.console import Console
 
 from attn_numba import bench, gpu, ladder
-from attn_numba.bench import Point, Run, tables
+from attn_numba.bench import Point, Row, Run, tables
 from attn_numba.bench.suites import Suite
 from attn_numba.viz import charts
 from attn_numba.viz._render import markup
@@ -17,6 +18,7 @@ _POINT_FOR_V0 = Point((1, 12, 512, 64))  # at the full length, one call takes it
 _BUDGET_SECONDS = 4
 _PEER_NAMES = {
     "torch-unfused": "PyTorch's unfused chain",
+    "sdpa-math": "PyTorch's math kernel",
     "sdpa-efficient": "PyTorch's memory-efficient kernel",
     "sdpa-flash": "FlashAttention-2",
     "sdpa-cudnn": "cuDNN",
@@ -24,19 +26,32 @@ _PEER_NAMES = {
 
 
 def compare(*versions: str, peers: tuple[str, ...] = ("sdpa-flash",)) -> Display:
-    """Time these rungs, and these peers if PyTorch is there. Each rung is compared with the one named before it."""
+    """Time these rungs, and these peers if PyTorch is there. Each rung is compared with the one named before it.
+
+    A lesson speaks of every bar that it asks for. So if this machine cannot time one, the recorded run is shown too.
+    """
+    if not versions:
+        raise ValueError(f"name at least one rung: choose from {', '.join(ladder.RUNGS)}")
     if unknown := [name for name in versions if name not in ladder.RUNGS]:
         raise ValueError(f"{unknown[0]!r} is not a rung: choose from {', '.join(ladder.RUNGS)}")
     if unknown := [name for name in peers if name not in bench.suites.PEERS]:
         raise ValueError(f"{unknown[0]!r} is not a peer: choose from {', '.join(bench.suites.PEERS)}")
-    obstacle = _obstacle(versions) if gpu.is_available() else None
-    if gpu.is_available() and not obstacle:
-        run = _measured(versions, peers)
-    else:
-        run = bench.recorded("ladder").only([*versions, *peers], [POINT])
     pairs = [*((new, old) for old, new in pairwise(versions)), *((versions[-1], peer) for peer in peers)]
-    why = [markup.notice(f"This is the recorded run, because {obstacle}.")] if obstacle else []
-    return markup.stack(*why, _sentences(run, pairs), _chart_and_table(run))
+
+    def shown(run: Run) -> Display:
+        return markup.stack(_sentences(run, pairs), _chart_and_table(run))
+
+    record = bench.recorded("ladder").only([*versions, *peers], [POINT])
+    if not gpu.is_available():
+        return shown(record)
+    if obstacle := _obstacle(versions):
+        return markup.stack(markup.notice(f"This is the recorded run, because {obstacle}."), shown(record))
+    run = _measured(versions, peers)
+    timed = replace(run, rows=[row for row in run.rows if row.ms])
+    parts = [shown(timed)] if timed.rows else []
+    if gaps := _gaps(run, [name for name in (*versions, *peers) if name not in timed.kernels]):
+        parts += [markup.notice(f"{gaps} So here is the recorded run, which has every bar."), shown(record)]
+    return markup.stack(*parts)
 
 
 def standing(version: str, peer: str = "sdpa-flash") -> Display:
@@ -68,10 +83,17 @@ def report(run: Run) -> Display:
 
 
 def mistakes() -> Run:
-    """Every timing mistake beside a careful timing: made on this GPU, or else recorded."""
+    """Every timing mistake beside a careful timing: made on this GPU if it can make them all, or else recorded."""
+    record = bench.recorded("mistakes")
     if not gpu.is_available():
-        return bench.recorded("mistakes")
-    return _conducted(bench.SUITES["mistakes"], "attn bench --suite mistakes")
+        return record
+    run = _conducted(bench.SUITES["mistakes"], "attn bench --suite mistakes")
+    untimed = [row for row in run.rows if not row.ms]
+    if not (untimed or run.stopped):
+        return run
+    why = run.stopped or f"{untimed[0].kernel} at {untimed[0].point} has no time ({_reason(untimed[0])})"
+    print(f"This GPU's run of the mistakes is incomplete, because {why}. The recorded run stands in.")
+    return record
 
 
 def mistake(run: Run, name: str) -> Display:
@@ -116,6 +138,21 @@ def _measured(versions: tuple[str, ...], peers: tuple[str, ...]) -> Run:
     point = _POINT_FOR_V0 if "v0" in versions else POINT
     command = f"attn bench --shape {'x'.join(map(str, point.shape))} --version {','.join(versions)}"
     return _conducted(Suite("ladder", (point,), versions, peers), command)
+
+
+def _gaps(run: Run, untimed: list[str]) -> str:
+    """Why these have no time in a run on this machine: a sentence for each reason."""
+    rows = {row.kernel: row for row in run.rows}
+    names: dict[str, list[str]] = {}
+    for name in untimed:
+        reason = _reason(rows[name]) if name in rows else run.stopped or "PyTorch for CUDA is not installed"
+        names.setdefault(reason, []).append(_PEER_NAMES.get(name, name))
+    return " ".join(f"This machine has no time for {' or '.join(these)}: {why}." for why, these in names.items())
+
+
+def _reason(row: Row) -> str:
+    status = {"unsupported": "", "wrong": "its result was wrong"}.get(row.status, row.status.replace("-", " "))
+    return ", ".join(filter(None, [status, row.note]))
 
 
 def _conducted(suite: Suite, command: str) -> Run:

@@ -76,5 +76,15 @@ def test_a_gpu_makes_the_mistakes_itself(monkeypatch):
 
     assert timing.mistakes() is RUN
     pretend_card(monkeypatch, "T4")
-    monkeypatch.setattr(studies, "timing_mistakes", lambda suite, settings, own: settings.command)
-    assert timing.mistakes() == "attn bench --suite mistakes"
+    made = replace(RUN, recorded=False)
+    monkeypatch.setattr(studies, "timing_mistakes", lambda suite, settings, own: made)
+    assert timing.mistakes() is made
+
+
+def test_the_recorded_mistakes_stand_in_for_a_gpu_that_cannot_make_them_all(monkeypatch, capsys):
+    from attn_numba.bench import studies
+
+    pretend_card(monkeypatch, "T4")
+    slow = replace(RUN, rows=[Row("fused4x4", timing.POINT, "over-budget", "about 3 s a call")], recorded=False)
+    monkeypatch.setattr(studies, "timing_mistakes", lambda suite, settings, own: slow)
+    assert timing.mistakes() is RUN and "over budget, about 3 s a call" in capsys.readouterr().out
