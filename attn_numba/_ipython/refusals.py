@@ -74,13 +74,18 @@ def _explain(error: BaseException) -> str:
 
     from attn_numba.sim.device import KernelFault
     from attn_numba.toolchain import CompileError
-    from attn_numba.viz._pictures.compile_errors import compile_error
 
     if isinstance(error, KernelFault):
+        faults = [one for one in error.report.findings if not one.advice]
+        if error.report.refused or not all(one.line for one in faults):  # no line of the kernel is to blame
+            return "\n".join(one.message for one in faults)
         display(picture(error.report.findings))
-        faults = (f"{one.kind.replace('-', ' ')} at line {one.line}" for one in error.report.findings if not one.advice)
-        return f"the launch failed, as shown above ({', '.join(faults)})."
-    if isinstance(error, CompileError) and (drawn := compile_error(error)):
-        display(drawn)
-        return "the C++ does not compile, as shown above."
+        places = "; ".join(f"{one.kind.replace('-', ' ')}, at line {one.line}" for one in faults)
+        return f"the simulator stopped at what is shown above ({places})."
+    if isinstance(error, CompileError):
+        from attn_numba.viz._pictures.compile_errors import compile_error
+
+        if drawn := compile_error(error):
+            display(drawn)
+            return "the C++ does not compile, as shown above."
     return str(error.args[0] if isinstance(error, KeyError) else error)  # a KeyError puts its message in quotes

@@ -13,9 +13,10 @@ from attn_numba.bench import variants
 from attn_numba.device import Device, Dims
 from attn_numba.ladder import Rung
 from attn_numba.problem import Problem
-from attn_numba.sim.device import KernelFault, Simulator
+from attn_numba.sim.device import KernelFault, LaunchTooBig, Simulator
 from attn_numba.sim.runtime import launcher
 from attn_numba.viz import code, cpp
+from attn_numba.viz._pictures.diagnosis import findings
 from attn_numba.viz._render import markup, measures
 from attn_numba.viz._render.markup import Display
 
@@ -29,7 +30,10 @@ def where() -> Display:
     if reason := gpu.why_unavailable():
         text = f"Kernels will run on the simulator, and timings will be recorded ones. There is no GPU: {reason}."
     else:
-        text = f"Kernels will run on this machine's {gpu.Gpu().description}, and be timed there."
+        device = gpu.Gpu()
+        text = f"Kernels will run on this machine's {device.description}, and be timed there."
+        if others := [name for name, rung in ladder.RUNGS.items() if not rung.runs_on(device.capability)]:
+            text += f" It lacks instructions for {' and '.join(others)}: the simulator and recorded runs will stand in."
     missing = cpp.why_unavailable()
     return markup.stack(markup.paragraph(text), markup.paragraph(missing or "There is a CUDA C++ compiler too."))
 
@@ -59,6 +63,8 @@ def simulate(
 ) -> sim.Report:
     """One head on the simulator, with every check. `record` is a piece of the line whose accesses are to be kept."""
     report = _simulate(_rung(version), length, dim, causal, gpu, record)
+    if report.refused:  # the counts would be of some launches only
+        raise LaunchTooBig(report)
     announce(report)
     return report
 
@@ -69,11 +75,7 @@ def compare(
     """The simulator's counts for several rungs, side by side."""
     rungs = [_rung(version) for version in versions]
     reports = {rung.name: _simulate(rung, length, dim, causal) for rung in rungs}
-    faults = dict.fromkeys(
-        f"{name}: {finding.message}" if finding.file else finding.message
-        for name, report in reports.items()
-        for finding in report.findings
-    )
+    faults = dict.fromkeys(_faults(name, report) for name, report in reports.items() if report.findings)
     recorded = json.loads(RECORDED_COUNTS.read_bytes())
     kept = {
         rung.name: sim.Counters(**counts)
@@ -87,16 +89,31 @@ def compare(
     about = f"Counted by the simulator, for one head of length {length} and dim {dim}{', causal' if causal else ''}."
     if kept:
         about += f" The counts of {' and '.join(kept)} are recorded ones."
-    return markup.stack(*map(markup.notice, faults), *([markup.table(rows), markup.aside(about)] if totals else []))
+    return markup.stack(*faults, *([markup.table(rows), markup.aside(about)] if totals else []))
 
 
 def edited(version: str, old: str, new: str, file: str = "", name: str = "") -> Rung:
     """A copy of a rung with one piece of text replaced, in its main file unless `file` names another."""
     path = code.find(file or version).relative_to(variants.FOLDER).as_posix()
-    return variants.variant(_rung(version).name, name or f"{version}, edited", [variants.Edit(path, old, new)])
+    try:
+        return variants.variant(_rung(version).name, name or f"{version}, edited", [variants.Edit(path, old, new)])
+    except SyntaxError as error:
+        line = f"line {error.lineno} of {path} is not valid Python ({error.msg})"
+        raise ValueError(f"after this edit, {line}:\n    {(error.text or '').strip()}") from error
+    except NameError as error:
+        raise ValueError(f"after this edit, {path} cannot be loaded: {error}") from error
+
+
+def _faults(name: str, report: sim.Report) -> Display:
+    if not any(finding.file for finding in report.findings):  # it is this machine that lacks something
+        return findings(report)
+    return markup.stack(markup.heading(f"{name}: what the simulator found"), findings(report))
 
 
 def _simulate(rung: Rung, length: int, dim: int, causal: bool, gpu: str = "H100", record: str = "") -> sim.Report:
+    for name, size in (("length", length), ("dim", dim)):
+        if not isinstance(size, int | np.integer) or size < 1:
+            raise ValueError(f"{name} is {size!r}: it must be a whole number, 1 or more")
     if missing := _why_not_simulated(rung):
         return cpp.unavailable(missing)
     device = _Reporter(gpu, _line_with(rung, record) if record else None)
@@ -123,6 +140,7 @@ class _Reporter(Simulator):
         self.report.accesses += one.accesses
         for line, counters in one.counters_by_line.items():
             self.report.counters_by_line[line] = self.report.counters_by_line.get(line, sim.Counters()) + counters
+        self.report.refused = one.refused
         if not one.finished:
             raise KernelFault(one)
 

@@ -35,8 +35,12 @@ def run(tmp_path_factory):
         ("attention(x, x, x)", "ValueError: q has shape (64,)"),
         ("exercises.check('scaled_ad')", "There is no exercise called"),
         ("rungs.edited('v1', 'no such text', '')", "occurs 0 times"),
-        ("racy[1, 64](x)", "KernelFault: the launch failed, as shown above (race at line 10)"),
-        ("typo[1, 1](x)", "compile error at line 18"),
+        ("rungs.edited('v1', 'total = partial[0]', 'total = (')", "of v1_tiled.py is not valid Python"),
+        ("rungs.edited('v1', 'KEYS = 64', 'KEYS = many')", "name 'many' is not defined"),
+        ("rungs.simulate('v1', length=2.5)", "length is 2.5"),
+        ("diagrams.grid(13, 4, 10)", "13 blocks of 4 are 52 threads: there is room to draw 48"),
+        ("racy[1, 64](x)", "KernelFault: the simulator stopped at what is shown above (race, at line 10)"),
+        ("typo[1, 1](x)", "compile error, at line 18"),
     ],
 )
 def test_a_refusal_is_the_learners_line_and_the_reason(run, line, words):

@@ -17,6 +17,8 @@ def compile_error(error: CompileError) -> Display | None:
     if not first.line:
         return None
     message = first.message.partition("\n")[0]
+    if message == 'expected a ";"':
+        message += ". The compiler notices only at the next word, so look at the end of the line before this one too."
     drawn = findings(Report([Finding("compile-error", first.file, first.line, message)]))
     output = markup.preformatted(error.output.strip().replace(first.file, Source(first.file).title))
     return Display(drawn.html + markup.folded("All that the compiler said", output).html, drawn.text)
