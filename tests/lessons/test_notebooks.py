@@ -56,6 +56,11 @@ def test_a_lesson_is_stored_without_outputs(lesson):
 
 
 @pytest.mark.parametrize("lesson", LESSONS)
+def test_a_lesson_asks_colab_for_a_gpu(lesson):
+    assert json.loads((ROOT / "lessons" / f"{lesson}.ipynb").read_bytes())["metadata"]["accelerator"] == "GPU"
+
+
+@pytest.mark.parametrize("lesson", LESSONS)
 def test_a_lesson_leads_to_its_exercises_and_the_next_lesson(lesson):
     links = re.findall(r"\]\(([^)]+\.\w+)\)", source(lesson, "markdown"))
     assert [link for link in links if not (ROOT / "lessons" / link).exists()] == []
