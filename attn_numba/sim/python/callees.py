@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from attn_numba.sim.python import records
+from attn_numba.sim.python import gaps, records
 from attn_numba.sim.python.casts import cast
 from attn_numba.sim.python.code import Code
-from attn_numba.sim.python.errors import KernelError, RefusedError, UnsupportedError
+from attn_numba.sim.python.errors import RefusedError, UnsupportedError
 from attn_numba.sim.python.library import FUNCTIONS, Call, arrays, bind, complexes, invoke
 from attn_numba.sim.python.library.cuda import VALUES
 from attn_numba.sim.python.library.instructions import call_instruction
-from attn_numba.sim.python.objects import Builtin, Cast, is_overloaded, lift, resolve
+from attn_numba.sim.python.objects import Builtin, Cast, lift, resolve
 from attn_numba.sim.python.terms import ArrayTerm, Number, Record, Static, Term, Tuple, amended, is_kind
 from attn_numba.sim.python.typecheck import as_number, describe
 
@@ -26,13 +26,6 @@ _LIMITS = ("np.finfo", "np.iinfo")
 _ON_DEMAND = ("cuda.libdevice", "cuda.fp16")
 _NAMES = {*FUNCTIONS, *VALUES, *_LIMITS}
 _NAMESPACES = {name.rpartition(".")[0] for name in _NAMES if name.startswith("cuda.")}
-_NOT_IN_PLAIN_NUMBA = {
-    *("ldca", "ldcg", "ldcs", "ldlu", "ldcv", "stcg", "stcs", "stwb", "stwt"),
-    *("literal_unroll", "bf16", "bfloat16", "fp8"),
-}
-
-# Builtins that Numba compiles in a kernel and the simulator does not model. Numba refuses all the rest.
-_UNMODELLED = {"isinstance", "hasattr", "getattr", "type", "tuple", "iter", "next", "hash", "map", "filter"}
 
 
 @cache
@@ -65,19 +58,12 @@ def attribute(code: Code, owner: Term, name: str, text: str) -> Term:
     if name == "value" and isinstance(owner, Number) and owner.enum:
         return replace(owner, frozen=False, enum=None)
     if isinstance(owner, Tuple):
-        fields = ("start", "stop", "step") if owner.kind is range else getattr(owner.kind, "_fields", ())
+        fields = ("start", "stop", "step") if owner.kind in (range, slice) else getattr(owner.kind, "_fields", ())
         if name in fields:
             return amended(owner.items[fields.index(name)], Number, frozen=False)
     if isinstance(owner, Number) and name in ("real", "imag"):
         return complexes.part(owner, name)
-    raise missing_attribute(owner, name)
-
-
-def missing_attribute(owner: Term, name: str) -> KernelError:
-    like = np.ndarray if isinstance(owner, ArrayTerm) else np.float32 if isinstance(owner, Number) else tuple
-    if hasattr(like, name):
-        return UnsupportedError.of(f"`.{name}` on {describe(owner)}", "Write the loop")
-    return RefusedError(f"There is no `.{name}` on {describe(owner)} in a kernel.")
+    raise gaps.of_attribute(owner, name)
 
 
 def _static_attribute(code: Code, owner: Any, name: str, text: str) -> Term:
@@ -87,8 +73,8 @@ def _static_attribute(code: Code, owner: Any, name: str, text: str) -> Term:
             return VALUES[path]
         if path in _NAMES or path in _NAMESPACES:
             return Static(Builtin(path))
-        if owner.name == "cuda" and name in _NOT_IN_PLAIN_NUMBA:
-            raise UnsupportedError.of(f"`{path}`", "TODO")
+        if owner.name == "cuda" and (gap := gaps.of_cuda(name)):
+            raise gap
         found = types if path == "cuda.types" else resolve(path)
         if found is None and owner.name == "cuda":
             found = getattr(types, name, None)  # numba-cuda has `cuda.float32` and its like
@@ -97,16 +83,18 @@ def _static_attribute(code: Code, owner: Any, name: str, text: str) -> Term:
         return lift(code, found, text)
     if isinstance(owner, np.dtype) and name == "type":
         return Static(Cast(owner))
+    if isinstance(owner, np.dtype) and name == "kind":
+        return Static(owner.kind)
+    if isinstance(owner, ModuleType) and owner.__name__.endswith("types") and (gap := gaps.of_cuda(name)):
+        raise gap
+    if isinstance(owner, str) and hasattr(owner, name):
+        raise UnsupportedError.of(f"`{text}`, or any other work on strings", "Use numbers, or an Enum")
     readable = isinstance(owner, ModuleType | enum.EnumMeta | np.finfo | np.iinfo)
     if not readable:
         raise RefusedError(f"A kernel cannot read `{text}`. Copy it to a global or a closure's variable first.")
     if not hasattr(owner, name):
         raise RefusedError(f"There is no `{text}`.")
-    value = (
-        code.frames[-1].snapshot.get((id(owner), name), lambda: getattr(owner, name))
-        if isinstance(owner, ModuleType)
-        else getattr(owner, name)
-    )
+    value = code.frames[-1].snapshot.get((id(owner), name), lambda: (owner, getattr(owner, name)))[1]
     return amended(recognised(code, value, text), Number, frozen=False, literal=False)
 
 
@@ -127,7 +115,7 @@ def call_builtin(call: Call, callee: Any, args: Sequence[Term], keywords: Mappin
         if len(fields) < len(callee._fields):
             raise RefusedError(f"Numba ignores a NamedTuple's defaults, so give {call.name}() every field.")
         return amended(Tuple(tuple(fields.values()), callee), Number, frozen=False)
-    raise _uncallable(call.name, callee)
+    raise gaps.of_call(call.name, callee)
 
 
 def _limits(call: Call, dtype: Term, /) -> Term:
@@ -136,25 +124,3 @@ def _limits(call: Call, dtype: Term, /) -> Term:
         return Static(resolve(call.name)(value.dtype if isinstance(value, Cast) else np.dtype(value or object)))
     except (TypeError, ValueError):
         raise RefusedError(f"{call.name}() does not take {describe(dtype)}.") from None
-
-
-def _uncallable(name: str, callee: Any) -> KernelError:
-    module = getattr(callee, "__module__", None) or ""
-    if isinstance(callee, np.ufunc):
-        return RefusedError(f"Numba has no {name}() on a GPU. Use the `math` module, or a builtin such as abs().")
-    if module == "numpy" and callee.__name__.removesuffix("_like") in (
-        "zeros",
-        "ones",
-        "empty",
-        "full",
-        "array",
-        "arange",
-    ):
-        return RefusedError(f"A kernel cannot allocate memory, as {name}() would. Use cuda.local.array().")
-    if module in ("builtins", "math") and callee.__name__ not in _UNMODELLED:
-        return RefusedError(f"Numba has no {name}() on a GPU.")
-    if isinstance(callee, FunctionType) and not module.startswith(("numba", "numpy")) and not is_overloaded(callee):
-        return RefusedError(f"{name}() is an ordinary Python function. Put @cuda.jit(device=True) above it.")
-    if not callable(callee):
-        return RefusedError(f"`{name}` is not a function.")
-    return UnsupportedError.of(f"{name}()", "TODO")

@@ -44,6 +44,8 @@ def compute(dtype: np.dtype, function: Callable[..., Any], *operands: Leaf, flop
 def cast(number: Number, dtype: np.dtype) -> Number:
     if number.dtype == dtype:
         return number
+    if number.enum and dtype.kind in "fc":
+        raise RefusedError(f"Numba cannot convert a member of {number.enum.__name__} to {dtype}. Take its .value.")
     if number.dtype.kind == "c" and dtype.kind not in "cb":
         raise RefusedError(f"Numba cannot convert a {number.dtype} to {dtype}. Take its .real, its .imag or its abs().")
     if number.dtype.kind == "f" and dtype.kind in "iu":

@@ -115,14 +115,19 @@ class Expressions(ABC):
                 raise UnsupportedError.of("`:=`", "Assign the variable on a line of its own")
             case ast.Lambda():
                 return Static(Closure(node, len(self.code.frames) - 1))
+            case ast.JoinedStr([ast.Constant(text)]):
+                return Static(text)
             case ast.JoinedStr():
                 raise RefusedError('A kernel cannot format strings. print() takes several values: print("x =", x).')
             case _ if isinstance(node, _CONTAINERS):
-                raise UnsupportedError(
-                    "The simulator has no model of lists, sets, dicts or generators, and a kernel normally cannot "
-                    "allocate them. Use a tuple, a loop or cuda.local.array()."
+                raise RefusedError(
+                    "A kernel cannot make lists, sets, dicts or generators. Use a tuple, a loop or cuda.local.array()."
                 )
         raise RefusedError(f"Numba cannot compile `{text_of(node)}` in a kernel.")
+
+    def iterable(self, node: ast.expr) -> Term:
+        """What follows `in`. There Python makes a tuple of a list that is written out, before Numba sees it."""
+        return Tuple(tuple(self._each(node.elts))) if isinstance(node, ast.List) else self.value(node)
 
     def _each(self, nodes: Sequence[ast.expr]) -> Iterator[Term]:
         for node in nodes:
@@ -158,8 +163,6 @@ class Expressions(ABC):
             return records.load(self.code, whole, key, name)
         if isinstance(whole, Static) and isinstance(index, Static) and isinstance(whole.value, EnumMeta):
             return callees.attribute(self.code, whole, str(index.value), f"{name}[{index.value!r}]")
-        if isinstance(whole, Static) and isinstance(whole.value, str):
-            raise UnsupportedError.of("indexing a string", "Use a tuple of numbers")
         if isinstance(whole, Static) and python_function(whole.value):
             raise RefusedError(f"A kernel cannot launch another. Call {name}() as a device function, with no brackets.")
         if isinstance(whole, ArrayTerm):
@@ -195,7 +198,8 @@ class Expressions(ABC):
         return self._choose((node, start), truth(first), *sides)
 
     def _chain(self, node: ast.Compare, left: Term, start: int) -> Term:
-        right, symbol = self.value(node.comparators[start]), SYMBOLS[type(node.ops[start])]
+        symbol = SYMBOLS[type(node.ops[start])]
+        right = (self.iterable if symbol.endswith("in") else self.value)(node.comparators[start])
         if start == len(node.ops) - 1:
             return operators.compare(self.code, symbol, left, right)
         right = self.code.settle(right)

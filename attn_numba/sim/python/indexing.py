@@ -54,6 +54,8 @@ def extent(array: ArrayTerm, axis: int) -> Number:
 def parse(array: ArrayTerm, index: Term, name: str) -> list[Term]:
     """An int64 or a slice for each of the leading axes."""
     given = list(items) if (items := items_of(index)) is not None else [index]
+    if items is not None and any(map(is_none, items)):
+        raise UnsupportedError.of("None as an index", "Add an axis with reshape()")
     dots = [i for i, part in enumerate(given) if isinstance(part, Static) and part.value is Ellipsis]
     if len(given) - len(dots) > array.ndim or len(dots) > 1:
         raise RefusedError(f"`{name}` is {describe(array)}, so it cannot take {len(given)} indices.")
@@ -70,7 +72,7 @@ def _is_slice(part: Term) -> bool:
 
 def _index(array: ArrayTerm, axis: int, part: Term, name: str) -> Number:
     if is_none(part):
-        raise RefusedError("Numba cannot add an axis with None in a kernel. Use reshape().")
+        raise RefusedError(f"None cannot be the only index of `{name}`. Add an axis with reshape().")
     if isinstance(part, ArrayTerm) and not part.ndim:
         raise UnsupportedError.of("a 0-D array as an index", "Take its element first, with [()]")
     number = as_integer(part, f"An index of `{name}`")

@@ -115,7 +115,7 @@ def lift(code: Code, value: Any, name: str) -> Term:
             f"`{name}`, a function from cuda.declare_device()",
             "Write it in Python under @cuda.jit(device=True), or the whole kernel in CUDA C++",
         )
-    if isinstance(value, np.generic) or _has_numba_type(value):
+    if isinstance(value, np.generic | bytes) or _has_numba_type(value):
         raise UnsupportedError.of(
             f"`{name}`, which is of type {type(value).__name__}", "Use numbers, tuples and arrays"
         )

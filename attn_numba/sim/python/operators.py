@@ -68,7 +68,8 @@ def choose_overload(name: str, overloads: Overloads, operands: Sequence[Term]) -
         given = " and ".join(map(describe, operands)) or "no arguments"
         hint = " A kernel works on one element at a time." if any(isinstance(o, ArrayTerm) for o in operands) else ""
         raise RefusedError(f"Numba has no `{name}` for {given}.{hint}")
-    return signature, numbers
+    pairs = zip(numbers, signature.operands, strict=True)  # an IntEnum's member converts to integers only
+    return signature, [replace(n, enum=None) if n.enum and dtype.kind in "iu" else n for n, dtype in pairs]
 
 
 def overloaded(code: Code, name: str, overloads: Overloads, function: Callable[..., Any], *operands: Term) -> Number:
@@ -184,6 +185,8 @@ def _enum_of(term: Term) -> type | None:
 
 
 def _compare_static(symbol: str, left: Term, right: Term) -> Number:
+    if all(isinstance(term, Static) and isinstance(term.value, str) for term in (left, right)):
+        return known(COMPARISONS[symbol](left.value, right.value))  # type: ignore[union-attr]
     if symbol in ("==", "!="):
         if isinstance(left, Static) and isinstance(right, Static) and _comparable(left.value, right.value):
             return known(COMPARISONS[symbol](left.value, right.value))
@@ -193,7 +196,7 @@ def _compare_static(symbol: str, left: Term, right: Term) -> Number:
 
 
 def _comparable(a: Any, b: Any) -> bool:
-    return any(isinstance(a, kind) and isinstance(b, kind) for kind in (str, np.dtype, type(None)))
+    return any(isinstance(a, kind) and isinstance(b, kind) for kind in (np.dtype, type(None)))
 
 
 def _compare_tuples(code: Code, symbol: str, these: Sequence[Term], those: Sequence[Term]) -> Number:
@@ -216,4 +219,6 @@ def _contains(code: Code, container: Term, item: Term) -> Number:
             return inside & ((value - start) % step == 0)
 
         return compute(BOOL, within, *(cast(n, I64) for n in (item, *container.items) if isinstance(n, Number)))
+    if isinstance(container, Number):
+        raise RefusedError(f"`in` needs a tuple, a range or an array to look in, not {describe(container)}.")
     raise UnsupportedError.of(f"`in` on {describe(container)}", "Compare the items in a loop")

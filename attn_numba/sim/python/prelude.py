@@ -29,3 +29,35 @@ def smallest(array: Any) -> Any:
     for item in array[1:]:
         best = min(best, item)
     return best
+
+
+def multiply_up(array: Any, product: Any) -> Any:
+    for item in array:
+        if array.ndim == 1:
+            product *= item
+        else:
+            product = multiply_up(item, product)
+    return product
+
+
+def holds(array: Any, truth: Any) -> Any:
+    """Whether some element is true, or some element false."""
+    for item in array:
+        if array.ndim == 1:
+            if bool(item) == truth:
+                return True
+        elif holds(item, truth):
+            return True
+    return False
+
+
+def position_of_best(array: Any, beats: Any) -> Any:
+    """The first NaN counts as best."""
+    position, best = 0, array[0]
+    for i in range(len(array)):
+        item = array[i]
+        if item != item:
+            return i
+        if beats(item, best):
+            position, best = i, item
+    return position

@@ -32,6 +32,7 @@ from attn_numba.sim.python.terms import (
     is_none,
     items_of,
     known,
+    leaves,
 )
 from attn_numba.sim.python.typecheck import describe, is_homogeneous
 
@@ -178,6 +179,8 @@ class Frame(Expressions):
                     self.call(call)
             case ast.Expr(value):
                 self.value(value)
+            case ast.Assign([ast.Name(name)], ast.List()) if name not in self._liveness.after[node]:
+                pass  # Numba drops a list that is never used, and refuses any other
             case ast.Assign([target], value) | ast.AnnAssign(target, _, ast.expr() as value):
                 self._assign(target, self.value(value, target.id if isinstance(target, ast.Name) else None))
             case ast.Assign(targets, value):
@@ -196,9 +199,11 @@ class Frame(Expressions):
                 self._continue(self._loops[-1])
             case ast.Return(value):
                 self._return(self.value(value) if value else NONE)
-            case ast.Assert(test):
+            case ast.Assert(test, message):
+                self._require_constants([message] if message else [])
                 self.code.expect(self.condition(test), f"fails `assert {text_of(test)}`")
-            case ast.Raise():
+            case ast.Raise(exception):
+                self._require_exception(exception)
                 self.code.expect(known(False), f"reaches `{text_of(node)}`")
                 self.variables = None
             case ast.FunctionDef(name, decorator_list=[]):
@@ -210,6 +215,21 @@ class Frame(Expressions):
             case _:
                 instead = _INSTEAD.get(type(node), "Define the function outside the kernel")
                 raise UnsupportedError.of(f"`{text_of(node).splitlines()[0]}`", instead)
+
+    def _require_exception(self, node: ast.expr | None) -> None:
+        if node is None:
+            return
+        kind = self.value(node.func if isinstance(node, ast.Call) else node)
+        if not (isinstance(kind, Static) and isinstance(kind.value, type) and issubclass(kind.value, BaseException)):
+            raise RefusedError(f"A kernel can raise only an exception, not {describe(kind)}.")
+        self._require_constants(getattr(node, "args", ()))
+
+    def _require_constants(self, nodes: Sequence[ast.expr]) -> None:
+        for node in nodes:
+            if any(leaf.constant is None for leaf in leaves(self.value(node))):
+                raise RefusedError(
+                    f"An exception in a kernel can carry only constants. Use print() for `{text_of(node)}`."
+                )
 
     def _register(self, name: str) -> str:
         return f"{self._depth}:{name}"
@@ -344,7 +364,9 @@ class Frame(Expressions):
 
     def _loop(self, node: ast.For | ast.While) -> None:
         code, exhausted = self.code, Label()
-        counter = loops.Counter(code, self.value(node.iter), text_of(node.iter)) if isinstance(node, ast.For) else None
+        counter = (
+            loops.Counter(code, self.iterable(node.iter), text_of(node.iter)) if isinstance(node, ast.For) else None
+        )
         untouched = _without(self.variables or {}, assigned(node))
         head = self._join(node, "head", self._liveness.at_head[node])
         loop = _Loop(head, Label(), self._join(node, "after", self._liveness.after[node]))

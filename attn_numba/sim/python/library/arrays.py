@@ -12,8 +12,8 @@ from attn_numba.sim.python.errors import RefusedError, UnsupportedError
 from attn_numba.sim.python.library.registry import Call, provides
 from attn_numba.sim.python.objects import as_dtype
 from attn_numba.sim.python.rules import BOOL, I64, PARTS, U64
-from attn_numba.sim.python.terms import NONE, ArrayTerm, Number, Static, Term, Tuple, constant, integer, items_of
-from attn_numba.sim.python.typecheck import as_integer
+from attn_numba.sim.python.terms import NONE, ArrayTerm, Number, Static, Term, Tuple, integer, items_of
+from attn_numba.sim.python.typecheck import as_array, as_integer
 
 
 class ctypes:
@@ -62,16 +62,14 @@ def _transposed(array: ArrayTerm) -> ArrayTerm:
 @provides("array.transpose")
 def _transpose(call: Call, array: ArrayTerm, *axes: Term) -> Term:
     if axes:
-        raise UnsupportedError.of("transpose() with an order of axes", "Swap the indices where you use them")
+        raise RefusedError("In a kernel, transpose() takes no order of axes. Swap the indices where you use them.")
     return _transposed(array)
 
 
 @provides("array.reshape")
 def _reshape(call: Call, array: ArrayTerm, first: Term, /, *rest: Term) -> Term:
-    if array.layout == "A":
-        raise RefusedError(f"Numba reshapes only arrays that it knows to be contiguous, unlike `{call.subject}`.")
-    if array.layout == "F":
-        raise UnsupportedError.of("reshape() of a transposed array", "Work out the indices with // and %")
+    if array.layout != "C":
+        raise RefusedError(f"Numba reshapes only arrays that it knows to be C-contiguous, unlike `{call.subject}`.")
     given = (not rest and items_of(first)) or (first, *rest)
     shape = call.code.settle(Tuple(tuple(cast(as_integer(size, "A shape"), I64) for size in given)))
     array = call.code.settle(array)
@@ -104,6 +102,8 @@ def _view(call: Call, array: ArrayTerm, dtype: Term, /) -> Term:
 @provides("number.view")
 def _reinterpret(call: Call, number: Number, dtype: Term, /) -> Term:
     element = as_dtype(dtype)
+    if number.dtype in PARTS:
+        raise RefusedError(f"There is no `.view` on a {number.dtype} in a kernel.")
     if element.itemsize != number.dtype.itemsize:
         raise RefusedError(f"A {number.dtype} can only be viewed as a type of the same size, not as {element}.")
     return compute(element, lambda value: value.view(element), number)
@@ -115,9 +115,13 @@ def _fill(call: Call, array: ArrayTerm, value: Term, /) -> Term:
     return NONE
 
 
-@provides("array.sum")
-def _sum(call: Call, array: ArrayTerm, *axis: Term, **options: Term) -> Term:
-    if axis or options or not array.ndim or array.dtype == np.float16:
-        raise UnsupportedError.of("this form of sum()", "Write the loop")
-    dtype = array.dtype if array.dtype.kind in "fc" else U64 if array.dtype.kind == "u" else I64
-    return call.inline(prelude.add_up, array, constant(dtype.type(0)))
+@provides("number.item")
+def _item(call: Call, number: Number, /) -> Term:
+    return number
+
+
+@provides("np.shape", "np.size")
+def _measure(call: Call, array: Term, /) -> Term:
+    found = attribute(as_array(array, f"The argument of {call.name}()"), call.name.removeprefix("np."))
+    assert found
+    return found

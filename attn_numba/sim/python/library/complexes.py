@@ -18,7 +18,8 @@ from attn_numba.sim.python.terms import Number, Term, Tuple, constant
 from attn_numba.sim.python.typecheck import as_number, describe
 
 _CONVERTING = ("exp", "sqrt", "sin", "cos", "tan", "asin", "acos", "atan", "asinh", "atanh")  # these take real numbers
-_COMPLEX_ONLY = ("log10", "sinh", "cosh", "tanh", "acosh")
+_WIDENING = ("log10", "tanh", "acosh")  # Numba's code for these has float64 constants
+_COMPLEX_ONLY = ("sinh", "cosh", *_WIDENING)
 
 
 def part(number: Number, name: str) -> Number:
@@ -43,8 +44,14 @@ def _complex(call: Call, real: Term, imag: Term | None = None, /) -> Term:
     return operators.traced(call.code, result, "complex", given)
 
 
-@provides("number.conjugate")
-def _conjugate(call: Call, number: Number, /) -> Term:
+@provides("np.real", "np.imag")
+def _part(call: Call, z: Term, /) -> Term:
+    return part(as_number(z, f"The argument of {call.name}()"), call.name.removeprefix("np."))
+
+
+@provides("number.conjugate", "np.conjugate")
+def _conjugate(call: Call, z: Term, /) -> Term:
+    number = as_number(z, f"The argument of {call.name}()")
     if number.dtype == BOOL:
         raise RefusedError("There is no `.conjugate` on a bool in a kernel.")
     return replace(compute(number.dtype, np.conjugate, number), cause=number.cause)
@@ -60,8 +67,9 @@ def _apply(function: Callable[..., Any], result: np.dtype | None, call: Call, z:
     return operators.overloaded(call.code, call.name, alike(COMPLEX, 1, result), function, z)
 
 
-def _apply_to_complex(function: Callable[..., Any], call: Call, z: Term, /) -> Term:
-    return _apply(function, None, call, _as_complex(call, z))
+def _apply_to_complex(name: str, call: Call, z: Term, /) -> Term:
+    number = _as_complex(call, z)
+    return _apply(_numpy(name), None, call, cast(number, C128) if name in _WIDENING else number)
 
 
 @provides("cmath.log")
@@ -109,5 +117,5 @@ def _numpy(name: str) -> Any:
 
 
 FUNCTIONS |= {f"cmath.{name}": partial(_apply, _numpy(name), None) for name in _CONVERTING}
-FUNCTIONS |= {f"cmath.{name}": partial(_apply_to_complex, _numpy(name)) for name in _COMPLEX_ONLY}
+FUNCTIONS |= {f"cmath.{name}": partial(_apply_to_complex, name) for name in _COMPLEX_ONLY}
 FUNCTIONS |= {f"cmath.{name}": partial(_apply, _numpy(name), BOOL) for name in ("isnan", "isinf", "isfinite")}

@@ -16,7 +16,7 @@ from attn_numba.sim.python.casts import cast, compute, truth
 from attn_numba.sim.python.errors import RefusedError
 from attn_numba.sim.python.library.registry import FUNCTIONS, Call, provides
 from attn_numba.sim.python.objects import as_dtype
-from attn_numba.sim.python.rules import BOOL, F16, F32, F64, I32, I64, U32, U64, alike
+from attn_numba.sim.python.rules import BOOL, F32, F64, I16, I32, I64, U16, U32, U64, alike
 from attn_numba.sim.python.terms import NONE, ArrayTerm, Number, Term, Tuple, constant, integer, is_none, items_of
 from attn_numba.sim.python.typecheck import as_array, as_integer, as_number, describe
 from attn_numba.sim.python.views import CheckedView
@@ -24,6 +24,7 @@ from attn_numba.sim.python.views import CheckedView
 _ALL_LANES = constant(sync.FULL_WARP)
 _EXCHANGED = (I32, I64, F32, F64)
 _WORDS = (I32, U32, I64, U64)
+_SELECTED = (I16, U16, *_WORDS, F32, F64)
 _ATOMICS = {
     **dict.fromkeys(("add", "sub", "max", "min", "nanmax", "nanmin"), (*_WORDS, F32, F64)),
     **dict.fromkeys(("and_", "or_", "xor", "exch"), _WORDS),
@@ -133,7 +134,7 @@ def _threadfence(call: Call) -> Term:
 
 @provides("cuda.nanosleep")
 def _nanosleep(call: Call, nanoseconds: Term, /) -> Term:
-    as_number(nanoseconds, "The time to sleep")
+    cast(as_number(nanoseconds, "The time to sleep"), U32)
     return NONE
 
 
@@ -163,7 +164,7 @@ def _with_keyword(keyword: str, mode: warp.Shuffle) -> Callable[..., Term]:
 
 
 def _vote(mode: Literal["all", "any", "uni", "ballot"], call: Call, mask: Term, predicate: Term, /) -> Term:
-    if not isinstance(predicate, Number) or predicate.dtype.kind == "f":
+    if not isinstance(predicate, Number) or predicate.dtype.kind in "fc":
         raise RefusedError(f"{call.name}() votes on a bool or an integer, not {describe(predicate)}.")
     members, holds = _members(call, mask), call.code.settle(truth(predicate))
     result = call.code.result(U32 if mode == "ballot" else BOOL)
@@ -193,9 +194,29 @@ def _lanemask_lt(call: Call) -> Term:
 
 @provides("cuda.selp")
 def _selp(call: Call, test: Term, a: Term, b: Term, /) -> Term:
-    if not (isinstance(a, Number) and isinstance(b, Number) and a.dtype == b.dtype != F16 and a.dtype.itemsize > 1):
+    if not (isinstance(a, Number) and isinstance(b, Number) and a.dtype == b.dtype and a.dtype in _SELECTED):
         raise RefusedError(f"{call.name}() chooses between numbers of one type, not {describe(a)} and {describe(b)}.")
     return replace(compute(a.dtype, select, truth(test), a, b), cause=a.cause or b.cause)
+
+
+def _hinted_element(call: Call, target: Term, index: Term) -> tuple[ArrayTerm, list[Term]]:
+    array = as_array(target, f"The first argument of {call.name}()")
+    parts = indexing.parse(array, index, call.subject)
+    if array.dtype.kind not in "iuf" or not indexing.is_element(array, parts):
+        raise RefusedError(f"{call.name}() needs an array of integers or floats, and an index for each of its axes.")
+    return array, parts
+
+
+@provides("cuda.ldca", "cuda.ldcg", "cuda.ldcs", "cuda.ldlu", "cuda.ldcv")
+def _hinted_load(call: Call, array: Term, i: Term) -> Term:
+    """The simulator has no caches, so a hint about them changes nothing."""
+    return indexing.load(call.code, *_hinted_element(call, array, i), call.subject)
+
+
+@provides("cuda.stcg", "cuda.stcs", "cuda.stwb", "cuda.stwt")
+def _hinted_store(call: Call, array: Term, i: Term, value: Term) -> Term:
+    indexing.store(call.code, *_hinted_element(call, array, i), value, call.subject)
+    return NONE
 
 
 def _atomic(operation: str, dtypes: tuple[np.dtype, ...], call: Call, target: Term, index: Term, *values: Term) -> Term:

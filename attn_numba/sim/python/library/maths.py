@@ -123,11 +123,17 @@ def _real(arity: int) -> Overloads:
 
 
 def _ufunc(function: np.ufunc, call: Call, *operands: Term) -> Term:
-    if len(operands) != function.nin or any(isinstance(operand, ArrayTerm) for operand in operands):
+    if len(operands) == function.nin and any(isinstance(operand, ArrayTerm) for operand in operands):
+        raise RefusedError(
+            f"A kernel cannot allocate an array for {call.name}()'s result. Give it one element at a time."
+        )
+    if len(operands) < function.nin or not all(isinstance(out, ArrayTerm) for out in operands[function.nin :]):
+        raise RefusedError(f"{call.name}() takes {function.nin} numbers, but it is given {len(operands)}.")
+    if len(operands) > function.nin:
         raise UnsupportedError.of(f"{call.name}() on whole arrays", "Apply it to one element at a time")
     numbers = [as_number(operand, f"An argument of {call.name}()") for operand in operands]
     dtypes = [number.dtype for number in numbers]
-    if real := [dtype for dtype in dtypes if dtype.kind == "f"]:  # unlike NumPy, Numba lets any integer join a float32
+    if real := [dtype for dtype in dtypes if dtype.kind in "fc"]:  # unlike NumPy, Numba lets any integer join a float32
         dtypes = [rules.unify(real)] * len(dtypes)
     try:
         *inputs, output = function.resolve_dtypes((*dtypes, None))

@@ -1,10 +1,12 @@
 """Python's builtins, and the `operator` module."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial, reduce
 
 import numpy as np
+from numba import NumbaWarning
 
 from attn_numba.sim.ir.lanes import Group, Value, at, select
 from attn_numba.sim.python import indexing, loops, operators, prelude, rules
@@ -23,12 +25,18 @@ from attn_numba.sim.python.terms import (
     Tuple,
     constant,
     integer,
+    is_kind,
     is_none,
     items_of,
 )
 from attn_numba.sim.python.typecheck import as_integer, as_number, describe
 
 _ZERO = integer(0)
+_MOST_PRINTED = 32  # CUDA's limit, beyond which Numba warns in these words and prints the formats without the values
+_TOO_MANY_PRINTED = (
+    "CUDA print() cannot print more than 32 items. The raw format string will be emitted by the kernel instead."
+)
+_FORMATS = {"b": "%s", "i": "%lld", "u": "%llu", "f": "%f"}
 _ROUND = (Signature(I64, (F32,)), Signature(I64, (F64,)), Signature(F32, (F32, I64)), Signature(F64, (F64, I64)))
 
 
@@ -66,6 +74,8 @@ def _zip(call: Call, first: Term, /, *others: Term) -> Term:
 def _len(call: Call, whole: Term, /) -> Term:
     if (items := items_of(whole)) is not None:
         return integer(len(items), frozen=True)
+    if isinstance(whole, Static) and isinstance(whole.value, str):
+        return integer(len(whole.value))
     if isinstance(whole, ArrayTerm) and whole.ndim:
         return indexing.extent(whole, 0)
     if isinstance(whole, Tuple) and whole.kind is range:
@@ -81,6 +91,8 @@ def _bool(call: Call, value: Term, /) -> Term:
 @provides("builtins.int")
 def _int(call: Call, value: Term, /) -> Term:
     number = as_number(value, "The argument of int()")
+    if number.enum:
+        raise RefusedError(f"Numba's int() does not take a member of {number.enum.__name__}. Take its .value.")
     return replace(number, literal=False, frozen=False) if number.dtype.kind in "iu" else cast(number, I64)
 
 
@@ -128,6 +140,8 @@ def _divmod(call: Call, a: Term, b: Term, /) -> Term:
 @provides("builtins.min", "builtins.max")
 def _extreme(call: Call, first: Term, /, *others: Term) -> Term:
     largest = call.name == "max"
+    if is_kind(first, range) and not others:
+        raise UnsupportedError.of(f"{call.name}() of a range", "Work it out from the range's bounds")
     if isinstance(first, ArrayTerm) and first.ndim == 1 and not others:
         return call.inline(prelude.largest if largest else prelude.smallest, first)
     given = (first, *others) if others else items_of(first)
@@ -140,6 +154,10 @@ def _extreme(call: Call, first: Term, /, *others: Term) -> Term:
 
     def pair(a: Number, b: Number) -> Number:
         dtype = rules.unify([a.dtype, b.dtype])
+        if dtype in rules.COMPLEX:
+            raise RefusedError(
+                f"Complex numbers have no order, so {call.name}() cannot take them. Compare their abs()."
+            )
         skips_nan = dtype.kind != "f" or (len(others) == 1 and {a.dtype, b.dtype} <= {F32, F64})
         function = (np.fmax if largest else np.fmin) if skips_nan else keep_first_on_nan
         result = compute(dtype, function, cast(a, dtype), cast(b, dtype), flops=int(dtype.kind == "f"))
@@ -154,6 +172,8 @@ def _sum(call: Call, iterable: Term, /, start: Term = _ZERO) -> Term:
         return reduce(partial(operators.binary, call.code, "+"), items, start)
     if isinstance(iterable, ArrayTerm) and iterable.ndim == 1:
         return call.inline(prelude.add_up, iterable, start)
+    if not isinstance(iterable, Tuple):
+        raise RefusedError(f"sum() takes a 1-D array or a tuple, not {describe(iterable)}.")
     raise UnsupportedError.of(f"sum() of {describe(iterable)}", "Write the loop")
 
 
@@ -162,6 +182,9 @@ def _print(call: Call, *items: Term) -> Term:
     items = tuple(map(_with_coordinates, items))
     for item in items:
         _require_printable(item)
+    if len(items) > _MOST_PRINTED:
+        warnings.warn(_TOO_MANY_PRINTED, NumbaWarning, stacklevel=1)
+        items = tuple(Static(_FORMATS[item.dtype.kind] if isinstance(item, Number) else "%s") for item in items)
     read = Tuple(items).read
 
     def run(group: Group) -> None:
@@ -187,6 +210,11 @@ def _require_printable(term: Term) -> None:
     if isinstance(term, Tuple) and term.kind is tuple:
         for item in term.items:
             _require_printable(item)
+    elif isinstance(term, Number) and (term.enum or term.dtype in rules.COMPLEX):
+        parts = ".value" if term.enum else ".real and .imag"
+        raise RefusedError(
+            f"A kernel cannot print {'a member of an enum' if term.enum else describe(term)}. Print its {parts}."
+        )
     elif not (isinstance(term, Number) or (isinstance(term, Static) and isinstance(term.value, str))):
         raise RefusedError(f"A kernel can print numbers, plain strings and tuples of them, not {describe(term)}.")
 
@@ -209,7 +237,13 @@ def _unary_operator(symbol: str, call: Call, a: Term, /) -> Term:
     return operators.unary(symbol, a)
 
 
+@provides("operator.not_")
+def _not(call: Call, a: Term, /) -> Term:
+    return operators.negation(a)
+
+
 FUNCTIONS["builtins.pow"] = partial(_operator, "**")
 FUNCTIONS |= {f"operator.{f.__name__}": partial(_operator, symbol) for symbol, (f, _) in operators.BINARY.items()}
+FUNCTIONS |= {f"operator.i{f.__name__.rstrip('_')}": partial(_operator, s) for s, (f, _) in operators.BINARY.items()}
 FUNCTIONS |= {f"operator.{f.__name__}": partial(_operator, symbol) for symbol, f in operators.COMPARISONS.items()}
 FUNCTIONS |= {f"operator.{f.__name__}": partial(_unary_operator, symbol) for symbol, (f, _) in operators.UNARY.items()}
