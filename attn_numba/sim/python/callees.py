@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from attn_numba.sim.python import gaps, records
+from attn_numba.sim.python import gaps, operators, records
 from attn_numba.sim.python.casts import cast
 from attn_numba.sim.python.code import Code
 from attn_numba.sim.python.errors import RefusedError, UnsupportedError
@@ -87,6 +87,8 @@ def _static_attribute(code: Code, owner: Any, name: str, text: str) -> Term:
         return Static(owner.kind)
     if isinstance(owner, ModuleType) and owner.__name__.endswith("types") and (gap := gaps.of_cuda(name)):
         raise gap
+    if isinstance(owner, str) and name == "format":
+        raise RefusedError(operators.NO_FORMATTING)
     if isinstance(owner, str) and hasattr(owner, name):
         raise UnsupportedError.of(f"`{text}`, or any other work on strings", "Use numbers, or an Enum")
     readable = isinstance(owner, ModuleType | enum.EnumMeta | np.finfo | np.iinfo)
@@ -115,11 +117,11 @@ def call_builtin(call: Call, callee: Any, args: Sequence[Term], keywords: Mappin
         if len(fields) < len(callee._fields):
             raise RefusedError(f"Numba ignores a NamedTuple's defaults, so give {call.name}() every field.")
         return amended(Tuple(tuple(fields.values()), callee), Number, frozen=False)
-    raise gaps.of_call(call.name, callee)
+    raise gaps.of_call(call.name, callee, args)
 
 
 def _limits(call: Call, dtype: Term, /) -> Term:
-    value = dtype.value if isinstance(dtype, Static) else None
+    value = dtype.value if isinstance(dtype, Static) else getattr(dtype, "dtype", None)
     try:
         return Static(resolve(call.name)(value.dtype if isinstance(value, Cast) else np.dtype(value or object)))
     except (TypeError, ValueError):

@@ -118,7 +118,7 @@ class Expressions(ABC):
             case ast.JoinedStr([ast.Constant(text)]):
                 return Static(text)
             case ast.JoinedStr():
-                raise RefusedError('A kernel cannot format strings. print() takes several values: print("x =", x).')
+                raise RefusedError(operators.NO_FORMATTING)
             case _ if isinstance(node, _CONTAINERS):
                 raise RefusedError(
                     "A kernel cannot make lists, sets, dicts or generators. Use a tuple, a loop or cuda.local.array()."
@@ -232,7 +232,7 @@ class Expressions(ABC):
         code.place(join.label)
         return result
 
-    def call(self, node: ast.Call, target: str | None = None) -> Term | Unsure:
+    def call(self, node: ast.Call, target: str | None = None, used: bool = True) -> Term | Unsure:
         callee, receiver = self._callee(node.func)
         args = [*receiver, *self._each(node.args)]
         if any(keyword.arg is None for keyword in node.keywords):
@@ -244,7 +244,7 @@ class Expressions(ABC):
 
         subject = node.func.value if receiver and isinstance(node.func, ast.Attribute) else (*node.args, node)[0]
         site, helper = (self.specialisation, node), partial(self.helper, node)
-        call = Call(self.code, text_of(node.func), text_of(subject), target, site, helper)
+        call = Call(self.code, text_of(node.func), text_of(subject), target, site, helper, used)
         if receiver:
             return invoke(callee, call, args, keywords)
         return callees.call_builtin(call, callee, args, keywords)

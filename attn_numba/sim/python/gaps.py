@@ -4,6 +4,8 @@ If numba-cuda compiles it, that is `unsupported`, and if not, a `compile-error`.
 write instead. Numba compiles little, since a kernel cannot allocate, so the tables here list what it does compile.
 """
 
+import sys
+from collections.abc import Sequence
 from types import FunctionType
 from typing import Any
 
@@ -42,6 +44,12 @@ _NUMPY = {
     "sinc": "Use math.sin()",
     "dtype": "Name the type, as in float32",
 }
+_OF_ONE_NUMBER = (np.max, np.min, np.amax, np.amin, np.cumsum)
+_IN_PLACE_OF = {
+    **_each("max min amax amin clip", "Use the builtins max() and min()"),
+    "where": "Write `a if condition else b`",
+}
+_STANDARD = {"numba", *sys.stdlib_module_names}  # what Numba has for these on a CPU says nothing about a GPU
 _ALLOCATING = ("zeros", "ones", "empty", "full", "array", "arange", "linspace", "copy")
 _ARRAY_ATTRIBUTES = {**_each("std var", _LOOP), "flat": "Index each axis, or use reshape(-1)", "item": "Index it"}
 _CUDA = {
@@ -76,10 +84,12 @@ def of_attribute(owner: Term, name: str) -> KernelError:
     return RefusedError(f"There is no {what} in a kernel.{hint}")
 
 
-def of_call(name: str, callee: Any) -> KernelError:
+def of_call(name: str, callee: Any, args: Sequence[Term]) -> KernelError:
     """`name` is what the kernel calls it."""
     if not callable(callee):
         return RefusedError(f"`{name}` is not a function.")
+    if any(callee is known for known in _OF_ONE_NUMBER) and [type(arg) for arg in args] == [Number]:
+        return UnsupportedError.of(f"{name}() of one number", "Use the number itself")
     if instead := _unmodelled(callee):
         return UnsupportedError.of(f"{name}()", instead)
     return RefusedError(_refusal(name, callee))
@@ -107,7 +117,7 @@ def _unmodelled(callee: Any) -> str | None:
         return None if name == "abs" else "Write the operator itself"
     if module[0] == "numba" and (known := [_CUDA[part] for part in module if part in _CUDA]):
         return known[0] if "special" not in module or "cuda" in module else None
-    if kind == "_intrinsic" or (module[0] not in ("numba", "math", "cmath", "random") and is_overloaded(callee)):
+    if kind == "_intrinsic" or (module[0] not in _STANDARD and is_overloaded(callee)):
         return "It comes from Numba's extension API: write it in Python under @cuda.jit(device=True)"
     if hasattr(callee, "_numba_type_") or "vectortype" in kind or module[0] in ("ctypes", "cffi", "cffi_backend"):
         return "Use numbers, tuples and device functions written in Python"
@@ -124,7 +134,7 @@ def _refusal(name: str, callee: Any) -> str:
     if module[0] == "numpy" and own_name.removesuffix("_like") in _ALLOCATING:
         return f"A kernel cannot allocate memory, as {name}() would. Use cuda.local.array()."
     if module[0] == "numpy":
-        return f"{missing} {_LOOP}."
+        return f"{missing} {_IN_PLACE_OF.get(own_name, _LOOP)}."
     if own_name == "prange":
         return f"{missing} Use range(), and give each thread its own part of it."
     if name.startswith("cuda.") or module[:2] == ["numba", "cuda"]:

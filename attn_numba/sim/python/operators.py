@@ -57,6 +57,7 @@ UNARY: dict[str, tuple[Callable[..., Any], Overloads]] = {
     "+": (operator.pos, rules.SIGN),
     "~": (operator.invert, rules.INVERT),
 }
+NO_FORMATTING = 'A kernel cannot format strings. print() takes several values: print("x =", x).'
 _ON_BITS = ("<<", ">>", "&", "|", "^", "~")
 
 
@@ -97,6 +98,10 @@ def traced(code: Code, result: Number, name: str, operands: Sequence[Number]) ->
 def binary(code: Code, symbol: str, left: Term, right: Term) -> Term:
     if symbol == "+" and isinstance(left, Tuple) and isinstance(right, Tuple) and left.kind is right.kind is tuple:
         return Tuple(left.items + right.items)
+    if isinstance(left, Static) and isinstance(left.value, str):
+        if symbol == "+" and isinstance(right, Static) and isinstance(right.value, str):
+            return Static(left.value + right.value)
+        raise RefusedError(NO_FORMATTING)
     function, overloads = BINARY[symbol]
     signature, numbers = choose_overload(symbol, overloads, (left, right))
     half = symbol in ("+", "-", "*", "/") and rules.is_half_operation([number.dtype for number in numbers])

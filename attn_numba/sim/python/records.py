@@ -10,7 +10,7 @@ from attn_numba.sim.python.errors import RefusedError
 from attn_numba.sim.python.terms import ArrayTerm, Number, Record, Static, Term, Tuple, integer, is_kind
 from attn_numba.sim.python.typecheck import describe
 
-_WIDEST = 8  # the most alignment that any number needs
+WIDEST = 8  # the most alignment that any number needs
 
 
 def record(place: ArrayTerm) -> Tuple:
@@ -53,14 +53,14 @@ def field(owner: Term, key: str) -> ArrayTerm:
 
 
 def _field(array: ArrayTerm, dtype: np.dtype, offset: int) -> ArrayTerm:
-    alignment = math.gcd(array.alignment or _WIDEST, array.dtype.itemsize, offset)
+    alignment = math.gcd(array.alignment or WIDEST, array.dtype.itemsize, offset)
     return indexing.derive(
         array,
         lambda view: views.field(view, dtype, offset),
         dtype=dtype.base,
         ndim=array.ndim + dtype.ndim,
         layout="A" if array.ndim else "C",
-        alignment=alignment if alignment < (_WIDEST if dtype.base.names else dtype.alignment) else None,
+        alignment=alignment if alignment < (WIDEST if dtype.base.names else dtype.alignment) else None,
     )
 
 

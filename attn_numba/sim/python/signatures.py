@@ -4,6 +4,7 @@ import ast
 import enum
 import inspect
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
@@ -94,9 +95,10 @@ def launch_argument(name: str, value: Any, read: Expression, line: Line) -> Term
         held = launch_argument(f"{name}.value", value.value, lambda group: read(group).value, line)
         return Tuple((held,), type(value))
     if isinstance(value, np.ndarray | np.void) and is_element_type(value.dtype):
-        layout = layout_of(value)
-        array = ArrayTerm(value.dtype, value.ndim, layout, lambda group: CheckedView.like(read(group)), parameter=True)
-        return records.record(array) if isinstance(value, np.void) else array
+        array = ArrayTerm(value.dtype, value.ndim, layout_of(value), lambda group: CheckedView.like(read(group)))
+        if isinstance(value, np.void):
+            return records.record(array)
+        return replace(array, readonly=not value.flags.writeable, parameter=True)
     if (number := scalar(value)) is not None:
         cause = None
         if narrow := rules.NARROWED.get(number.dtype):

@@ -176,7 +176,7 @@ class Frame(Expressions):
         match node:
             case ast.Expr(ast.Call() as call):
                 with self.at(call):
-                    self.call(call)
+                    self.call(call, used=False)
             case ast.Expr(value):
                 self.value(value)
             case ast.Assign([ast.Name(name)], ast.List()) if name not in self._liveness.after[node]:
@@ -226,7 +226,7 @@ class Frame(Expressions):
 
     def _require_constants(self, nodes: Sequence[ast.expr]) -> None:
         for node in nodes:
-            if any(leaf.constant is None for leaf in leaves(self.value(node))):
+            if not all(isinstance(leaf, Number) and leaf.frozen for leaf in leaves(self.value(node))):
                 raise RefusedError(
                     f"An exception in a kernel can carry only constants. Use print() for `{text_of(node)}`."
                 )
@@ -289,7 +289,11 @@ class Frame(Expressions):
     def _store(self, target: ast.Subscript | ast.Attribute, array: Term, index: Term, value: Term) -> None:
         name = text_of(target.value)
         if getattr(records.memory_of(array) or array, "readonly", False):
-            raise RefusedError(f"`{name}` is a constant array, which a kernel can only read. Pass it as an argument.")
+            raise RefusedError(
+                f"`{name}` is read-only, as a global NumPy array always is. Pass a writeable array as an argument."
+            )
+        if isinstance(target, ast.Attribute) and isinstance(value, ArrayTerm):  # Numba takes only another field here
+            raise UnsupportedError.of(f"assigning an array to `{text_of(target)}`", f'Write {name}["{target.attr}"]')
         if key := records.key_of(array, index):
             records.store(self.code, array, key, value, name)
             return

@@ -93,8 +93,8 @@ def size(view: CheckedView) -> Value:
 
 def field(view: CheckedView, dtype: np.dtype, offset: int) -> CheckedView:
     """What lies at one offset in every element. If that is a small array, its axes come last."""
-    inner = CheckedView.of(view.region, dtype.base, dtype.shape, view.name)  # type: ignore[arg-type]
-    shape, strides = view.shape + inner.shape, view.strides + inner.strides
+    inner = tuple(map(np.int64, dtype.shape))
+    shape, strides = view.shape + inner, view.strides + _contiguous_strides(inner, dtype.base)
     return replace(view, dtype=dtype.base, offset=view.offset + offset, shape=shape, strides=strides)
 
 
@@ -111,8 +111,11 @@ def completed(view: CheckedView, shape: Sequence[Value]) -> tuple[Value, ...]:
 def reshaped(view: CheckedView, shape: Sequence[Value]) -> CheckedView:
     """`view` must be C-contiguous."""
     shape = completed(view, shape)
-    strides = tuple(math.prod(shape[axis + 1 :], start=np.int64(view.dtype.itemsize)) for axis in range(len(shape)))
-    return replace(view, shape=shape, strides=strides)
+    return replace(view, shape=shape, strides=_contiguous_strides(shape, view.dtype))
+
+
+def _contiguous_strides(shape: Sequence[Value], dtype: np.dtype) -> tuple[Value, ...]:
+    return tuple(math.prod(shape[axis + 1 :], start=np.int64(dtype.itemsize)) for axis in range(len(shape)))
 
 
 def reinterpreted(view: CheckedView, dtype: np.dtype) -> CheckedView:

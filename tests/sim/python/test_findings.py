@@ -44,7 +44,7 @@ def matrix():
         ("x = np.exp(m[0, 0])", "compile-error", 4, "`math` module"),
         ("if i > 99:\n  x = typo", "compile-error", 5, "`typo` is not defined"),
         ("return 1", "compile-error", 4, "cannot return a value"),
-        ("x = [1, 2]", "unsupported", 4, "lists"),
+        ("x = [1, 2]\nm[0, 0] = x[0]", "compile-error", 4, "Use a tuple"),
         ("cuda.cg.this_grid().sync()", "unsupported", 4, "cuda.cg.this_grid()"),
         ("x = None\nif i: x = 1\nm[0, 0] = x", "unsupported", 5, "None on another"),
     ],

@@ -11,7 +11,7 @@ import numpy as np
 from attn_numba.sim.ir.lanes import WARP, Group, Value, select
 from attn_numba.sim.ir.program import Expression
 from attn_numba.sim.ops import memory, sync, warp
-from attn_numba.sim.python import indexing, operators
+from attn_numba.sim.python import indexing, operators, records
 from attn_numba.sim.python.casts import cast, compute, truth
 from attn_numba.sim.python.errors import RefusedError
 from attn_numba.sim.python.library.registry import FUNCTIONS, Call, provides
@@ -20,6 +20,7 @@ from attn_numba.sim.python.rules import BOOL, F32, F64, I16, I32, I64, U16, U32,
 from attn_numba.sim.python.terms import NONE, ArrayTerm, Number, Term, Tuple, constant, integer, is_none, items_of
 from attn_numba.sim.python.typecheck import as_array, as_integer, as_number, describe
 from attn_numba.sim.python.views import CheckedView
+from attn_numba.sim.state.handover import Strong
 
 _ALL_LANES = constant(sync.FULL_WARP)
 _EXCHANGED = (I32, I64, F32, F64)
@@ -66,29 +67,37 @@ def _declare(call: Call, shape: Term, dtype: Term, alignment: Term = NONE) -> Te
     dynamic = space == "shared" and len(sizes) == 1 and sizes[0] <= 0
     if not dynamic and min(sizes, default=1) <= 0:
         raise RefusedError(f"{call.name}() cannot make an array of shape {sizes}.")
-    if not is_none(alignment):
-        multiple = int(alignment.constant) if isinstance(alignment, Number) and alignment.literal else 0
-        if multiple < 8 or multiple.bit_count() != 1:
-            raise RefusedError("An array's alignment must be a constant power of two, and 8 or more.")
+    multiple = _alignment(alignment, element)
     name = call.target or f"the {space} array of line {call.code.line.line}"
 
     if dynamic:
-        region = builder.declare(space, name, None)
+        region = builder.declare(space, name, None, alignment=multiple)
         empty = CheckedView.like(CheckedView.of(region, element, (0,), name))
 
         def sized(group: Group) -> CheckedView:
-            return replace(empty, shape=(np.int64(group.batch.shared_bytes // element.itemsize),))
+            length = np.int64(group.batch.shared_bytes // element.itemsize)
+            return replace(empty, offset=np.int64(region.start), shape=(length,))  # later arrays move its start
 
         return ArrayTerm(element, 1, "C", sized)
 
     nbytes = math.prod(sizes) * element.itemsize
     region = call.code.once(
-        (call.site, sizes, element), lambda: builder.declare(space, name, nbytes, dtype=element, shape=sizes)
+        (call.site, sizes, element),
+        lambda: builder.declare(space, name, nbytes, dtype=element, shape=sizes, alignment=multiple),
     )
     if space == "local":
         builder.emit(lambda group: memory.forget(group, region))
     view = CheckedView.of(region, element, sizes)
     return ArrayTerm(element, len(sizes), "C", lambda group: view, constant=view)
+
+
+def _alignment(given: Term, element: np.dtype) -> int:
+    if is_none(given):
+        return records.WIDEST if element.names else element.alignment
+    multiple = int(given.constant) if isinstance(given, Number) and given.literal else 0
+    if multiple < 8 or multiple.bit_count() != 1:
+        raise RefusedError("An array's alignment must be a constant power of two, and 8 or more.")
+    return multiple
 
 
 def _shape(call: Call, shape: Term) -> tuple[int, ...]:
@@ -128,7 +137,7 @@ def _syncwarp(call: Call, mask: Term = _ALL_LANES, /) -> Term:
 
 @provides("cuda.threadfence", "cuda.threadfence_block", "cuda.threadfence_system")
 def _threadfence(call: Call) -> Term:
-    sync.fence(call.code.builder)
+    sync.fence(call.code.builder, "block" if call.name.endswith("_block") else "device")
     return NONE
 
 
@@ -232,9 +241,11 @@ def _atomic(operation: str, dtypes: tuple[np.dtype, ...], call: Call, target: Te
     operands = [cast(as_number(value, f"The value given to {call.name}()"), array.dtype) for value in values]
     locate, read = indexing.locator(array, parts, "atomic", call.subject), Tuple(tuple(operands)).read
 
+    strong = Strong(acquires=call.used)  # a thread learns nothing from a result that it ignores
+
     def run(group: Group) -> Value:
         region, offset = locate(group)
-        return memory.atomic(group, region, offset, operation, read(group))
+        return memory.atomic(group, region, offset, operation, read(group), strong)
 
     return call.code.effect(array.dtype, run, sum(operand.flops for operand in operands))
 

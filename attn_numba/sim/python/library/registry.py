@@ -21,6 +21,7 @@ class Call:
     target: str | None  # the variable that the result is assigned to
     site: Hashable  # the same for every call that Numba compiles only once
     inline: Callable[..., Term]  # calls a function of the prelude
+    used: bool = True  # the call is not a statement by itself
 
 
 Handler: TypeAlias = Callable[..., Term]
