@@ -15,6 +15,7 @@ from attn_numba.device import Array, CudaKernel, Dims, Geometry, UnavailableErro
 from attn_numba.gpu import cubins, driver, launches
 from attn_numba.gpu.view import View
 from attn_numba.kernels import numba_internals
+from attn_numba.kernels.ptx.shared_memory import allow_shared_memory, allowed_bytes
 from attn_numba.problem import Tensors
 
 Allocator = Callable[[tuple[int, ...], DTypeLike], Array]
@@ -91,6 +92,8 @@ class Gpu:
         if isinstance(kernel, CudaKernel) or launches.is_ours(kernel):
             self.submit(launches.prepare(kernel, grid, block, args, shared_bytes, self))
         else:  # a learner's kernel is launched just as their own code would launch it
+            if shared_bytes > allowed_bytes(kernel):
+                allow_shared_memory(kernel, shared_bytes)
             kernel[grid, block, cuda.external_stream(self.stream) if self.stream else 0, shared_bytes](*args)
 
     def submit(self, launch: launches.PreparedLaunch) -> None:

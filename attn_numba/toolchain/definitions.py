@@ -40,8 +40,9 @@ def kernel_names(text: str) -> list[str]:
 
 @lru_cache(maxsize=32)
 def definitions(text: str) -> tuple[KernelDefinition, ...]:
-    code = _NOT_CODE.sub(lambda found: re.sub(r".", " ", found[0]), text)
-    found, scopes, start = [], [], 0  # a scope is a namespace's name, or "" for any other pair of braces
+    code = _NOT_CODE.sub(_blanked, text)
+    found, start = [], 0
+    scopes: list[str] = []  # a namespace's name, or "" for any other pair of braces
     for mark in re.finditer(r"[{};]", code):
         head = code[start : mark.start()]
         if mark[0] == "{":
@@ -65,9 +66,18 @@ def as_compiled(text: str, definition: KernelDefinition, arguments: list[str]) -
     given = {name: value.strip() for name, value in zip(map(_declared_name, template), values, strict=False) if value}
     for other in reversed(definitions(text)):
         start, end = other.span
-        kept = re.sub(r"\w+", lambda word: given.get(word[0], word[0]), text[start:end]) if other == definition else ""
-        text = text[:start] + kept + text[end:]
+        if other == definition:
+            text = text[:start] + re.sub(r"\w+", lambda word: given.get(word[0], word[0]), text[start:end]) + text[end:]
+        elif end <= definition.span[0] or start >= definition.span[1]:  # under #if, two heads may share a body
+            text = text[:start] + text[end:]
     return text
+
+
+def defined_at(text: str, line: int) -> KernelDefinition | None:
+    """The kernel that a line belongs to, if only one begins where it does."""
+    around = [one for one in definitions(text) if line in one.lines]
+    innermost = [one for one in around if one.lines.start == around[-1].lines.start]
+    return innermost[0] if len(innermost) == 1 else None
 
 
 def split_list(text: str) -> list[str]:
@@ -85,7 +95,7 @@ def _parts(head: str) -> tuple[str, tuple[str, ...] | None, tuple[str, ...]] | N
     """A function's name, template parameters and parameters, from what comes before its body."""
     template = None
     if opening := re.search(r"\btemplate\s*<", head):
-        end = _closing(head, opening.end() - 1)
+        end = _closing(re.sub(r"\([^()]*\)", _blanked, head), opening.end() - 1)
         template, head = tuple(split_list(head[opening.end() : end])), head[end + 1 :]
     while attribute := _ATTRIBUTE.search(head):
         head = head[: attribute.start()] + head[_closing(head, attribute.end() - 1) + 1 :]
@@ -96,6 +106,10 @@ def _parts(head: str) -> tuple[str, tuple[str, ...] | None, tuple[str, ...]] | N
         return None
     parameters = split_list(head[last.end() + 1 : _closing(head, last.end())])
     return "".join(last[1].split()), template, tuple(parameter for parameter in parameters if parameter != "void")
+
+
+def _blanked(found: re.Match[str]) -> str:
+    return re.sub(r".", " ", found[0])
 
 
 def _closing(code: str, position: int) -> int:

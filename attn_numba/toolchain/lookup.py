@@ -13,6 +13,7 @@ _NAME = re.compile(
     r"(?P<template><[^;{}#\"]*>)?\s*(?P<parameters>\([^;{}#\"]*\))?\s*"
 )
 _ANONYMOUS = "_GLOBAL__N_"  # begins the name that the compiler makes up for a namespace that has none
+_LIBRARIES = ("cub::", "thrust::")  # their headers bring kernels along
 _ADDRESS, _LABEL = "attn_kernel_address", "the kernel's name"
 
 
@@ -81,7 +82,8 @@ def _by_address(unit: Unit, capability: tuple[int, int], plain: str, template: s
         first = re.search(r"^(.*?)\(\d+\): (?:catastrophic )?error[^:]*: (.*)", error.output, re.MULTILINE)
         if not first or first[1] != _LABEL:
             raise
-        said = f" The compiler says: {first[2]}." if meant else ""
+        why = "They do not pick out one instance" if "cannot deduce" in first[2] else f"The compiler says: {first[2]}"
+        said = f" Check the arguments. {why}." if meant else ""
         raise _refusal(unit, ptx_of(unit, capability), f"has no __global__ function named {asked}.{said}") from None
     found = re.search(rf"\b{_ADDRESS} = ([\w$]+);", ptx)
     if not found or found[1] not in _entries(ptx):
@@ -107,7 +109,8 @@ def _defined(unit: Unit) -> list[KernelDefinition]:
 
 def _templates(unit: Unit, ptx: str) -> list[str]:
     instantiated = [name for name, is_template in map(_demangled, _entries(ptx)) if is_template]
-    return [*(one.name for one in _defined(unit) if one.template), *instantiated]
+    own = [name for name in instantiated if not name.startswith(_LIBRARIES)]
+    return [*(one.name for one in _defined(unit) if one.template), *own]
 
 
 def _entries(ptx: str) -> list[str]:
@@ -118,7 +121,8 @@ def _demangled(symbol: str) -> tuple[str, bool]:
     """A symbol's qualified name, and whether it is a template's: `_ZN4blas4axpyEPf` is blas::axpy."""
     if not (prefix := re.match(r"_Z(N?)", symbol)):
         return symbol, False
-    names, rest = [], symbol[prefix.end() :]
+    names: list[str] = []
+    rest = symbol[prefix.end() :]
     while (length := re.match(r"L?(\d+)", rest)) and (prefix[1] or not names):
         end = length.end() + int(length[1])
         names.append(rest[length.end() : end])

@@ -7,7 +7,7 @@ import pytest
 
 from attn_numba import gpu, sim, toolchain
 from attn_numba.device import CudaKernel
-from attn_numba.toolchain.definitions import definitions
+from attn_numba.toolchain.definitions import defined_at, definitions
 
 SOURCE = Path(__file__).with_name("published.cu")
 
@@ -81,7 +81,8 @@ def test_a_templates_shared_array_is_named_with_its_own_type_and_size():
         ("", "no __global__ function"),
         ("fill<int", "no __global__ function named fill<int"),
         ("fil<int>", "no __global__ function named fil<int>"),
-        ("fill<3, int>", "named fill<3, int>. The compiler says"),
+        ("fill<3, int>", "named fill<3, int>. Check the arguments"),
+        ("fill<flaot>", 'The compiler says: identifier "flaot" is undefined'),
         ("fill", "fill as a template"),
         ("deep", "deep as a template"),
         ("twin", "several kernels named twin"),
@@ -116,3 +117,8 @@ def test_a_fault_in_a_templates_body_is_a_compile_error_at_its_line():
 def test_a_definition_is_read_from_the_text(text, name, parameters):
     (found,) = definitions(text)
     assert (toolchain.kernel_names(text), found.parameter_names) == ([name], parameters)
+
+
+def test_a_line_tells_apart_two_heads_that_share_a_body():
+    text = "#if WIDE\n__global__ void k(long* wide) {\n#else\n__global__ void k(int* narrow) {\n#endif\n}\n"
+    assert [defined_at(text, line).parameter_names for line in (2, 4)] == [["wide"], ["narrow"]]

@@ -23,7 +23,7 @@ from attn_numba.sim.ptx.syntax import Function, Module, Unsupported, Variable
 from attn_numba.sim.ptx.table import DecodedInstruction, unsupported
 from attn_numba.sim.ptx.tma import MAP_BYTES
 from attn_numba.sim.report import Fault, Line
-from attn_numba.toolchain.definitions import as_compiled, definitions
+from attn_numba.toolchain.definitions import as_compiled, defined_at
 
 _FLOAT64_ADVICE = (
     "This line computes in double precision, which is many times slower than float on most GPUs. "
@@ -174,9 +174,9 @@ def load_entry(kernel: CudaKernel, capability: tuple[int, int]) -> Entry:
     # The line that the compiler gives tells overloads and namesakes apart, and may be a header's.
     file, line = (Path(module.files[function.place.file]), function.place.line) if function.place else (None, 0)
     source = toolchain.read_source(file if file and file in found.unit.originals else Path(kernel.source))
-    here = [one for one in definitions(source) if line in one.lines and one.name.rpartition(":")[2] in found.symbol]
-    if len(here) == 1 and len(here[0].parameters) == len(function.parameters):
-        source, names = as_compiled(source, here[0], found.template_arguments), here[0].parameter_names
+    written = defined_at(source, line)
+    if written and len(written.parameters) == len(function.parameters):
+        source, names = as_compiled(source, written, found.template_arguments), written.parameter_names
     else:  # a macro wrote it
         source, names = toolchain.read_source(Path(kernel.source)), []
     return _entry(found.ptx, found.symbol, str(kernel.source), source, tuple(names))
