@@ -29,9 +29,7 @@ def __getattr__(name: str) -> Any:
 
 def load_ipython_extension(shell: Any) -> None:
     """What `%load_ext attn_numba` does. Importing the package in IPython does it too."""
-    from attn_numba import _ipython
-
-    _ipython.attach(shell)
+    import_module("attn_numba._ipython").attach(shell)
 
 
 if "IPython" in sys.modules and (_shell := sys.modules["IPython"].get_ipython()):

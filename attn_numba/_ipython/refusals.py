@@ -25,7 +25,7 @@ def shorten(shell: Any) -> None:
     def handle(shell: Any, kind: type, error: Any, trace: TracebackType, tb_offset: int | None = None) -> None:
         if _is_refusal(error, trace):
             lines = [*_learners_lines(shell, trace), f"{_RED}{kind.__name__}{_PLAIN}: {_explain(error)}"]
-            error._render_traceback_ = lambda: [*lines, f"{_FAINT}%tb shows the calls in between.{_PLAIN}"]
+            error._render_traceback_ = lambda: [*lines, f"{_FAINT}%tb shows the whole traceback.{_PLAIN}"]
             shell.showtraceback((kind, error, trace))
             del error._render_traceback_
         elif isinstance(error, earlier_types):
@@ -38,14 +38,17 @@ def shorten(shell: Any) -> None:
 
 def _is_refusal(error: BaseException, trace: TracebackType) -> bool:
     """Whether it comes from a `raise` of ours. NumPy's ValueError or Python's TypeError in our code is an accident."""
+    if type(error).__module__.startswith("attn_numba."):
+        from attn_numba.sim.device import KernelFault
+        from attn_numba.toolchain import CompileError
+
+        if isinstance(error, KernelFault | CompileError):
+            return True
     while trace.tb_next:
         trace = trace.tb_next
     instruction = dis.opname[trace.tb_frame.f_code.co_code[trace.tb_lasti]]
-    if _package_of(trace.tb_frame) != "attn_numba" or instruction != "RAISE_VARARGS":
-        return False
-    from attn_numba.toolchain import CompileError
-
-    return isinstance(error, (*_REFUSALS, CompileError))
+    is_ours = _package_of(trace.tb_frame) == "attn_numba" and instruction == "RAISE_VARARGS"
+    return is_ours and isinstance(error, _REFUSALS)
 
 
 def _package_of(frame: FrameType) -> str:
@@ -55,9 +58,9 @@ def _package_of(frame: FrameType) -> str:
 def _learners_lines(shell: Any, trace: TracebackType) -> list[str]:
     """The calls that led into the package, outermost first."""
     frames = zip(traceback.walk_tb(trace), traceback.extract_tb(trace), strict=True)
-    lines = []
+    lines: list[str] = []
     for (frame, first), call in takewhile(lambda one: _package_of(one[0][0]) != "attn_numba", frames):
-        if _package_of(frame) in ("IPython", *sys.stdlib_module_names):
+        if not call.line or _package_of(frame) in ("IPython", *sys.stdlib_module_names):
             continue
         place = "a cell" if frame.f_globals is shell.user_global_ns else Path(call.filename).name
         lines.append("In this cell:" if not lines and call.name == "<module>" else f"In {call.name}(), in {place}:")

@@ -29,10 +29,10 @@ def unavailable(reason: str) -> sim.Report:
 
 
 def simulate(text: str, grid: Dims, block: Dims, *args: Any, **options: Any) -> sim.Report:
-    """`sim.launch` for the one `extern "C" __global__` function in `text`."""
-    names = re.findall(r'extern\s+"C"\s+__global__\s+void\s+(\w+)', text)
+    """`sim.launch` for the one `__global__` function in `text`."""
+    names = toolchain.kernel_names(text)
     if len(names) != 1:
-        raise ValueError(f'the text needs one `extern "C" __global__ void` function, and it has {len(names)}')
+        raise ValueError(f"the text needs one `__global__ void` function, and it has {len(names)}")
     if reason := why_unavailable():
         announce(report := unavailable(reason))
         return report

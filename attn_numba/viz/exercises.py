@@ -79,7 +79,7 @@ def hint(name: str, number: int | None = None) -> Display:
     shown = hints.reveal(root, exercise, number)
     more = f'For another: hint("{exercise.name}", {len(shown) + 1})'
     closing = more if len(shown) < len(exercise.hints) else hints.after_the_last(root, exercise)
-    return markup.stack(*map(markup.notice, shown), markup.aside(closing))
+    return markup.stack(*map(markup.notice, shown), *map(markup.aside, filter(None, [closing, shown.note])))
 
 
 def _check_exercise(checker: Checker, exercise: Exercise, answer: Function | None, solution: bool) -> Result:

@@ -90,6 +90,8 @@ def test_the_cell_that_imports_the_simulator_is_watched_too(notebook):
         "%%time\n" + RACE,
         "import threading\nt = threading.Thread(target=sim.launch, args=(racy, 1, 64, x)); t.start(); t.join()",
         "sim.install(force=True); racy[1, 64](x)",
+        "sim.install(force=True)\ntry: racy[1, 64](x)\nexcept RuntimeError: pass",
+        "sim.install(force=True)\ntry: racy[1, 64](x)\nexcept RuntimeError as error: print(error)",
     ],
 )
 def test_a_race_is_seen_once_each_time_that_its_cell_is_run(run, message, cell):
@@ -115,8 +117,19 @@ def test_one_message_does_not_hide_another_kernel_with_the_same(run):
     assert (shown.text.count("▶ 18"), shown.text.count("▶ 22")) == (1, 1)
 
 
-def test_advice_is_seen_too(run):
-    assert run("sim.launch(doubles, 1, 1, x)\nNone").text.count("Advice: float64") == 1
+@pytest.mark.parametrize("launch", ["sim.launch(doubles, 1, 1, x)", "doubles[1, 1](x)"])
+def test_advice_is_seen_too(run, launch):
+    run("sim.install(force=True)")
+    for _ in range(2):
+        shown = run(f"for _ in range(3): {launch}")
+        assert shown.text.count("Advice: float64") == 1 and "float64:" not in shown.text
+
+
+def test_a_launch_between_cells_is_shown_at_once(run, message):
+    """As a widget's callback makes it."""
+    once = "def later(_):\n    events.unregister('post_run_cell', later)\n    sim.launch(racy, 1, 64, x)\n"
+    shown = run(f"events = get_ipython().events\n{once}events.register('post_run_cell', later)")
+    assert shown.text.count(message) == 1
 
 
 def test_a_right_kernel_and_the_packages_own_launches_add_nothing(run):

@@ -34,6 +34,11 @@ def started(notebook, folder):
             yield client
 
 
+def _as_text(output):
+    """A stream may arrive in any number of pieces."""
+    return f"{output.data['text/plain']}\n" if "data" in output else output.get("text", "")
+
+
 @contextmanager
 def cells(folder):
     """A function that runs one more cell, and returns what it showed."""
@@ -50,7 +55,7 @@ def cells(folder):
             error = "\n".join(line for output in cell.outputs for line in output.get("traceback", []))
         else:
             error = ""
-        text = "\n".join(output.get("text") or output.get("data", {}).get("text/plain", "") for output in cell.outputs)
+        text = "".join(map(_as_text, cell.outputs))
         html = "".join(output.get("data", {}).get("text/html", "") for output in cell.outputs)
         return Shown(text, html, re.sub(r"\x1b\[[\d;]*m", "", error))
 

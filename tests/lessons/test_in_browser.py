@@ -102,6 +102,15 @@ def test_a_learner_runs_a_lesson_fails_a_check_and_then_passes(page, lab):
     assert page.locator(".jp-OutputArea img").count() >= 4
     assert page.locator(".jp-OutputArea", has_text="Traceback").count() == 0
 
+    spare = page.locator(".jp-CodeCell", has_text="blocks, threads = 2, 4")
+    spare.locator(".cm-content").click()
+    page.keyboard.press("ControlOrMeta+End")
+    page.keyboard.insert_text("\nsim.launch(careless_square, 3, 4, x, out)\ndiagrams.grid(20, 4, 10)")
+    page.keyboard.press("Control+Enter")
+    spare.get_by_text("Found: out of bounds").wait_for()
+    shown = spare.locator(".jp-OutputArea").inner_text()
+    assert shown.count("Found:") == 1 and "there is room to draw 48" in shown and "Traceback" not in shown
+
     save_and_check(wrong)
     verdict.get_by_text("out of bounds").first.wait_for()
     assert "✗ scaled_add" in verdict.inner_text()

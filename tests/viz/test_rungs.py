@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 
 from attn_numba import sim, viz
@@ -54,3 +55,10 @@ def test_the_recorded_counts_are_todays(version):
     now = rungs.simulate(version).counters
     for name in ("global_load_sectors", "global_load_efficiency", "bank_conflicts", "tensor_core_ops", "barriers"):
         assert getattr(kept, name) == getattr(now, name), "run python -m benchmarks.record_counts"
+
+
+@pytest.mark.slow
+@pytest.mark.nvcc
+def test_a_cells_kernel_need_not_be_extern_c():
+    out = np.zeros(1, np.float32)
+    assert cpp.simulate("__global__ void fill(float* x) { *x = 7; }", 1, 1, out).ok and out[0] == 7
