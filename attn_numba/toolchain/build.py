@@ -9,6 +9,7 @@ from attn_numba.toolchain.cache import cached
 from attn_numba.toolchain.choice import find_compiler, require_compiler, require_nvcc
 from attn_numba.toolchain.nvcc import LIBRARY_SUFFIX, OBJECT_SUFFIX, Nvcc
 from attn_numba.toolchain.sources import Unit, gather
+from attn_numba.toolchain.toolkits import architecture
 
 
 def can_compile() -> bool:
@@ -28,7 +29,7 @@ def compile_ptx(source: Path, capability: tuple[int, int] = (7, 5)) -> str:
 
 def ptx_of(unit: Unit, capability: tuple[int, int]) -> str:
     compiler = require_compiler()
-    key = [compiler.identity, unit.copies, capability, "ptx"]
+    key = [compiler.identity, unit.copies, architecture(capability), "ptx"]
     entry = cached(key, lambda: compiler.ptx(unit, capability), ".ptx")
     return unit.name_originals_in_ptx(entry.read_text(encoding="utf-8", errors="replace"))
 
@@ -40,7 +41,7 @@ def compile_cubin(source: Path, capability: tuple[int, int]) -> bytes:
 
 def cubin_of(unit: Unit, capability: tuple[int, int]) -> bytes:
     compiler = require_compiler()
-    key = [compiler.identity, unit.copies, capability, "cubin"]
+    key = [compiler.identity, unit.copies, architecture(capability), "cubin"]
     return cached(key, lambda: compiler.cubin(unit, capability), ".cubin").read_bytes()
 
 
@@ -49,12 +50,12 @@ def build_library(sources: Sequence[Path], capability: tuple[int, int]) -> Path:
     nvcc, units = require_nvcc(), [gather(source) for source in sources]
 
     def compile_object(unit: Unit) -> Path:
-        key = [nvcc.identity, unit.copies, capability, "object"]
+        key = [nvcc.identity, unit.copies, architecture(capability), "object"]
         return cached(key, lambda: nvcc.object_file(unit, capability), OBJECT_SUFFIX)
 
     def compile_and_link() -> bytes:
         with ThreadPoolExecutor(usable_cores()) as pool:
             return nvcc.link(list(pool.map(compile_object, units)), capability)
 
-    key = [nvcc.identity, [unit.copies for unit in units], capability, "library"]
+    key = [nvcc.identity, [unit.copies for unit in units], architecture(capability), "library"]
     return cached(key, compile_and_link, LIBRARY_SUFFIX)

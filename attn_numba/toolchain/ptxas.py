@@ -66,7 +66,7 @@ def _in_ascii(ptx: str) -> bytes:
 
 def _target(ptx: str, capability: tuple[int, int]) -> str:
     """PTX that uses one GPU's own instructions says so by a letter, as in sm_90a, and ptxas must be told the same."""
-    plain = f"sm_{toolkits.architecture(capability)}"
+    plain = f"sm_{capability[0]}{capability[1]}"
     lettered = re.search(rf"^\s*\.target\s+({plain}[a-z])\b", ptx, re.MULTILINE)
     return lettered[1] if lettered else plain
 

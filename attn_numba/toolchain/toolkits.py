@@ -79,5 +79,6 @@ def identify(path: Path) -> Executable | None:
 
 
 def architecture(capability: tuple[int, int]) -> str:
+    """As in sm_90a. From Hopper on, a GPU's own instructions, such as wgmma, are there only with the letter."""
     major, minor = capability
-    return f"{major}{minor}"
+    return f"{major}{minor}a" if major >= 9 else f"{major}{minor}"

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from attn_numba import toolchain
-from attn_numba.toolchain import CompileError, nvcc, toolkits
+from attn_numba.toolchain import CompileError, choice, nvcc, toolkits
 from attn_numba.workshop import PACKAGE
 
 pytestmark = [pytest.mark.nvcc, pytest.mark.slow]
@@ -117,3 +117,12 @@ def test_nvrtc_says_what_to_do_about_host_code(source, each_compiler):
     with pytest.raises(CompileError) as raised:
         toolchain.compile_ptx(source)
     assert ("device code only" in raised.value.output) != toolchain.can_build_library()
+
+
+@pytest.mark.parametrize("capability", [(9, 0), (10, 0), (12, 0)])
+def test_a_gpus_own_instructions_can_be_used(source, each_compiler, capability):
+    if capability > (9, 0) and choice.find_compiler().version < (12, 8):
+        pytest.skip("the compiler is older than this GPU")
+    source.write_text('__global__ void __maxnreg__(64) k() { asm volatile("setmaxnreg.dec.sync.aligned.u32 24;"); }')
+    assert toolchain.compile_cubin(source, capability).startswith(b"\x7fELF")
+    assert list(toolchain.resources(toolchain.compile_ptx(source, capability), capability)) == ["_Z1kv"]

@@ -175,7 +175,8 @@ def load_entry(kernel: CudaKernel, capability: tuple[int, int]) -> Entry:
     file, line = (Path(module.files[function.place.file]), function.place.line) if function.place else (None, 0)
     source = toolchain.read_source(file if file and file in found.unit.originals else Path(kernel.source))
     written = defined_at(source, line)
-    if written and len(written.parameters) == len(function.parameters):
+    is_this = written and written.name.rpartition(":")[2] in found.symbol
+    if written and is_this and len(written.parameters) == len(function.parameters):
         source, names = as_compiled(source, written, found.template_arguments), written.parameter_names
     else:  # a macro wrote it
         source, names = toolchain.read_source(Path(kernel.source)), []
