@@ -13,6 +13,7 @@ class ComputeCapability(NamedTuple):
 
 MAX_THREADS = 1024  # of a block
 MAX_BLOCK = (1024, 1024, 64)
+REGISTER_FILE = 65_536  # of an SM, and the most that a block may have
 MAX_GRID = (2**31 - 1, 65_535, 65_535)
 DEFAULT_SHARED_BYTES = 48 * 1024  # of a block, static and dynamic together, unless the kernel opts in to more
 

@@ -4,13 +4,13 @@
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from attn_numba.sim.ir.lanes import Group, Value, at, select
 from attn_numba.sim.ir.regions import Region, nearest_base, reach
 from attn_numba.sim.ops import atomics, costs
+from attn_numba.sim.ops.alignment import require_aligned
 from attn_numba.sim.report import Access, Action, Fault, sentence
 from attn_numba.sim.state.handover import Strong
 from attn_numba.sim.state.sanitizer import Use
@@ -148,46 +148,13 @@ def reachable(group: Group, region: Region, offset: Value, width: int, action: A
         outside = (offset - start if start else offset).view(np.uint64) > last - start
         if group.any(outside):
             raise out_of_bounds(group, group.first(outside), storage, offset, width, action)
-        if np.count_nonzero(excess := offset & (width - 1)) and group.any(excess != 0):
-            raise _misaligned(group, group.first(excess != 0), region, offset, width, action)
-    elif not start <= (byte := int(offset)) <= last:
+    elif not start <= int(offset) <= last:
         raise out_of_bounds(group, group.first(), storage, offset, width, action)
-    elif byte % width:
-        raise _misaligned(group, group.first(), region, offset, width, action)
-    if width > region.alignment:
-        advise_alignment(group, region, width)
+    require_aligned(group, region, offset, width, action)
     if action != "read" and region.data is not None and (region.space == "const" or not region.data.flags.writeable):
         site = batch.site(group.first(), action, region.element(int(at(offset, group.first()))))
         raise Fault("out-of-bounds", f"{sentence(site.note)}, but {region.name} is read-only.", sites=(site,))
     return storage
-
-
-def advise_alignment(group: Group, region: Region, needed: int) -> None:
-    """An access to a static shared array was aligned. If only by luck, say so."""
-    run = group.batch.run
-    if region.space != "shared" or not region.nbytes or region.alignment >= needed or region in run.advice:
-        return
-    if run.plan.program.static_bytes("shared") > region.nbytes:  # one that is alone comes first, which suits any access
-        message = (
-            f"This needs an address that is a multiple of {needed}, and {region.name} is declared with an alignment of "
-            f"only {region.alignment}. It lies well by luck, which a change to the other shared arrays can end. "
-            f"{_declare(needed)}"
-        )
-        run.advice[region] = replace(Fault("misaligned", message).finding(group.batch.line), advice=True)
-
-
-def misplaced(region: Region, needed: int) -> str:
-    """To end a message about a misaligned address, if the cause is where the array itself begins."""
-    if region.space != "shared" or not region.start % needed:
-        return ""
-    return (
-        f" A shared array is only as aligned as it is declared, and {region.name} begins {region.start % needed} bytes "
-        f"past a multiple of {needed}, where the array before it ends. {_declare(needed)}"
-    )
-
-
-def _declare(alignment: int) -> str:
-    return f"Declare it with alignment={max(alignment, 8)} in Numba, or with __align__({alignment}) in C++."
 
 
 def _recorded(group: Group, region: Region, offset: Value, width: int, action: Action) -> Access:
@@ -210,15 +177,3 @@ def out_of_bounds(
     if region.nbytes is None:
         message += " Dynamic shared memory gets its size in bytes from the launch."
     return Fault("out-of-bounds", message, sites=(site,))
-
-
-def _misaligned(
-    group: Group, lane: tuple[int, int], region: Region, offset: Value, width: int, action: Action
-) -> Fault:
-    byte = int(at(offset, lane))
-    site = group.batch.site(lane, action, region.element(byte, width))
-    message = (
-        f"{sentence(site.note)} in one {width}-byte access. That needs an address that is a multiple of {width}, "
-        f"and this one is {byte % width} past such a multiple.{misplaced(region, width)}"
-    )
-    return Fault("misaligned", message, sites=(site,))

@@ -1,11 +1,11 @@
-"""Barriers: for a block, for some of its warps, and for the lanes of a warp."""
+"""Barriers for a block and for the lanes of a warp, and fences."""
 
 from collections.abc import Hashable
 from typing import Literal
 
 import numpy as np
 
-from attn_numba.sim.ir.lanes import WARP, Group, Mask, Value, at, compact, each_lane, first_lane, lane_bits, select
+from attn_numba.sim.ir.lanes import WARP, Group, Mask, Value, at, each_lane, first_lane, lane_bits, select
 from attn_numba.sim.ir.program import Builder, Expression, Gate
 from attn_numba.sim.report import Fault, Kind, Site, sentence
 from attn_numba.sim.state.batch import Batch
@@ -43,6 +43,8 @@ def block_barrier(b: Builder) -> None:
         return Fault("divergent-barrier", message, sites=sites)
 
     def passed(group: Group) -> None:
+        if group.batch.borrowed_barrier:
+            _require_free_barrier(group)
         if costs := group.batch.costs:
             costs.barriers += group.warps
             group.batch.ordering.block_barrier(group.mask, group.batch.live)
@@ -50,6 +52,22 @@ def block_barrier(b: Builder) -> None:
 
     b.wait(blocked, Gate(stuck, bypassed))
     b.emit(passed)
+
+
+def _require_free_barrier(group: Group) -> None:
+    """syncthreads is barrier 0. Warps that took no part in a smaller use of that may get here while it lasts."""
+    batch = group.batch
+    assert batch.borrowed_barrier
+    (users, line), batch.borrowed_barrier = batch.borrowed_barrier, None
+    if group.any(outsiders := ~users & users.any(axis=1, keepdims=True)):
+        lane = group.first(outsiders)
+        user = lane[0], int(np.argmax(users[lane[0] % len(users)]))
+        sites = batch.place(user, "uses barrier 0 with a part of the block", line), batch.place(lane, "waits here")
+        message = (
+            f"{sentence(sites[0].note)} on line {line.line}, while {batch.who(lane)} may be at this syncthreads, "
+            "which is barrier 0 too. Number your own barriers from 1."
+        )
+        raise Fault("divergent-barrier", message, sites=sites)
 
 
 def block_vote(b: Builder, result: Hashable, mode: Literal["count", "and", "or"], holds: Expression) -> None:
@@ -72,64 +90,6 @@ def fence(b: Builder, scope: Scope = "device") -> None:
             group.batch.ordering.note("fence", group.mask, group.batch.line)
 
     b.emit(run)
-
-
-class _NamedBarrier:
-    """A barrier that opens when enough warps have arrived, wherever in the kernel they did so."""
-
-    def __init__(self, batch: Batch) -> None:
-        warps = batch.threads // WARP
-        self.arrived = np.zeros((1, warps), bool)
-        self.held: Mask = np.zeros((1, batch.threads), bool)
-        self.released = np.zeros((1, warps), np.int64)
-
-    def arrive(self, group: Group, threads: Value, *, wait: bool) -> None:
-        ordering = group.batch.ordering
-        self.arrived = self.arrived | (lane_bits(group.mask) != 0)
-        self.released = np.maximum(self.released, ordering.release(group.mask))
-        if wait:
-            self.held = self.held | group.mask
-        full = self.arrived.sum(axis=1, keepdims=True) * WARP >= threads
-        ordering.acquire(self.held & full, self.released)
-        self.arrived, self.held = compact(self.arrived & ~full), compact(self.held & ~full)
-        self.released = compact(np.where(full, 0, self.released))
-
-
-def named_barrier(b: Builder, number: Expression, threads: Expression, *, wait: bool) -> None:
-    """Arrive at one of the block's numbered barriers, and perhaps wait until `threads` threads have."""
-
-    def barriers(group: Group) -> list[tuple[Group, _NamedBarrier]]:
-        parts = group.partition(number(group))
-        return [(part, group.batch.state(("barrier", int(each)), _NamedBarrier)) for part, each in parts]
-
-    def arrive(group: Group) -> None:
-        group.batch.changes += 1
-        if costs := group.batch.costs:
-            costs.barriers += group.warps
-        for part, barrier in barriers(group):
-            barrier.arrive(part, at(threads(part), part.first()), wait=wait)
-
-    def blocked(group: Group) -> Value:
-        held: Value = np.False_
-        for part, barrier in barriers(group):
-            held = held | (part.mask & barrier.held)
-        return held
-
-    def stuck(group: Group) -> Fault:
-        lane, (_, barrier) = group.first(), barriers(group)[0]
-        site = group.batch.place(lane, f"waits at barrier {at(number(group), lane)}")
-        arrived = int(barrier.arrived[lane[0] % len(barrier.arrived)].sum()) * WARP
-        message = (
-            f"{sentence(site.note)}, which opens when {at(threads(group), lane)} threads have arrived. "
-            f"Only {arrived} have, and every other thread has finished or is waiting too."
-        )
-        return Fault("deadlock", message, sites=(site,))
-
-    b.program.split_barriers = True
-    converge(b, lambda group: FULL_WARP, "barrier")
-    b.emit(arrive)
-    if wait:
-        b.wait(blocked, Gate(stuck))
 
 
 class _WarpBarrier:

@@ -113,7 +113,7 @@ def _fence(op: Op) -> None:
         sync.fence(op.b, op.scope)
 
 
-@opcode("fence.proxy", "fence.mbarrier_init", "prefetch", "prefetchu", "nanosleep", "setmaxnreg")
+@opcode("fence.proxy", "fence.mbarrier_init", "prefetch", "prefetchu", "nanosleep")
 def _no_effect(op: Op) -> None:
-    """These concern caches, time and the register file, none of which the simulator has."""
+    """These concern caches and time, neither of which the simulator has."""
     op.left.clear()

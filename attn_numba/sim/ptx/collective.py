@@ -6,6 +6,7 @@ import numpy as np
 
 from attn_numba.sim.ir.lanes import Group, Value
 from attn_numba.sim.ops import sync, warp
+from attn_numba.sim.ops.named_barrier import named_barrier, operand_problem
 from attn_numba.sim.ptx.syntax import Unsupported
 from attn_numba.sim.ptx.table import Op, opcode
 
@@ -29,8 +30,11 @@ def _barrier(op: Op) -> None:
     elif op.operands == (0,):
         sync.block_barrier(op.b)
     else:
-        threads = op.source(1, "s32") if len(op.operands) > 1 else lambda group: np.int32(group.batch.threads)
-        sync.named_barrier(op.b, op.source(0, "s32"), threads, wait=not op.take("arrive"))
+        number, threads = (each if isinstance(each, int) else None for each in (*op.operands, None)[:2])
+        counted, wait = len(op.operands) > 1, not op.take("arrive")
+        if problem := operand_problem(number or 0, threads if counted or wait else 0):
+            raise op.refusal(problem)
+        named_barrier(op.b, op.source(0, "s32"), op.source(1, "s32") if counted else None, wait=wait)
 
 
 @opcode("bar.warp")

@@ -6,12 +6,12 @@ import numpy as np
 
 from attn_numba.sim.ir.lanes import Group, Value
 from attn_numba.sim.ir.program import Expression
-from attn_numba.sim.ops import memory
+from attn_numba.sim.ops import alignment, memory
 from attn_numba.sim.ptx.access import load
 from attn_numba.sim.ptx.operands import TYPES, Negated, Register, reader
 from attn_numba.sim.ptx.syntax import Unsupported
 from attn_numba.sim.ptx.table import Op, opcode
-from attn_numba.sim.report import Line
+from attn_numba.sim.report import Fault, Line, sentence
 from attn_numba.sim.state.async_ops import Queue, Spots
 from attn_numba.sim.state.storage import SharedStorage, active
 
@@ -48,9 +48,12 @@ def _source_size(op: Op, width: int) -> Expression:
 
 @opcode("cp.async")
 def _copy(op: Op) -> None:
-    width = op.operands[2]
-    if (op.space(), op.space()) != ("shared", "global") or not isinstance(width, int) or width not in (4, 8, 16):
+    if (op.space(), op.space()) != ("shared", "global"):
         raise Unsupported
+    if (width := op.constant(2, "Its size")) not in ((16,) if "cg" in op.modifiers else (4, 8, 16)):
+        raise op.refusal(f"It copies 16 bytes, or with .ca also 4 or 8, but not {width}.")
+    if isinstance(given := op.operands[:4][-1], int) and given > width:
+        raise op.refusal(f"It cannot read {given} bytes for a copy of {width}.")
     target, source, dtype = op.address(0, "shared"), op.address(1, "global"), np.dtype(f"V{width}")
     size = _source_size(op, width)
 
@@ -58,9 +61,15 @@ def _copy(op: Op) -> None:
         batch, address = group.batch, source(group)
         data = np.zeros((batch.blocks, batch.threads), dtype)
         for part, count in group.partition(size(group)):
-            if count >= width:
+            if not 0 <= count <= width:
+                site = batch.place(part.first(), f"asks a copy of {width} bytes to read {count}")
+                message = f"{sentence(site.note)}. That must be from 0 to {width}, or what lands is undefined."
+                raise Fault("out-of-bounds", message, sites=(site,))
+            if count == width:
                 np.copyto(data, load(part, address, "global", dtype)[0], where=part.mask)
                 continue
+            for reading, region, offset in memory.by_region(part, address, "read", "global") if count else ():
+                alignment.require_aligned(reading, region, offset, width, "read")
             for byte in range(count):
                 value = load(part, address + byte, "global", np.dtype(np.uint8))[0]
                 np.copyto(data.view(np.uint8)[:, byte::width], value, where=part.mask)
@@ -86,11 +95,11 @@ def _commit(op: Op) -> None:
 def _wait(op: Op) -> None:
     if op.name.endswith("all"):
         _commit(op)
-    latest = op.source(0, "s32") if op.operands else lambda group: np.int32(0)
+    latest = op.constant(0, "Its number of groups") if op.operands else 0
 
     def run(group: Group) -> None:
         batch = group.batch
-        for done, copy in _queue(group).wait(group.mask, latest(group)):
+        for done, copy in _queue(group).wait(group.mask, latest):
             landed = group.only(done)
             assert landed and batch.run.sanitizer
             batch.async_ops.claim(copy.storage, ("cp.async", copy.width), copy.spots(landed), None)

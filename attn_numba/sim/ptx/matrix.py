@@ -7,7 +7,7 @@ import numpy as np
 
 from attn_numba.sim.ir.lanes import WARP, Group, Value, at, by_warp, each_lane
 from attn_numba.sim.ir.program import Expression
-from attn_numba.sim.ops import memory
+from attn_numba.sim.ops import alignment, memory
 from attn_numba.sim.ptx.access import load, store
 from attn_numba.sim.ptx.fragments import ROW, SQUARE, numbers, stacked, to_matrix, to_registers, whole_warps
 from attn_numba.sim.ptx.operands import TYPES
@@ -85,10 +85,10 @@ def _tile(op: Op, index: int, space: str | None, length: int, action: Action) ->
                 f"{sentence(site.note)}. WMMA needs an address that is a multiple of {_POINTER_ALIGNMENT} bytes, "
                 f"and this one is {offset % _POINTER_ALIGNMENT} past such a multiple."
             )
-            raise Fault("misaligned", message + memory.misplaced(region, _POINTER_ALIGNMENT), sites=(site,))
+            raise Fault("misaligned", message + alignment.misplaced(region, _POINTER_ALIGNMENT), sites=(site,))
         if group.batch.run.sanitizer and space != "global":
             _, region, _ = next(memory.by_region(group, at(address, group.first()), action))
-            memory.advise_alignment(group, region, _POINTER_ALIGNMENT)
+            alignment.advise_alignment(group, region, _POINTER_ALIGNMENT)
         return address, pitch
 
     return checked

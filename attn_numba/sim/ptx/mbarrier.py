@@ -13,6 +13,7 @@ from attn_numba.sim.state.async_ops import AsyncOp
 from attn_numba.sim.state.batch import Batch
 
 _BYTES = 8
+_MOST = 2**20 - 1
 _WARPGROUP_WARPS = 4
 _PARITY_RULE = "A wait names a phase by its parity, which starts at 0 and flips each time that the barrier completes."
 
@@ -28,6 +29,7 @@ class MBarrier:
         self._async_ops: list[tuple[AsyncOp, np.ndarray]] = []  # with the phase that each counts towards
 
     def initialise(self, group: Group, count: Value) -> None:
+        self._require_within(group, count, 1, "gives the arrivals of")
         chosen = self._total(group, 1) > 0
         self.expected[chosen] = self.pending[chosen] = (
             self._total(group, count)[chosen] // self._total(group, 1)[chosen]
@@ -60,6 +62,8 @@ class MBarrier:
         """Each thread arrives so many times, and announces so many bytes: a negative number, if they have landed."""
         batch = self._batch
         batch.changes += 1
+        if not async_op:
+            self._require_within(group, byte_count, 0, "gives the bytes due at")
         taking_part, arriving = self._total(group, 1) > 0, self._total(group, arrivals)
         if (excess := arriving > self.pending).any():
             lane = group.first(excess[:, None])
@@ -140,6 +144,13 @@ class MBarrier:
         fault = Fault("race", message, line, (wait, end))
         batch.run.sanitizer.report_cause(batch, fault, int(waited[block, warp]), (block, warp * WARP))
 
+    def _require_within(self, group: Group, count: Value, least: int, doing: str) -> None:
+        if group.any(outside := np.logical_or(count < least, count > _MOST)):
+            lane = group.first(outside)
+            site = self._batch.place(lane, f"{doing} the mbarrier at {self.name} as {at(count, lane):,}")
+            message = f"{sentence(site.note)}, and an mbarrier holds a count from {least} to {_MOST:,}."
+            raise Fault("launch-limit", message, sites=(site,))
+
     def _total(self, group: Group, value: Value) -> np.ndarray:
         return np.broadcast_to((group.mask * value).sum(axis=1, dtype=np.int64), self.phase.shape)
 
@@ -166,7 +177,7 @@ def barriers(group: Group, address: Value, *, ready: bool = True) -> Iterator[tu
 
 @opcode("mbarrier.init")
 def _initialise(op: Op) -> None:
-    address, count = op.address(0, op.space()), op.source(1, "u32")
+    address, count = op.address(0, op.space()), op.source(1, "s32")
     op.b.program.split_barriers = True
 
     def run(group: Group) -> None:
@@ -187,6 +198,8 @@ def _arrive(op: Op) -> None:
     expects = not arrives or op.take("expect_tx")
     op.take("release", "relaxed")
     address = op.address(arrives, op.space())
+    if not expects and len(op.operands) > 2:
+        op.b.program.opcodes.setdefault("mbarrier.arrive with a count", op.b.line)
     amount = op.source(arrives + 1, "s32") if len(op.operands) > arrives + 1 else lambda group: np.int32(1)
 
     def run(group: Group) -> Value:

@@ -54,6 +54,7 @@ class Op:
 
     def __init__(self, b: Builder, name: str, modifiers: Sequence[str], operands: tuple[Operand, ...]) -> None:
         self.b, self.name, self.operands = b, name, operands
+        self.modifiers = modifiers
         self.scope: Scope = "block" if "cta" in modifiers else "device"
         self.types = [word for word in modifiers if word in TYPES]
         self.left = [word for word in modifiers if word not in TYPES and word not in _HINTS]
@@ -74,6 +75,14 @@ class Op:
         if found := self.take(*choices):
             return found
         raise Unsupported
+
+    def constant(self, index: int, what: str) -> int:
+        if not isinstance(value := self.operands[index], int):
+            raise self.refusal(f"{what} must be a number in the instruction's text, and cannot come from a register.")
+        return value
+
+    def refusal(self, why: str) -> Fault:
+        return Fault("compile-error", f"NVIDIA's assembler refuses this {self.name}. {why}", self.b.line)
 
     def space(self) -> str | None:
         """The next state space that is named. A cluster is always one block."""

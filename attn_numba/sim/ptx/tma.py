@@ -179,10 +179,10 @@ def _commit(op: Op) -> None:
 @opcode("cp.async.bulk.wait_group")
 def _wait(op: Op) -> None:
     op.take("read")
-    latest = op.source(0, "s32")
+    latest = op.constant(0, "Its number of groups")
 
     def run(group: Group) -> None:
-        for done, async_op in _stores(group).wait(group.mask, latest(group)):
+        for done, async_op in _stores(group).wait(group.mask, latest):
             async_op.awaited(done, group.batch.tick())
 
     op.b.emit(run)

@@ -22,7 +22,7 @@ from attn_numba.sim.state.storage import SharedStorage
 MULTIPLY = "wgmma.mma_async"
 
 _WARPGROUP = 4 * WARP
-_M, _K = 64, 16
+_M, _K, _WIDEST = 64, 16, 256
 _CHUNK = ROW.itemsize
 _FIELD = 0x3FFF  # of a descriptor: an address or a distance, in chunks
 _ROW_BYTES = (16, 128, 64, 32)  # by swizzle mode
@@ -35,14 +35,14 @@ def _queue(group: Group) -> Queue[AsyncOp]:
     return group.batch.state("wgmma", lambda batch: Queue())
 
 
-def _whole_warpgroups(b: Builder) -> None:
+def whole_warpgroups(b: Builder, what: str) -> None:
     def blocked(group: Group) -> Value:
         starts = np.arange(0, group.batch.threads, _WARPGROUP)
         present = np.add.reduceat(group.mask, starts, axis=1, dtype=np.int32)
         return (present < _WARPGROUP).repeat(_WARPGROUP, axis=1)[:, : group.batch.threads]
 
     def stuck(group: Group) -> Fault:
-        site = group.batch.place(group.first(), "waits at this wgmma for the rest of its warpgroup")
+        site = group.batch.place(group.first(), f"waits at this {what} for the rest of its warpgroup")
         message = f"{sentence(site.note)}, which never comes. All {_WARPGROUP} threads must run it together."
         return Fault("inactive-lane", message, sites=(site,))
 
@@ -110,7 +110,8 @@ def _multiply(op: Op) -> None:
     immediates = [operand for operand in op.operands[4:] if isinstance(operand, int)]
     if not shape or result != "f32" or factor != other or factor not in ("f16", "bf16"):
         raise Unsupported
-    n = int(shape[1])
+    if (n := int(shape[1])) not in range(SQUARE, _WIDEST + 1, SQUARE):
+        raise op.refusal(f"Its N must be a multiple of {SQUARE} up to {_WIDEST}, not {n}.")
     if len(immediates) != (3 if a_in_registers else 4) or len(op.results()) != n // 2:
         raise Unsupported
     sign, a_transposed, b_transposed = np.float32(immediates[0] * immediates[1]), immediates[2], immediates[-1]
@@ -144,7 +145,7 @@ def _multiply(op: Op) -> None:
             _queue(group).add(group.mask, batch.async_ops.start(group, "a wgmma", "write", _WRITE_REMEDY))
         return list(values)
 
-    _whole_warpgroups(op.b)
+    whole_warpgroups(op.b, "wgmma")
     op.produce(run, taints=True)
 
 
@@ -160,12 +161,12 @@ def _commit(op: Op) -> None:
 
 @opcode("wgmma.wait_group")
 def _wait(op: Op) -> None:
-    latest = op.source(0, "s32")
+    latest = op.constant(0, "Its number of groups")
 
     def run(group: Group) -> None:
         if group.batch.run.sanitizer:
             time = group.batch.tick()
-            for done, async_op in _queue(group).wait(group.mask, latest(group)):
+            for done, async_op in _queue(group).wait(group.mask, latest):
                 async_op.awaited(done, time)
             group.batch.async_ops.release_registers()
 

@@ -16,7 +16,7 @@ from attn_numba.sim.ir.regions import Region, nearest_base
 from attn_numba.sim.ptx import Entry, load_entry
 from attn_numba.sim.python import compile_kernel
 from attn_numba.sim.report import Fault, Finding, Line, Report
-from attn_numba.sim.runtime import limits
+from attn_numba.sim.runtime import assembler, limits
 from attn_numba.sim.runtime.arguments import Arguments
 from attn_numba.sim.runtime.machine import Machine
 from attn_numba.sim.runtime.watchdog import TooBig, Watchdog, blocks_per_batch
@@ -60,23 +60,26 @@ def launch(
         raise TypeError(f"shared_bytes must be an integer, not {shared_bytes!r}")
     if shared_bytes < 0:
         raise ValueError(f"shared_bytes must be 0 or more, not {shared_bytes}")
+    given = Arguments(args)
     try:
-        kernel = load_entry(kernel, card.capability) if isinstance(kernel, CudaKernel) else kernel
-        plan = _plan(kernel, grid3, block3, int(shared_bytes), args)
+        runnable = load_entry(kernel, card.capability) if isinstance(kernel, CudaKernel) else kernel
+        plan = _plan(runnable, grid3, block3, int(shared_bytes), given)
     except Fault as fault:
         return Report([fault.finding(Line("<kernel>", 0))])
-    report = _run(plan, card, checks, record)
+    try:
+        limits.check(plan, card)
+        if checks:
+            assembler.check(kernel, given.values, plan, card)
+    except Fault as fault:
+        report = Report([fault.finding(plan.program.line)])
+    else:
+        report = _run(plan, checks, record)
     report.grid, report.block = grid3, block3
     report.shared_bytes, report.local_bytes = plan.total_shared_bytes, plan.program.static_bytes("local")
     return report
 
 
-def _run(plan: Plan, card: cards.Card, checks: bool, record: int | tuple[str, int] | None) -> Report:
-    try:
-        limits.check(plan, card)
-    except Fault as fault:
-        return Report([fault.finding(plan.program.line)])
-
+def _run(plan: Plan, checks: bool, record: int | tuple[str, int] | None) -> Report:
     read_and_written: set[Region] = set()
     while True:
         run = Execution(plan, Sanitizer(read_and_written) if checks else None, _line_filter(record))
@@ -118,9 +121,8 @@ def _first_cause(run: Execution, fatal: list[Finding]) -> list[Finding]:
     return [earlier, *fatal]
 
 
-def _plan(kernel: Any, grid: Dim3, block: Dim3, shared_bytes: int, args: tuple[Any, ...]) -> Plan:
+def _plan(kernel: Any, grid: Dim3, block: Dim3, shared_bytes: int, given: Arguments) -> Plan:
     entry = kernel if isinstance(kernel, Entry) else None
-    given = Arguments(args)
     program, names = (entry.program, entry.parameter_names) if entry else _compile_python(kernel, given.values)
     arguments, placed = given.place(names)
     variables = program.regions

@@ -3,19 +3,21 @@
 import math
 import re
 
-from attn_numba.cards import ARCHITECTURES, CARDS, MAX_GRID, Card
+from attn_numba.cards import ARCHITECTURES, CARDS, DEFAULT_SHARED_BYTES, MAX_BLOCK, MAX_GRID, MAX_THREADS, Card
 from attn_numba.sim.report import Fault
 from attn_numba.sim.state.batch import Plan
 
-_MAX_THREADS = 1024
-_MAX_BLOCK = (1024, 1024, 64)
-_MAX_STATIC_BYTES = {"shared": 48 * 1024, "local": 512 * 1024, "const": 64 * 1024}
+_MAX_STATIC_BYTES = {"shared": DEFAULT_SHARED_BYTES, "local": 512 * 1024, "const": 64 * 1024}
 _NEWEST = max(ARCHITECTURES)
 _EVERY_CARD = (min(ARCHITECTURES), _NEWEST)
-_GENERATIONS = {  # the first and last compute capability that has each instruction
-    r"wgmma": ((9, 0), (9, 0)),
-    r"cp\.async\.bulk|stmatrix|elect|setmaxnreg|mbarrier.*(try_wait|expect_tx)": ((9, 0), _NEWEST),
-    r"cp\.async|mbarrier|redux|mma.*m16n8k16|.*\.bf16": ((8, 0), _NEWEST),
+_GENERATIONS = {  # the first and last compute capability that has each instruction; the first pattern to match counts
+    r"^wgmma": ((9, 0), (9, 0)),
+    r"^(ld|st)\..*(v8\.[bfsu]32|v4\.[bfsu]64)": ((10, 0), _NEWEST),
+    r"^(cp\.async\.bulk|stmatrix|elect|setmaxnreg|fence\.(proxy\.(async|tensormap)|mbarrier_init))": ((9, 0), _NEWEST),
+    r"^mbarrier.*(try_wait|expect_tx|relaxed|with a count)|cluster|relu\.s": ((9, 0), _NEWEST),
+    r"^(fma|neg|abs|min|max|mma|wmma)\..*bf16|^cvt.*bf16(x2)?\.f32|^cvt\.f32\.bf16": ((8, 0), _NEWEST),
+    r"bf16": ((9, 0), _NEWEST),
+    r"^(cp\.async|mbarrier|redux|mma.*m16n8k16|m(in|ax).*(f16|NaN)|cvt.*f16x2)|relu|L2::256B": ((8, 0), _NEWEST),
 }
 
 
@@ -24,7 +26,7 @@ def check(plan: Plan, card: Card) -> None:
     if problem := _shape_problem(plan) or _memory_problem(plan, card):
         raise Fault("launch-limit", problem)
     for opcode, line in plan.program.opcodes.items():
-        first, last = next((span for pattern, span in _GENERATIONS.items() if re.match(pattern, opcode)), _EVERY_CARD)
+        first, last = next((span for pattern, span in _GENERATIONS.items() if re.search(pattern, opcode)), _EVERY_CARD)
         if not first <= card.capability <= last:
             cards = ", ".join(name for name, other in CARDS.items() if first <= other.capability <= last)
             raise Fault("launch-limit", f"The {card.name} has no instruction {opcode}. These cards do: {cards}.", line)
@@ -32,9 +34,9 @@ def check(plan: Plan, card: Card) -> None:
 
 def _shape_problem(plan: Plan) -> str | None:
     threads = math.prod(plan.block)
-    if threads > _MAX_THREADS:
-        return f"A block of {threads} threads is too big: a GPU allows {_MAX_THREADS}. Use more, smaller blocks."
-    for name, dims, limits in (("block", plan.block, _MAX_BLOCK), ("grid", plan.grid, MAX_GRID)):
+    if threads > MAX_THREADS:
+        return f"A block of {threads} threads is too big: a GPU allows {MAX_THREADS}. Use more, smaller blocks."
+    for name, dims, limits in (("block", plan.block, MAX_BLOCK), ("grid", plan.grid, MAX_GRID)):
         for axis, size, limit in zip("xyz", dims, limits, strict=True):
             if not 1 <= size <= limit:
                 return f"The {name}'s size along {axis} is {size:,}, and a GPU needs it to be from 1 to {limit:,}."
@@ -48,8 +50,7 @@ def _memory_problem(plan: Plan, card: Card) -> str | None:
         if (declared := plan.program.static_bytes(space)) > (limit := _MAX_STATIC_BYTES[space]):
             more = " More than that has to be dynamic shared memory." if space == "shared" else ""
             return f"The kernel declares {declared:,} bytes of {space} arrays, and a GPU allows {limit:,}.{more}"
-    total = plan.program.static_bytes("shared") + plan.shared_bytes
-    if total > (limit := ARCHITECTURES[card.capability].shared_bytes_per_block):
+    if (total := plan.total_shared_bytes) > (limit := ARCHITECTURES[card.capability].shared_bytes_per_block):
         has = f"the {card.name} has {limit:,} for one"
         return f"A block needs {total:,} bytes of shared memory, and {has}. Use smaller tiles."
     return None

@@ -91,6 +91,7 @@ class Batch:
         self.live_lanes = blocks * math.prod(plan.block)
         self.have_stored: Mask = np.zeros_like(self.live)  # to global memory
         self.written_as: set[int | None] = set()  # the sizes of the elements stored in dynamic shared memory
+        self.borrowed_barrier: tuple[Mask, Line] | None = None  # who has used barrier 0 since the last syncthreads
         self.waiting: dict[int, Group] = {}  # the groups held at gates, by step
         self.ordering = Ordering(run.clock, self.threads)
         self.async_ops = AsyncOps()
