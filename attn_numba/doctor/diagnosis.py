@@ -220,6 +220,8 @@ def _why_no_nvcc(machine: MachineFacts) -> tuple[str, str]:
         return "There is no nvcc for CUDA 12, which this machine needs and which pip does not offer.", _GET_NVCC_12
     if not usable:
         return "nvcc was not found.", _install(machine)
+    if not found.host_compiler and (chosen := machine.variables.get("NVCC_CCBIN")):
+        return f"NVCC_CCBIN is {chosen}, which is no C++ compiler.", _unset(machine, "NVCC_CCBIN")
     if not found.host_compiler and machine.system == "win32":
         return "nvcc needs a host compiler, and cl.exe is not on PATH.", f"Install {_BUILD_TOOLS}."
     if not found.host_compiler:

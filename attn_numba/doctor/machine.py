@@ -19,7 +19,7 @@ from attn_numba.workshop import PACKAGE
 PROBE_SECONDS = 180
 ANSWER = "attn-doctor: "  # marks the child's answer among whatever the libraries print
 _PACKAGES = ("numpy", "numba", "numba-cuda", "cuda-bindings", "jupyterlab", "torch", "nvidia-nvjitlink-cu12")
-_VARIABLES = ("NUMBA_ENABLE_CUDASIM", "NUMBA_DISABLE_CUDA", "CUDA_VISIBLE_DEVICES")
+_VARIABLES = ("NUMBA_ENABLE_CUDASIM", "NUMBA_DISABLE_CUDA", "CUDA_VISIBLE_DEVICES", "NVCC_CCBIN")
 _NVIDIA_PCI_VENDOR, _DISPLAY_PCI_CLASS = "0x10de", "0x03"
 
 

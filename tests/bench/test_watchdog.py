@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from attn_numba import gpu
 from attn_numba.bench import Point
-from attn_numba.bench.measure import runner, watchdog
+from attn_numba.bench.measure import runner, watchdog, workload
 from attn_numba.bench.measure.implementations import Ours
 from attn_numba.bench.profile import worker
 from attn_numba.bench.profile.subjects import Subject
@@ -59,5 +59,6 @@ def test_on_a_gpu_that_says_it_has_one(monkeypatch):
     suite, entrants = Suite("test", (point,), ()), [Ours(RUNGS["v0"]), Ours(RUNGS["v6"])]
     slow, fast = runner.measure(suite, entrants, runner.Settings("pytest", 1000)).rows
     assert (slow.status, fast.status) == ("over-budget", "ok") and "watchdog" in slow.note
+    monkeypatch.setattr(workload, "torch", lambda: None)  # as in the profiler's process
     assert "watchdog" in worker._profile(Subject("v0"), point, gpu.Gpu())["note"]
     assert worker._profile(Subject("v6"), point, gpu.Gpu())["status"] == "ok"

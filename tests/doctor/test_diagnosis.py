@@ -101,6 +101,7 @@ def test_a_fault_is_reported_once_with_its_fix(machine, name, cause, fix):
         (driver_fault("libcuda.so.1", 100, variables={"CUDA_VISIBLE_DEVICES": ""}), "unset CUDA_VISIBLE_DEVICES"),
         (driver_fault("libcuda.so.1", 100), "--gres=gpu:1"),
         (replace(LAPTOP, has_nvidia_card=True), "driver"),
+        (replace(WITH_GPU, compilers=NVRTC, variables={"NVCC_CCBIN": "g++-9"}), "unset NVCC_CCBIN"),
     ],
 )
 def test_what_still_lets_the_workshop_run_is_a_warning(machine, words):
