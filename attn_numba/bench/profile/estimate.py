@@ -6,19 +6,19 @@ from contextlib import redirect_stdout
 
 import numpy as np
 
-from attn_numba import reference, toolchain
+from attn_numba import reference
 from attn_numba.bench import provenance
 from attn_numba.bench.profile.occupancy import occupancy, resident_blocks
 from attn_numba.bench.profile.results import Kernel, Profile, Version, short_names, wrong
 from attn_numba.bench.profile.subjects import Subject
 from attn_numba.bench.results import Point
 from attn_numba.cards import Card, nearest
-from attn_numba.device import CudaKernel, UnavailableError
-from attn_numba.kernels import numba_internals
+from attn_numba.device import UnavailableError
 from attn_numba.problem import Tensors
 from attn_numba.sim.device import LaunchTooBig
 from attn_numba.sim.intercept import intercepted
 from attn_numba.sim.report import SECTOR_BYTES, Counters
+from attn_numba.sim.runtime import assembler
 from attn_numba.sim.runtime.dry_run import PlannedLaunch, dry_run
 
 _SIMULATED_LENGTH = 128  # the most, with one head
@@ -77,14 +77,7 @@ def _version(subject: Subject, point: Point, small: Point, card: Card) -> Versio
 
 
 def _compiled(launch: PlannedLaunch, card: Card) -> dict[str, float]:
-    if isinstance(launch.kernel, CudaKernel):
-        compiled = toolchain.find_kernel(launch.kernel.source, launch.kernel.name, card.capability)
-        used = toolchain.resources(compiled.ptx, card.capability)[compiled.symbol]
-    elif numba_internals.HAS_NUMBA_CUDA:
-        ptx = numba_internals.compile_ptx(launch.kernel, launch.args, card.capability)
-        (used,) = toolchain.resources(ptx, card.capability).values()
-    else:
-        raise UnavailableError("compiling for a GPU takes the numba-cuda package. `attn doctor` says how to get it")
+    used = assembler.resources(launch.kernel, launch.args, card.capability)
     shared_bytes = used.shared_bytes + launch.shared_bytes
     figures = occupancy(card.capability, launch.threads, used.registers, shared_bytes)
     if resident := resident_blocks(figures):
