@@ -25,7 +25,7 @@ class Launch(NamedTuple):
 class Budget:
     """A bound on one of the simulator's counts, added up over all the launches of a case."""
 
-    counter: str  # a count of `sim.report.Counters`, or "launches"
+    counter: str  # a count of `sim.report.Counters`, or one of the whole case that `harness/budgets.py` lists
     why: str  # what an answer that keeps to it does
     at_most: float = float("inf")
     at_least: float = 0  # for an instruction that the exercise is about
@@ -55,6 +55,8 @@ class Case:
     budgets: tuple[Budget, ...] = ()
     mistakes: tuple[Mistake, ...] = ()  # their formulas have been given the inputs, and take no arguments
     review: Callable[[Any], str | None] | None = None  # host code only: what is wrong besides the value returned
+    probe: Callable[[Callable[..., Any]], str | None] | None = None  # likewise, but it calls the answer as it likes
+    thread_each: bool = False  # the task gives each element of `out` a thread, so a gap in it points to a known slip
 
     @property
     def outputs(self) -> dict[str, "Case"]:

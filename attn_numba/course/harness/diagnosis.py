@@ -2,7 +2,8 @@
 
 import linecache
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +12,9 @@ import numpy as np
 from attn_numba import reference
 from attn_numba.course.exercises.attention_mistakes import INVERTED_RESCALE
 from attn_numba.course.finding import PARAGRAPH, CheckFinding
+from attn_numba.course.harness.launch_slips import cause_of_gap
 from attn_numba.course.task import Case, Mistake
+from attn_numba.sim.report import Report
 
 NEVER_WRITTEN = "output-never-written"
 
@@ -47,7 +50,9 @@ def wrong_outputs(case: Case, fetch: Callable[[str], np.ndarray]) -> Iterator[st
     return (name for name, output in case.outputs.items() if wrong_elements(fetch(name), output).any())
 
 
-def diagnose(file: Path, case: Case, out: np.ndarray, name: str, first_case: bool = False) -> CheckFinding | None:
+def diagnose(
+    file: Path, case: Case, out: np.ndarray, name: str, first_case: bool = False, reports: Sequence[Report] = ()
+) -> CheckFinding | None:
     """None if `out` is right. On the first case, a blank `out` is blamed on nothing subtler."""
     wrong, blank = wrong_elements(out, case), unwritten(out)
     if not wrong.any():
@@ -56,11 +61,20 @@ def diagnose(file: Path, case: Case, out: np.ndarray, name: str, first_case: boo
     if not (first_case and blank.all()) and (mistake := _matching(case, out)):
         return named(finding, mistake.name, mistake.message)
     if blank.any():
-        return named(finding, *_left_blank(name, blank))
+        return named(finding, *_left_blank(name, blank, reports if case.thread_each else ()))
     if out.dtype.kind == "f" and np.isnan(out).any():
         causes = "Arithmetic gives NaN for 0 / 0, inf / inf, inf - inf and 0 * inf."
         return replace(finding, message=f"{finding.message} {causes}")
     return finding
+
+
+def ruled_out(mistake: Mistake, passed: Iterable[Case]) -> bool:
+    """Whether every form of the mistake would have failed one of the cases that the answer passed."""
+    for case in passed:
+        forms = [one for one in case.mistakes if one.message == mistake.message]
+        if forms and all((out := _result(one, case)) is not None and wrong_elements(out, case).any() for one in forms):
+            return True
+    return False
 
 
 def named(finding: CheckFinding, name: str, explanation: str) -> CheckFinding:
@@ -95,13 +109,17 @@ def _limit(out: np.ndarray, case: Case) -> float:
 
 def _matching(case: Case, out: np.ndarray) -> Mistake | None:
     for mistake in case.mistakes:
-        try:
-            with np.errstate(all="ignore"):
-                theirs = np.asarray(mistake.formula())
-                if theirs.shape == out.shape and _alike(case, out, theirs):
-                    return mistake
-        except (ArithmeticError, LookupError, ValueError):  # it cannot be made at this size
-            continue
+        with np.errstate(all="ignore"):
+            if (theirs := _result(mistake, case)) is not None and _alike(case, out, theirs):
+                return mistake
+    return None
+
+
+def _result(mistake: Mistake, case: Case) -> np.ndarray | None:
+    """None if the mistake cannot be made at this size."""
+    with suppress(ArithmeticError, LookupError, ValueError), np.errstate(all="ignore"):
+        theirs = np.asarray(mistake.formula())
+        return theirs if theirs.shape == case.exact.shape else None
     return None
 
 
@@ -116,13 +134,19 @@ def _alike(case: Case, out: np.ndarray, theirs: np.ndarray) -> bool:
     return bool(np.abs(ours - theirs[finite]).max(initial=0) <= max(_limit(out, case), _LIKENESS * distance))
 
 
-def _left_blank(name: str, blank: np.ndarray) -> tuple[str, str]:
-    adding = f"Adding to {name} does not count, since it does not start at zero."
+def _left_blank(name: str, blank: np.ndarray, reports: Sequence[Report]) -> tuple[str, str]:
     if blank.all():
-        return NEVER_WRITTEN, f"{name} was never written: it still holds the NaN that it started with. {adding}"
+        why = f"Adding to {name} does not count, since it does not start at zero."
+        if reports and not any(report.counters.storing_threads for report in reports):
+            why = "No thread reached a line that stores anything. If there is one, its guard turned them all away."
+        return NEVER_WRITTEN, f"{name} was never written: it still holds the NaN that it started with. {why}"
+    cause = cause_of_gap(~blank, reports[0]) if len(reports) == 1 else None
+    any_cause = (
+        "The grid may be too small, an index may skip those elements, or a guard or a loop may stop short of them."
+    )
     return "output-partly-written", (
         f"Part of the output was never written: {_region(name, blank)} still holds the NaN that it started with. "
-        "Does the grid cover the last, partial block, and does every guard let the last element through?"
+        f"{cause or any_cause}"
     )
 
 

@@ -1,6 +1,7 @@
 """One case of an exercise in plain Python, which returns its result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from reprlib import repr as short_repr
 from typing import Any
@@ -8,11 +9,15 @@ from typing import Any
 import numpy as np
 
 from attn_numba.course.finding import CheckFinding
-from attn_numba.course.harness.diagnosis import diagnose
+from attn_numba.course.harness.diagnosis import diagnose, ruled_out
 from attn_numba.course.task import Case
 
 
-def run_host_case(file: Path, call: Callable[[Case, list[Any]], Any], case: Case) -> CheckFinding | None:
+def run_host_case(
+    file: Path, call: Callable[[Case, list[Any]], Any], case: Case, passed: Sequence[Case] = ()
+) -> CheckFinding | None:
+    """One small number often fits a mistake by chance, so none is named that the cases `passed` rule out."""
+
     def wrong(message: str) -> CheckFinding:
         return CheckFinding("wrong-result", str(file), None, message)
 
@@ -21,9 +26,12 @@ def run_host_case(file: Path, call: Callable[[Case, list[Any]], Any], case: Case
         return wrong("The function returned None. It has to end by returning its result.")
     if case.review and (complaint := case.review(returned)):
         return wrong(complaint)
+    if case.probe and (complaint := case.probe(lambda *arguments: call(case, list(arguments)))):
+        return wrong(complaint)
     result = _as_array(returned, case.exact)
     if result is None:
         return wrong(f"The function returned {short_repr(returned)}, where the task asks for {_wanted(case.exact)}.")
+    case = replace(case, mistakes=tuple(one for one in case.mistakes if not ruled_out(one, passed)))
     return diagnose(file, case, result, "result")
 
 

@@ -3,13 +3,13 @@
 import io
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext, redirect_stderr, redirect_stdout, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from attn_numba.course.finding import CheckFinding
-from attn_numba.course.harness import attribution, budgets, diagnosis
+from attn_numba.course.harness import attribution, budgets, diagnosis, launch_slips
 from attn_numba.course.harness.answer import Answer
 from attn_numba.course.harness.devices import Harness, SimulatorHarness, placed
 from attn_numba.course.harness.outside_help import HelpMonitor, wrapped_rung
@@ -45,6 +45,8 @@ class Runner:
         outcome = Outcome(case, name, self.harness.fetch(name), launches or [])
         for found in (found for report in outcome.reports for found in report.findings):
             (outcome.advice if found.advice else outcome.faults).append(attribution.from_simulator(found))
+        if case.thread_each and launches:
+            self._note_launch_slips(outcome)
 
         wrong = next(self._judge(outcome, first), None)
         help_taken = watch and watch.help_taken
@@ -67,6 +69,13 @@ class Runner:
         """For our own purposes, so what the file prints is dropped."""
         with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
             return self.run(case)
+
+    def _note_launch_slips(self, outcome: Outcome) -> None:
+        report = outcome.reports[-1]
+        if cause := launch_slips.cause_of_fault(outcome.out.size, report):
+            outcome.faults = [replace(one, message=f"{one.message} {cause}") for one in outcome.faults]
+        elif swapped := launch_slips.looks_swapped(report):
+            outcome.advice.append(CheckFinding("launch-shape", str(self.file), None, swapped))
 
     def _watch(self, withhold: bool = False) -> HelpMonitor | None:
         simulated = isinstance(self.harness, SimulatorHarness)
@@ -97,5 +106,7 @@ class Runner:
             if name not in outputs and self.harness.fetch(name).tobytes() != before.tobytes():
                 only = " and ".join(outputs)
                 yield CheckFinding("input-changed", file, None, f"{name} was changed. Only {only} may be written to.")
-        if wrong := diagnosis.diagnose(self.file, outputs[outcome.name], outcome.out, outcome.name, first):
+        if wrong := diagnosis.diagnose(
+            self.file, outputs[outcome.name], outcome.out, outcome.name, first, outcome.reports
+        ):
             yield wrong
