@@ -3,8 +3,9 @@
 Compute `out[i] = scale * x[i] + y[i]`, with one thread for each element. The three arrays are float32 and of one
 length, which may be anything from 1 up. `scale` is a float32.
 
-A kernel has no loop over the elements. Every thread runs the same few lines, and learns which element is its own
-from `cuda.blockIdx.x`, `cuda.blockDim.x` and `cuda.threadIdx.x`.
+A kernel has no loop over the elements. Every thread runs the same few lines, and learns which element is its own from
+`cuda.blockIdx.x`, `cuda.blockDim.x` and `cuda.threadIdx.x`. The check counts the threads that do the work, so one
+thread or one block that loops over everything does not pass.
 
 About 4 lines. Check it with: attn check scaled_add
 """

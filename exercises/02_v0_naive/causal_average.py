@@ -1,13 +1,13 @@
 """causal_average: find three bugs in a fused kernel.
 
 This is causal attention at its smallest, where a query, a key and a value are one number each. `q`, `k`, `v` and `out`
-are float32, of one length. Query i sees the keys from 0 up to and including i, and
+are float32, of one length. One thread takes one query. Query i sees the keys from 0 up to and including i, and
 
     score(i, j) = scale * q[i] * k[j]
     out[i] = the average of the v[j] that it sees, weighted by the softmax of their scores
 
-Scores may be huge, or all very negative. In a kernel, minus infinity is `float32(-math.inf)`. Each of the three bugs
-has been shipped in real attention kernels.
+Scores may be huge, or all lower than any number that you might think of. In a kernel, minus infinity is
+`float32(-math.inf)`. Each of the three bugs has been shipped in real attention kernels.
 
 About 3 lines to change. Check it with: attn check causal_average
 """

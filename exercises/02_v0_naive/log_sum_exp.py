@@ -7,9 +7,9 @@
 
 This is the logarithm of softmax's denominator, which real attention kernels save for the backward pass.
 
-One thread takes one query. There is no matrix to keep the scores in, so compute each again whenever you need it: that
-trade of arithmetic for memory is what fusing kernels means. Scores may be huge, or all very negative. For any m,
-`log(sum(exp(s))) = m + log(sum(exp(s - m)))`.
+One thread takes one query. There is no matrix to keep the scores in, and a local array of them is over the budget too.
+So compute each again whenever you need it: that trade of arithmetic for memory is what fusing kernels means. Scores may
+be huge, or all very negative. For any m, `log(sum(exp(s))) = m + log(sum(exp(s - m)))`.
 
 About 11 lines. Check it with: attn check log_sum_exp
 """

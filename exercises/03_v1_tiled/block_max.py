@@ -3,8 +3,8 @@
 `x` is float32, of any length from 1. Cut it into pieces of 128, of which the last may be short. `out` has an element
 for each piece, which should be that piece's largest value.
 
-A block takes a piece, and halves it in shared memory until one value is left. On a GPU this file gives the right answer
-nearly every time, for nearly every input.
+A block takes a piece, and halves it in shared memory until one value is left. Keep to that method, in which the threads
+work side by side. On a GPU this file gives the right answer nearly every time, for nearly every input.
 
 About 2 lines to change. Check it with: attn check block_max
 """

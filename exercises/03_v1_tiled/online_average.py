@@ -6,7 +6,8 @@ weighted by the softmax of that row's scores:
     out[row] = (the sum over j of exp(scores[row, j]) * v[j]) / (the sum over j of exp(scores[row, j]))
 
 One thread takes one row. Scores may be huge, very negative, or rising all along the row. The budget allows one walk:
-load each score once, into a variable. So you cannot find the maximum first.
+load each score once, into a variable. It has no room for a local array of the whole row, so you cannot find the maximum
+first.
 
 About 11 lines. Check it with: attn check online_average
 """

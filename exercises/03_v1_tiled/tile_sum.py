@@ -11,6 +11,9 @@ through x a tile at a time: each thread copies one value into shared memory, and
 `cuda.syncthreads()` holds each thread until the whole block has arrived. Decide where the threads must wait for each
 other, what happens when the last tile is short, and what a thread with no point of its own still owes the others.
 
+The budget holds you to that plan. It has no room for each thread to fetch x for itself, or for all of x in shared
+memory at once.
+
 About 9 lines. Check it with: attn check tile_sum
 """
 

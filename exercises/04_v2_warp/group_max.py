@@ -8,7 +8,7 @@ The loads and stores are written for you. Bring each row's maximum to all eight 
 
     cuda.shfl_xor_sync(ALL_LANES, value, distance)    # the `value` of lane number `lane ^ distance`
 
-The budget allows no barrier, and no more loads.
+The budget allows no other way round: no shared memory, barrier or atomic, and no more loads or stores.
 
 About 2 lines. Check it with: attn check group_max
 """

@@ -10,7 +10,7 @@ A thread takes two neighbouring columns, and fetches both with one 32-bit load. 
     ptx.half2_low(pair)              # the first number of a pair, as a float32
     ptx.half2_high(pair)             # the second
 
-One bug is a slip. The other is a design that cannot work.
+One bug is a slip. The other is a design that cannot work. Whatever you change, keep the 32-bit loads.
 
 About 6 lines to change. Check it with: attn check pair_sums
 """

@@ -4,8 +4,8 @@ A C++ kernel gets no shapes, only a run of elements and some numbers that descri
 Python: `x` and `out` are float32, and have one axis each.
 
 `x` holds a row-major matrix of `rows` x `columns`, whose rows start `stride` elements apart. The stride may be more
-than `columns`, as it is when the matrix is a tile of a wider one. Write its transpose into `out`: a row-major matrix of
-`columns` x `rows`, with no gaps.
+than `columns`, as it is when the matrix is a tile of a wider one. x ends with the matrix's last element. Write its
+transpose into `out`: a row-major matrix of `columns` x `rows`, with no gaps. One thread takes one element.
 
 About 1 line. Check it with: attn check flat_transpose
 """

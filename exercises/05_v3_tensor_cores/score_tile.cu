@@ -19,6 +19,8 @@
 // The product needs K transposed, but nothing has to move: the rows of K are the columns of its transpose, which is
 // what a col_major fragment expects to find. So give that load the pointer and the stride of k as it lies in memory.
 //
+// The tensor cores have to make the products. The budget has no room for a loop of ordinary multiplications.
+//
 // About 9 lines. Check it with: attn check score_tile
 
 #include <cuda_fp16.h>

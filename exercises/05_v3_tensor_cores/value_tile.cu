@@ -4,7 +4,8 @@
 // sizes are multiples of 16. This file should compute the matrix product out = p * v, the last step of attention.
 //
 // The launch is <<<dim3(dim / 16, n_q / 16), 32>>>: one warp for each 16 x 16 tile of out. The last argument of a load
-// is its stride: the length of a row in memory.
+// is its stride: the length of a row in memory. Leave the products to the tensor cores: the budget has no room for a
+// loop of ordinary multiplications.
 //
 // About 4 lines to change. Check it with: attn check value_tile
 

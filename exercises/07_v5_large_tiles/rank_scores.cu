@@ -7,6 +7,9 @@
 //
 //     <<<1, 64, n * sizeof(float) + n * sizeof(half)>>>   // blocks, threads, and bytes of dynamic shared memory
 //
+// Keep both in that buffer. The budget has no room for a __shared__ array of a fixed size, or for going back to global
+// memory.
+//
 // About 2 lines to change. Check it with: attn check rank_scores
 
 #include <cuda_fp16.h>

@@ -13,6 +13,9 @@
 // A key is 128 bytes, exactly one trip round the 32 banks, so in step 2 every thread would want the same banks. Pad the
 // tile's rows until they do not. That changes only the speed: the numbers are right either way.
 //
+// The budget counts sectors, loads and bank conflicts. It also holds you to the two steps: every key goes through the
+// tile, and one thread sums it, with no shuffle or atomic.
+//
 // About 13 lines. Check it with: attn check key_norms
 
 #include <cuda_fp16.h>

@@ -21,6 +21,9 @@ maximum in the end.
 
 Keys past the end are loaded as zeros, and a score of zero can beat every real one.
 
+The budget wants the products from `mma`, and the scores to stay in registers: no shared memory beyond the two tiles,
+and no atomic. It allows one set of shuffles, after the last tile.
+
 About 18 lines. Check it with: attn check best_score
 """
 

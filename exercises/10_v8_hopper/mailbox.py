@@ -9,6 +9,9 @@ then the box is free for the next row. It is a ring of one stage, so each row is
     ptx.mbarrier_arrive(barrier)         # "I have done my part": it never waits
     ptx.mbarrier_wait(barrier, parity)   # wait for the end of an even (0) or an odd (1) phase
 
+It has to stay a hand-over. The check wants every row to go from the producer through the box to the consumers, with
+only the mbarriers to keep them in step: add no `cuda.syncthreads()`.
+
 About 4 lines to change. Check it with: attn check mailbox
 """
 

@@ -4,7 +4,8 @@
 x[row])`, with a warp for each row. Every number is right, and it wastes time in three ways.
 
 Work as you would with a profiler. Run the check, which names a count that is too high and the line that runs it up.
-Work out what that count ought to be, mend the cause, and measure again.
+Work out what that count ought to be, mend the cause, and measure again. Keep to shuffles: the same waste in atomics or
+in shared memory is over the budget too.
 
 About 6 lines to change. Check it with: attn check row_energy
 """

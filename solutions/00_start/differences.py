@@ -1,7 +1,7 @@
 """differences: find two bugs.
 
 `x` is a float32 array of n + 1 readings, and `out` has n elements, for any n from 1. This file should compute the step
-from each reading to the next:
+from each reading to the next, with a thread for each step:
 
     out[i] = x[i + 1] - x[i]
 

@@ -8,7 +8,9 @@ other's registers:
 
     cuda.shfl_xor_sync(ALL_LANES, value, distance)    # the `value` of lane number `lane ^ distance`
 
-Five shuffles are enough. All 32 lanes must take part in each, even those that had no product to compute.
+Five shuffles are enough. All 32 lanes must take part in each, even those that had no product to compute. The budget
+wants neighbouring lanes to load neighbouring elements. It allows no shared memory, barrier or atomic, and no partial
+sums in global memory.
 
 About 9 lines. Check it with: attn check warp_dot
 """

@@ -6,7 +6,8 @@ distance to the nearest value of x:
     out[i] = the minimum over j of abs(x[j] - points[i])
 
 It was right when a block was one warp. Then someone set THREADS to 128, so that four warps would share each tile, and
-changed nothing else. Find everything that still takes a block for a single warp, and keep the four warps.
+changed nothing else. Find everything that still takes a block for a single warp, and keep the four warps, with a point
+for each thread and one tile between them.
 
 About 3 lines to change. Check it with: attn check nearest_value
 """

@@ -13,6 +13,8 @@
 // fragment's load demands. In the last block some warps may have no rows. Decide which steps they skip, and which they
 // must not.
 //
+// The budget holds you to both steps: v comes through v_tile, and the tensor cores make the products.
+//
 // About 14 lines. Check it with: attn check shared_values
 
 #include <cuda_fp16.h>

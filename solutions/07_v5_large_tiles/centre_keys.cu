@@ -14,6 +14,8 @@
 // yourself, the tile and the means, so that they do not overlap. Read k from global memory only once, and add in
 // float: __half2float(h) converts. A race that no barrier mends is a sign that the two arrays overlap.
 //
+// The budget wants the tile in that buffer, and has no room for a __shared__ array of a fixed size.
+//
 // About 17 lines. Check it with: attn check centre_keys
 
 #include <cuda_fp16.h>

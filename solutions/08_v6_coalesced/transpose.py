@@ -4,7 +4,7 @@
 transpose of x, and every number is right. But it is over its budget of sectors.
 
 A block of 8 warps brings a 32 x 32 tile through shared memory. Make both its loads and its stores coalesced. The cure
-brings out a second cost, which has a budget too.
+brings out a second cost, which has a budget too. Keep the tile, and let each warp read it with all its lanes at once.
 
 About 3 lines to change. Check it with: attn check transpose
 """

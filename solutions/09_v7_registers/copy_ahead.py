@@ -10,6 +10,9 @@ next can arrive while this one is added up. A thread copies 16 bytes of a tile, 
     ptx.cp_async_commit()              # gather the copies that this thread has started into a group
     ptx.cp_async_wait_all()            # wait until this thread's groups have landed
 
+It has to stay a pipeline. The check wants all of x to come by `cp_async`, and the adding to be done while the next tile
+is on its way.
+
 About 3 lines to change. Check it with: attn check copy_ahead
 """
 

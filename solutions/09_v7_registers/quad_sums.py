@@ -7,8 +7,8 @@ Both arrays are float32.
 In an accumulator, lane l holds columns `2 * (l % 4)` and the next. Its registers 0 and 1 are those of row `l // 4`, and
 registers 2 and 3 those of the row 8 further down.
 
-Let each lane read only what it holds. The budget allows no barrier, and the same few shuffles however many
-accumulators there are.
+Let each lane read only what it holds, once. The budget allows no shared memory, barrier or atomic, and the same few
+shuffles however many accumulators there are.
 
 About 10 lines. Check it with: attn check quad_sums
 """

@@ -9,7 +9,8 @@ anywhere, and that GPU behaves as real ones do:
     gpu.synchronize()    wait until everything queued is done
     gpu.clock()          the time on the host, in milliseconds
 
-Now and then another program gets in the way, and one launch takes far longer than the rest.
+Now and then another program gets in the way, and one launch takes far longer than the rest. Any fair method passes, as
+long as the first launch has no say in the result.
 
 About 5 lines to change. Check it with: attn check fair_timer
 """

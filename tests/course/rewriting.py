@@ -1,6 +1,7 @@
 """Other answers to the exercises, made from their solutions. Each exercise has its own in answers/LESSON/NAME.py:
 
 HONEST  right answers that are unlike the solution, and have to pass.
+DODGED  answers that go round the lesson, or only wear it as decoration. They have to fail, and are written as WRONG is.
 WRONG   each with the name of its mistake or else the kind of its finding, and perhaps words of the message.
 BUGS    for a bug hunt: the finding of its starter, and then that of each marked part when all the others are mended.
 """
@@ -12,7 +13,7 @@ import pytest
 
 from attn_numba.course import EXERCISES
 from attn_numba.course.workspace.starters import blank_out
-from tests.course.workshops import marks_for, solution
+from tests.course.workshops import edited, marks_for, solution
 
 _PART = re.compile(r"^( *)(?:#|//) BEGIN (?:SOLUTION|FIX).*?END (?:SOLUTION|FIX)\n", re.MULTILINE | re.DOTALL)
 
@@ -33,14 +34,19 @@ def rewritten(name, *parts):
     return _PART.sub(replace, solution(name))
 
 
-def parts(*texts):
-    """An answer: `rewritten`, for the exercise whose file this stands in."""
-    return lambda name: rewritten(name, *texts)
+def parts(*texts, edits=()):
+    """An answer: `rewritten`, for the exercise whose file this stands in, and then with any (old, new) replaced."""
+    return lambda name: edited(rewritten(name, *texts), *edits)
 
 
 def edit(old, new):
     """An answer: the solution with a piece of its text replaced."""
     return lambda name: solution(name, (old, new))
+
+
+def edits(*pairs):
+    """An answer: the solution with each (old, new) replaced."""
+    return lambda name: solution(name, *pairs)
 
 
 def with_one_bug(name, number):

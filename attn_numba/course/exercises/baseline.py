@@ -8,7 +8,8 @@ from numpy.random import Generator
 
 from attn_numba.course.authoring import Case, Lesson, Mistake, host_case, kernel_case, normal
 from attn_numba.course.lessons import common
-from attn_numba.course.lessons.common import Shift, maximum_mistakes, product, row_max, softmax
+from attn_numba.course.lessons.common import VAST, Shift, maximum_mistakes, product, row_max, softmax
+from attn_numba.course.lessons.demands import side_by_side
 
 lesson = Lesson("01_baseline")
 
@@ -40,6 +41,7 @@ def causal_weights(rng: Generator) -> Iterator[Case]:
         Mistake("mask-off-by-one", off_by_one, partial(formula, ahead=-1)),
         Mistake("mask-missing", "Every query sees every key. Hide those with j > i.", partial(formula, ahead=99)),
         Mistake("finite-mask", finite, partial(formula, hidden=0)),
+        Mistake("finite-mask", finite, partial(formula, hidden=-1e9)),
         *maximum_mistakes(formula),
     ]
     for title, length, lift in [
@@ -48,6 +50,7 @@ def causal_weights(rng: Generator) -> Iterator[Case]:
         ("huge scores", 5, 100),
         ("very negative scores", 6, -2000),
         ("scores that rise along each row", 7, 100 * np.arange(7)),
+        ("scores far below any finite mask", 4, -(VAST**2)),
     ]:
         q, k = normal(rng, 2, length, 3, dtype=np.float64)
         if lift is not None:
@@ -76,7 +79,8 @@ def weighted_values(rng: Generator) -> Iterator[Case]:
     ]
     for n_q, n_k, dim in [(4, 4, 4), (3, 7, 5), (1, 1, 1), (9, 2, 7), (13, 33, 5)]:
         inputs = {"weights": softmax(normal(rng, n_q, n_k)), "v": normal(rng, n_k, dim)}
-        yield kernel_case(f"{n_q} queries, {n_k} keys, dim {dim}", product, inputs, mistakes=mistakes)
+        budgets = [side_by_side(n_q * dim, "element")] * (n_q == 13)
+        yield kernel_case(f"{n_q} queries, {n_k} keys, dim {dim}", product, inputs, mistakes=mistakes, budgets=budgets)
 
 
 @lesson.exercise(
@@ -98,4 +102,5 @@ def row_softmax(rng: Generator) -> Iterator[Case]:
     )
     ordinary = {f"scores of shape {shape}": normal(rng, *shape) for shape in [(3, 5), (1, 1), (63, 7), (65, 33)]}
     for title, scores in (ordinary | common.extreme_scores(rng, 5, 9)).items():
-        yield kernel_case(title, softmax, {"scores": scores}, mistakes=[undivided, *maximum_mistakes(softmax)])
+        mistakes, budgets = [undivided, *maximum_mistakes(softmax)], [side_by_side(65, "row")] * (len(scores) == 65)
+        yield kernel_case(title, softmax, {"scores": scores}, mistakes=mistakes, budgets=budgets)

@@ -1,12 +1,14 @@
 """The exercises of lesson 12_honest_benchmarks."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
 from numpy.random import Generator
 
 from attn_numba.course.authoring import Case, Lesson, Mistake, host_case
 from attn_numba.course.exercises import attention_task
-from attn_numba.course.lessons.pretend_gpu import PretendGpu, fault_of_method
+from attn_numba.course.lessons.pretend_gpu import PretendGpu, fault_of_timer
 
 lesson = Lesson("12_honest_benchmarks")
 
@@ -50,6 +52,7 @@ def honest_counts(rng: Generator) -> Iterator[Case]:
         ((1, 1, 1, 32), True),
         ((16, 96, 4096, 128), False),
         ((16, 96, 4096, 128), True),
+        *((tuple(rng.integers(2, 99, 4).tolist()), causal) for causal in (False, True) * 2),
     ]:
         arguments = {"shape": shape, "causal": causal}
         yield host_case(f"shape {shape}, causal={causal}", arguments, formula(shape, causal), mistakes=mistakes)
@@ -77,6 +80,12 @@ def audit_claim(rng: Generator) -> Iterator[Case]:
         (large, 21.8, 1210, 989, "inconsistent"),
         (large, 21.8, 590, 989, "plausible"),
         ((4, 16, 4096, 64), 0.8, 344, 312, "impossible"),
+        (large, 13.2, 980, 989, "impossible"),
+        (large, 13.5, 1000, 989, "plausible"),
+        (large, 21.8, 582, 989, "plausible"),
+        (large, 21.8, 565, 989, "inconsistent"),
+        (large, 21.8, 650, 989, "inconsistent"),
+        (large, 12.27, 900, 989, "inconsistent"),
     ]:
         title = f"shape {shape} in {ms} ms at {tflops:,} TFLOP/s, where the peak is {peak}"
         yield host_case(title, {"shape": shape, "ms": ms, "tflops": tflops, "peak_tflops": peak}, verdict)
@@ -96,18 +105,9 @@ def audit_claim(rng: Generator) -> Iterator[Case]:
     ],
 )
 def fair_timer(rng: Generator) -> Iterator[Case]:
-    def case(kernel_ms: float) -> Case:
-        gpu = PretendGpu(kernel_ms)
-
-        def review(returned: object) -> str | None:
-            inflated = isinstance(returned, float) and 1.2 * kernel_ms < returned < 9 * kernel_ms
-            disturbed = "A few disturbed launches have pulled the result up. Report a typical one."
-            return fault_of_method(gpu) or (disturbed if inflated else None)
-
-        return host_case(f"a kernel of {kernel_ms:.3g} ms", {"gpu": gpu}, kernel_ms, tolerance=0.02, review=review)
-
-    for kernel_ms in [2.0, 0.25, 40.0, rng.uniform(0.5, 10)]:
-        yield case(kernel_ms)
+    for ms in [2.0, 0.25, 40.0, rng.uniform(0.5, 10)]:
+        case = host_case(f"a kernel of {ms:.3g} ms", {"gpu": PretendGpu(ms)}, ms, tolerance=0.02)
+        yield replace(case, probe=partial(fault_of_timer, kernel_ms=ms, tolerance=0.02))
 
 
 @lesson.exercise(

@@ -39,7 +39,8 @@ def count_waves(rng: Generator) -> Iterator[Case]:
             lambda *launch: (formula(*launch)[0], formula(*launch)[0] % 1 or 1),
         ),
     ]
-    for launch in [(132, 1, 132), (128, 3, 58), (133, 1, 132), (384, 2, 132), (int(rng.integers(5000, 9000)), 8, 108)]:
+    drawn = rng.integers((1, 1, 40), (9000, 9, 149), (6, 3)).tolist()
+    for launch in [(132, 1, 132), (128, 3, 58), (133, 1, 132), (384, 2, 132), (528, 2, 132), *drawn]:
         arguments = dict(zip(["blocks", "blocks_each", "multiprocessors"], launch, strict=True))
         title = "{:,} blocks, {} at once on each of {} multiprocessors".format(*launch)
         yield host_case(title, arguments, formula(*launch), mistakes=mistakes)
@@ -81,6 +82,8 @@ def roofline(rng: Generator) -> Iterator[Case]:
         "unfused attention in float16": (4 * n * n * dim, 8 * n * (dim + n), 989, 3350),
         "fused attention in float16": (4 * n * n * dim, 8 * n * dim, 989, 3350),
         "fused attention at length 128, on a small card": (4 * 128 * 128 * dim, 8 * 128 * dim, 65, 320),
+        "a small product, on a card with a low ridge": (60e9, 1e9, 20, 900),
+        "a large product, on a card with a high ridge": (400e9, 1e9, 330, 700),
     }.items():
         arguments = dict(zip(["flops", "dram_bytes", "peak_tflops", "peak_gbps"], given, strict=True))
         yield host_case(title, arguments, formula(*given), mistakes=mistakes)
@@ -103,6 +106,10 @@ def row_energy(rng: Generator) -> Iterator[Case]:
             Budget("global_load_sectors", "Use all of each sector that is loaded.", at_most=2 * rows * dim // 8),
             Budget("shuffles", "The lanes need to meet only once a row.", at_most=2 * 5 * rows),
             Budget("global_store_sectors", "Only a finished sum needs to be stored.", at_most=2 * rows),
+            *(
+                Budget(name, "The lanes need to meet only once a row, in `warp_sum`.", at_most=limit * rows)
+                for name, limit in [("atomics", 1), ("shared_load_requests", 12)]
+            ),
         ]
         title, inputs = f"x of shape ({rows}, {dim})", {"x": normal(rng, rows, dim)}
         yield kernel_case(title, lambda x: running_sum(x * x), inputs, budgets=budgets * (dim == 256))

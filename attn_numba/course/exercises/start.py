@@ -7,6 +7,7 @@ from numpy.random import Generator
 
 from attn_numba.course.authoring import Case, Lesson, Mistake, kernel_case, normal
 from attn_numba.course.lessons.common import scale_forgotten
+from attn_numba.course.lessons.demands import a_thread_for_each_element
 
 lesson = Lesson("00_start")
 
@@ -24,14 +25,15 @@ lesson = Lesson("00_start")
     ],
 )
 def scaled_add(rng: Generator) -> Iterator[Case]:
-    for n, scale in [(128, 2.0), (1, 0.5), (127, -1.5), (129, 0.37), (700, 3.0)]:
-        yield kernel_case(
+    for n, scale in [(128, 2.0), (1, 0.5), (127, -1.5), (129, 0.37), (1100, 3.0)]:
+        case = kernel_case(
             f"length {n}, scale {scale}",
             lambda x, y, s=scale: s * x + y,
             {"x": normal(rng, n), "y": normal(rng, n)},
             mistakes=[scale_forgotten(lambda x, y: x + y)],
             scale=np.float32(scale),
         )
+        yield a_thread_for_each_element(case)
 
 
 @lesson.exercise(
@@ -47,8 +49,9 @@ def scaled_add(rng: Generator) -> Iterator[Case]:
 )
 def differences(rng: Generator) -> Iterator[Case]:
     backwards = Mistake("sign-flipped", "The signs are flipped: subtract x[i] from x[i + 1].", lambda x: -np.diff(x))
-    for n in [128, 200, 1, 127, 129, 512]:
-        yield kernel_case(f"{n + 1} in x, {n} in out", np.diff, {"x": normal(rng, n + 1)}, mistakes=[backwards])
+    for n in [128, 200, 1, 127, 129, 512, 1100]:
+        case = kernel_case(f"{n + 1} in x, {n} in out", np.diff, {"x": normal(rng, n + 1)}, mistakes=[backwards])
+        yield a_thread_for_each_element(case)
 
 
 @lesson.exercise(
@@ -64,6 +67,7 @@ def differences(rng: Generator) -> Iterator[Case]:
 )
 def outer_product(rng: Generator) -> Iterator[Case]:
     swapped = Mistake("transposed", "The result is transposed: a goes with the row.", lambda a, b: np.outer(b, a))
-    for rows, columns in [(4, 4), (3, 5), (5, 3), (1, 1), (1, 129), (127, 1), (19, 23)]:
+    for rows, columns in [(4, 4), (3, 5), (5, 3), (1, 1), (1, 129), (127, 1), (19, 23), (37, 53)]:
         inputs = {"a": normal(rng, rows), "b": normal(rng, columns)}
-        yield kernel_case(f"{rows} in a, {columns} in b", np.outer, inputs, mistakes=[swapped])
+        case = kernel_case(f"{rows} in a, {columns} in b", np.outer, inputs, mistakes=[swapped])
+        yield a_thread_for_each_element(case)

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.random import Generator
 
 from attn_numba.course.authoring import Budget, Case, Lesson, Mistake, host_case, kernel_case, normal, running_sum
-from attn_numba.course.lessons.common import Shift, maximum_mistakes, product, row_max, scale_forgotten, softmax
+from attn_numba.course.lessons.common import VAST, Shift, maximum_mistakes, product, row_max, scale_forgotten, softmax
+from attn_numba.course.lessons.demands import no_stored_scores, side_by_side
 
 lesson = Lesson("02_v0_naive")
 
@@ -50,6 +51,7 @@ def count_sectors(rng: Generator) -> Iterator[Case]:
         ("down a column of 64-element rows", 64 * lanes, 2),
         ("a single lane", lanes[:1], 8),
         ("lanes in no order", rng.integers(0, 200, 32), 4),
+        *((f"{n} lanes in no order", rng.integers(0, 400 // size, n), size) for n in (5, 19, 32) for size in (2, 8)),
     ]:
         arguments = {"indices": indices.tolist(), "itemsize": itemsize}
         expected = len(np.unique(indices * itemsize // 32))
@@ -82,12 +84,15 @@ def causal_average(rng: Generator) -> Iterator[Case]:
             *maximum_mistakes(right),
         ]
         inputs = {"q": q, "k": k, "v": normal(rng, len(q))}
-        return kernel_case(f"{title}, scale {scale}", right, inputs, mistakes=mistakes, scale=np.float32(scale))
+        title, budgets = f"{title}, scale {scale}", [side_by_side(len(q), "query")] * (len(q) > 64)
+        return kernel_case(title, right, inputs, mistakes=mistakes, budgets=budgets, scale=np.float32(scale))
 
     for n, scale in [(5, 1.0), (1, 1.0), (7, 0.37), (65, 0.5)]:
         yield case(f"length {n}", normal(rng, n), normal(rng, n), scale)
-    for title, lift in [("huge scores", 300), ("very negative scores", -300)]:
+    spike = np.array([0, 0, 3000, 0, 0, 0], np.float32)
+    for title, lift in [("huge scores", 300), ("very negative scores", -300), ("one score far above the rest", spike)]:
         yield case(title, np.full(6, 2, np.float32), normal(rng, 6) + lift, 0.5)
+    yield case("scores of -1.3e36", np.full(6, VAST, np.float32), np.full(6, -VAST, np.float32), 1.0)
 
 
 @lesson.exercise(
@@ -117,14 +122,19 @@ def log_sum_exp(rng: Generator) -> Iterator[Case]:
             *maximum_mistakes(right),
         ]
         stores = Budget("global_store_sectors", "Store only the result, and compute the scores again.", at_most=len(q))
-        return kernel_case(
-            title, right, {"q": q, "k": k}, mistakes=mistakes, budgets=[stores] * (len(q) > 64), scale=np.float32(scale)
-        )
+        budgets = [stores, no_stored_scores(), side_by_side(len(q), "query")] * (len(q) > 64)
+        return kernel_case(title, right, {"q": q, "k": k}, mistakes=mistakes, budgets=budgets, scale=np.float32(scale))
 
-    for n_q, n_k, dim, scale in [(7, 5, 4, 0.5), (1, 1, 1, 1.0), (63, 9, 5, 0.37), (65, 17, 8, 1.25)]:
+    for n_q, n_k, dim, scale in [(7, 5, 4, 0.5), (1, 1, 1, 1.0), (63, 9, 5, 0.37), (65, 200, 8, 1.25)]:
         title = f"q of shape ({n_q}, {dim}), k of shape ({n_k}, {dim}), scale {scale}"
         yield case(title, normal(rng, n_q, dim), normal(rng, n_k, dim), scale)
-    for title, lift in [("huge scores", 30), ("very negative scores", -30), ("rising scores", 5 * np.arange(9))]:
+    for title, lift in [
+        ("huge scores", 30),
+        ("very negative scores", -30),
+        ("rising scores", 5 * np.arange(9)),
+        ("one score far above the rest", 400 * (np.arange(9) == 3)),
+        ("scores of -1.3e36", -(VAST**2) / 8),
+    ]:
         q, k = normal(rng, 6, 4), normal(rng, 9, 4)
         q[:, 0], k[:, 0] = 16, lift  # adds 8 * lift to each score
         yield case(title, q, k, 0.5)

@@ -8,6 +8,7 @@ from numpy.random import Generator
 
 from attn_numba.course.authoring import Budget, Case, Lesson, Mistake, kernel_case, normal, running_sum
 from attn_numba.course.lessons.common import Shift, distance_sums, extreme_scores, maximum_mistakes, row_max, softmax
+from attn_numba.course.lessons.demands import demanding, no_stored_scores, small_tiles
 
 lesson = Lesson("03_v1_tiled")
 
@@ -45,12 +46,12 @@ def online_average(rng: Generator) -> Iterator[Case]:
         Mistake("rescale-inverted", inverted, partial(online, powers=(-1, -1))),
         *maximum_mistakes(formula),
     ]
-    ordinary = {f"scores of shape {shape}": normal(rng, *shape) for shape in [(7, 5), (1, 1), (65, 24)]}
+    ordinary = {f"scores of shape {shape}": normal(rng, *shape) for shape in [(7, 5), (1, 1), (65, 200)]}
     for title, scores in (ordinary | extreme_scores(rng, 5, 9)).items():
         why = "One walk is enough: load each score once, and keep it in a variable."
-        budgets = [Budget("global_load_sectors", why, at_most=scores.size * 3 // 2)] * (len(scores) > 64)
+        budgets = [Budget("global_load_sectors", why, at_most=scores.size * 3 // 2), no_stored_scores()]
         inputs = {"scores": scores, "v": normal(rng, scores.shape[1]) + 2}
-        yield kernel_case(title, formula, inputs, mistakes=mistakes, budgets=budgets)
+        yield kernel_case(title, formula, inputs, mistakes=mistakes, budgets=budgets * (len(scores) > 64))
 
 
 @lesson.exercise(
@@ -69,9 +70,16 @@ def block_max(rng: Generator) -> Iterator[Case]:
 
     message = "The short piece's maximum is not one of its values. Look at what the spare threads bring."
     mistakes = [Mistake("padded-with-zero", message, partial(formula, padding=0))]
+    halve = "Halve the piece in shared memory, with the threads working side by side"
+    budgets = [
+        Budget("global_load_requests", f"{halve}. Each loads one value.", at_most=3 * 8),
+        Budget("shared_load_requests", f"{halve}, and not one of them going through it all.", at_most=3 * 80),
+        Budget("atomics", f"{halve}. Atomics on one address take turns.", at_most=3 * 4),
+        Budget("barriers", f"{halve}, and a barrier between the rounds.", at_least=3 * 2),
+    ]
     for n in [128, 384]:
-        yield kernel_case(f"length {n}", formula, {"x": normal(rng, n)})
-    for n, lift in [(127, -10), (1, -10), (129, -10), (300, -1e20)]:
+        yield kernel_case(f"length {n}", formula, {"x": normal(rng, n)}, budgets=budgets * (n == 384))
+    for n, lift in [(127, -10), (1, -10), (129, -10), (300, -1e37)]:
         x = (np.abs(normal(rng, n)) + 1) * np.float32(lift)
         yield kernel_case(f"length {n}, all below {lift:g}", formula, {"x": x}, mistakes=mistakes)
 
@@ -89,5 +97,11 @@ def block_max(rng: Generator) -> Iterator[Case]:
     ],
 )
 def tile_sum(rng: Generator) -> Iterator[Case]:
-    for n, m in [(64, 64), (64, 128), (128, 63), (63, 65), (1, 1), (65, 150)]:
+    for n, m in [(64, 64), (64, 128), (128, 63), (63, 65), (1, 1)]:
         yield distance_sums(rng, n, m, tile=64)
+    yield demanding(
+        distance_sums(rng, 65, 330, tile=64),
+        small_tiles(1024, "x"),
+        Budget("barriers", "The whole block shares each tile, so its threads have to wait for each other.", at_least=6),
+        Budget("shuffles", "Read each value from the tile. A shuffle reaches only one warp.", at_most=0),
+    )

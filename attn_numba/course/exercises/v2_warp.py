@@ -6,13 +6,9 @@ import numpy as np
 from numpy.random import Generator
 
 from attn_numba.course.authoring import Budget, Case, Lesson, Mistake, kernel_case, normal, running_sum
+from attn_numba.course.lessons.demands import no_shared_memory, through_registers
 
 lesson = Lesson("04_v2_warp")
-
-BY_SHUFFLES = (
-    Budget("barriers", "The lanes of a warp can read each other's registers, with no barrier.", at_most=0),
-    Budget("shuffles", "Combine the lanes' values with cuda.shfl_xor_sync.", at_least=1),
-)
 
 
 @lesson.exercise(
@@ -37,9 +33,10 @@ def group_max(rng: Generator) -> Iterator[Case]:
             "round-missing", "Each lane has heard from only four. Eight take three rounds.", lambda x: formula(x, 4)
         ),
     ]
-    loads = Budget("global_load_requests", "Each of the 4 warps needs a single load.", at_most=8)
+    loads = Budget("global_load_sectors", "Each lane needs a single load, of its own element.", at_most=24)
+    by_shuffles = [*through_registers(16 * 8), no_shared_memory(), loads]
     for rows in [8, 1, 7, 9, 16]:
-        inputs, budgets = {"x": normal(rng, rows, 8) - 3}, [*BY_SHUFFLES, loads] * (rows == 16)
+        inputs, budgets = {"x": normal(rng, rows, 8) - 3}, by_shuffles * (rows == 16)
         yield kernel_case(f"{rows} rows", formula, inputs, mistakes=mistakes, budgets=budgets)
 
 
@@ -67,14 +64,18 @@ def pair_sums(rng: Generator) -> Iterator[Case]:
             lambda x: running_sum(x.T.astype(np.float16)),
         ),
     ]
+    why = "Fetch two columns with each 32-bit load, and a warp gets 128 bytes at a time."
+    in_pairs = Budget("bytes_per_load", why, at_least=128)
     for title, x in {
         "3 rows of 4 small integers": rng.permutation(4) * 10 + rng.integers(1, 4, (3, 4)),
         "1 row of 2": normal(rng, 1, 2),
         "a row of 2,048, and then 40 rows of 1": np.vstack([np.full((1, 2), 2048), np.ones((40, 2))]),
         "30 rows of 6 values near 4,000": 4000 + 100 * normal(rng, 30, 6),
         "50 rows of 66": normal(rng, 50, 66),
+        "9 rows of 128": normal(rng, 9, 128),
     }.items():
-        yield kernel_case(title, lambda x: running_sum(x.T), {"x": x.astype(np.float16)}, mistakes=mistakes)
+        inputs, budgets = {"x": x.astype(np.float16)}, [in_pairs] * (x.shape[1] == 128)
+        yield kernel_case(title, lambda x: running_sum(x.T), inputs, mistakes=mistakes, budgets=budgets)
 
 
 @lesson.exercise(
@@ -110,5 +111,5 @@ def warp_dot(rng: Generator) -> Iterator[Case]:
             lambda a, b: running_sum(a * b),
             {"a": normal(rng, rows, dim), "b": normal(rng, rows, dim)},
             mistakes=mistakes,
-            budgets=[*BY_SHUFFLES, loads] * (dim == 100),
+            budgets=[*through_registers(rows), no_shared_memory(), loads] * (dim == 100),
         )

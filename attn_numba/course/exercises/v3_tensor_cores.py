@@ -7,6 +7,7 @@ from numpy.random import Generator
 
 from attn_numba.course.authoring import Case, Launch, Lesson, Mistake, kernel_case, normal
 from attn_numba.course.lessons.common import on_tensor_cores, product, scale_forgotten
+from attn_numba.course.lessons.demands import no_scalar_product, side_by_side
 
 lesson = Lesson("05_v3_tensor_cores")
 
@@ -25,7 +26,7 @@ lesson = Lesson("05_v3_tensor_cores")
 def flat_transpose(rng: Generator) -> Iterator[Case]:
     def case(rows: int, columns: int, stride: int) -> Case:
         def matrix(x: np.ndarray, step: int = stride) -> np.ndarray:
-            return x[: rows * step].reshape(rows, step)[:, :columns]
+            return x[step * np.arange(rows)[:, None] + np.arange(columns)]
 
         ignored = "The rows of x were taken to be `columns` apart. They are `stride` apart."
         mistakes = [
@@ -35,8 +36,9 @@ def flat_transpose(rng: Generator) -> Iterator[Case]:
         return kernel_case(
             f"rows = {rows}, columns = {columns}, stride = {stride}",
             lambda x: matrix(x).T.ravel(),
-            {"x": normal(rng, rows * stride)},
+            {"x": normal(rng, (rows - 1) * stride + columns)},
             mistakes=mistakes,
+            budgets=[side_by_side(rows * columns, "element")] * (rows == 13),
             rows=rows,
             columns=columns,
             stride=stride,
@@ -77,7 +79,7 @@ def value_tile(rng: Generator) -> Iterator[Case]:
             {"p": normal(rng, n_q, n_k, dtype=np.float16), "v": normal(rng, n_k, dim, dtype=np.float16)},
             Launch((dim // 16, n_q // 16), 32),
             mistakes=mistakes,
-            budgets=[on_tensor_cores()],
+            budgets=[on_tensor_cores(), no_scalar_product(n_q * n_k * dim)] * (n_q == 48),
             n_k=n_k,
             dim=dim,
         )
@@ -110,7 +112,7 @@ def score_tile(rng: Generator) -> Iterator[Case]:
                 Mistake("not-transposed", untransposed, lambda q, k, s=scale: s * q @ k),
                 Mistake("tail-dropped", shallow, lambda q, k, s=scale: s * q[:, :16] @ k[:, :16].T),
             ],
-            budgets=[on_tensor_cores()],
+            budgets=[on_tensor_cores(), no_scalar_product(n_q * n_k * dim)] * (n_q == 48),
             n_k=n_k,
             dim=dim,
             scale=np.float32(scale),

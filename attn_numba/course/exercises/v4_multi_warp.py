@@ -9,6 +9,7 @@ from numpy.random import Generator
 
 from attn_numba.course.authoring import Budget, Case, Launch, Lesson, Mistake, host_case, kernel_case, normal
 from attn_numba.course.lessons.common import on_tensor_cores, product
+from attn_numba.course.lessons.demands import no_scalar_product
 
 lesson = Lesson("06_v4_multi_warp")
 
@@ -47,7 +48,8 @@ def resident_warps(rng: Generator) -> Iterator[Case]:
         ),
     ]
     chosen = [(4, 23_552, 40), (8, 0, 16), (4, 4096, 128), (1, 0, 32), (1, 12_032, 64), (12, 0, 24), (8, 232_448, 168)]
-    for warps, shared_bytes, registers in [*chosen, (2, 1024 * int(rng.integers(8, 40)), 48)]:
+    drawn = rng.integers((1, 0, 16), (9, 40_000, 100), (12, 3)).tolist()
+    for warps, shared_bytes, registers in [*chosen, *drawn]:
         arguments = {"warps": warps, "shared_bytes": shared_bytes, "registers": registers}
         title = f"warps = {warps}, shared_bytes = {shared_bytes:,}, registers = {registers}"
         yield host_case(title, arguments, formula(warps, shared_bytes, registers), mistakes=mistakes)
@@ -64,13 +66,17 @@ def resident_warps(rng: Generator) -> Iterator[Case]:
     ],
 )
 def nearest_value(rng: Generator) -> Iterator[Case]:
-    why = "A block's four warps should share one copy of x, with each value loaded by just one thread."
+    why = "A block's four warps should share one copy of x, with neighbouring threads loading neighbouring values."
+    budgets = [
+        Budget("global_load_sectors", why, at_most=(2 * 200 + 256) // 8 * 3 // 2),
+        Budget("storing_threads", "Keep the four warps at work, with a point for each thread.", at_least=256),
+    ]
     for n, m in [(128, 128), (128, 256), (1, 1), (127, 129), (129, 127), (256, 200)]:
         yield kernel_case(
             f"{n} in points, {m} in x",
             lambda points, x: np.abs(x - points[:, None]).min(axis=1),
             {"points": normal(rng, n), "x": normal(rng, m)},
-            budgets=[Budget("global_load_sectors", why, at_most=(2 * m + n) // 8 * 3 // 2)] * (n == 256),
+            budgets=budgets * (n == 256),
         )
 
 
@@ -97,13 +103,14 @@ def shared_values(rng: Generator) -> Iterator[Case]:
     for n_q, n_k in [(64, 32), (128, 64), (16, 32), (48, 64), (80, 96)]:
         why = "Fetch v once for the whole block, and let the warps read it from v_tile."
         loads = Budget("global_load_sectors", why, at_most=n_q * n_k // 16 * 7 // 4)  # p, and v for 3 warps in 4
+        tile = Budget("shared_bytes_used", why, at_least=2 * 512)  # 16 keys at least, in each block
         yield kernel_case(
             f"n_q = {n_q}, n_k = {n_k}",
             product,
             {"p": normal(rng, n_q, n_k, dtype=np.float16), "v": normal(rng, n_k, 16, dtype=np.float16)},
             Launch(math.ceil(n_q / 64), 128),
             mistakes=[stuck],
-            budgets=[on_tensor_cores(), loads] * (n_q == 128),
+            budgets=[on_tensor_cores(), no_scalar_product(n_q * n_k * 16), loads, tile] * (n_q == 128),
             n_q=n_q,
             n_k=n_k,
         )

@@ -13,6 +13,11 @@ from attn_numba.course.authoring import Budget, Case, Launch, Lesson, Mistake, k
 lesson = Lesson("07_v5_large_tiles")
 
 
+def _only_dynamic(launched: int) -> Budget:
+    why = "Use only the buffer that the launch gives, and declare no __shared__ array of a fixed size."
+    return Budget("shared_bytes", why, at_most=launched)
+
+
 @lesson.exercise(
     "drill",
     "How far sharing can go",
@@ -37,7 +42,9 @@ def largest_block(rng: Generator) -> Iterator[Case]:
         Mistake("limit-forgotten", "A block cannot have more than MAX_WARPS warps.", partial(formula, most=999)),
         Mistake("half-the-bytes", "There are two arrays, K and V, of 2 bytes an element.", partial(formula, width=2)),
     ]
-    for length, dim, kibibytes in [(1600, 64, 48), (4096, 128, 64), (1, 32, 48), (4096, 64, 227), (8193, 128, 99)]:
+    chosen = [(1600, 64, 48), (4096, 128, 64), (1, 32, 48), (4096, 64, 227), (8193, 128, 99)]
+    drawn = [(int(rng.integers(2, 9000)), dim, int(rng.integers(24, 140))) for dim in (32, 64, 128) * 3]
+    for length, dim, kibibytes in [*chosen, *drawn]:
         arguments = {"length": length, "dim": dim, "limit": kibibytes * 1024}
         expected = formula(length, dim, kibibytes * 1024)
         yield authoring.host_case(
@@ -59,7 +66,19 @@ def largest_block(rng: Generator) -> Iterator[Case]:
 def rank_scores(rng: Generator) -> Iterator[Case]:
     for n in [8, 1, 64, 63, 65, 130]:
         inputs = {"scores": (rng.permutation(n) - n / 2).astype(np.float32), "v": normal(rng, n, dtype=np.float16)}
-        yield kernel_case(f"n = {n}", lambda scores, v: v[np.argsort(-scores)], inputs, Launch(1, 64, n * 6), n=n)
+        budgets = [
+            _only_dynamic(n * 6),
+            Budget("shared_bytes_used", "Keep both the scores and the values in the buffer.", at_least=n * 6),
+            Budget("global_load_sectors", "Read each array once, and work from the buffer.", at_most=n * 6 // 32 * 2),
+        ]
+        yield kernel_case(
+            f"n = {n}",
+            lambda scores, v: v[np.argsort(-scores)],
+            inputs,
+            Launch(1, 64, n * 6),
+            budgets=budgets * (n == 130),
+            n=n,
+        )
 
 
 @lesson.exercise(
@@ -83,13 +102,19 @@ def centre_keys(rng: Generator) -> Iterator[Case]:
     short = Mistake("tail-miscounted", "A short tile's sum was divided by 128.", partial(formula, divisor=128))
     for n_k, dim in [(128, 8), (127, 32), (1, 1), (129, 5), (140, 128)]:
         why = "Read k once, with neighbouring threads taking neighbouring elements, and work from the tile after that."
+        shared_bytes = 128 * dim * 2 + dim * 4
+        budgets = [
+            _only_dynamic(shared_bytes),
+            Budget("shared_bytes_used", "Keep the tile in the buffer, and read it from there.", at_least=n_k * dim * 2),
+            Budget("global_load_sectors", why, at_most=n_k * dim // 16 * 3 // 2),
+        ]
         yield kernel_case(
             f"n_k = {n_k}, dim = {dim}",
             formula,
             {"k": normal(rng, n_k, dim, dtype=np.float16) + 1},
-            Launch(math.ceil(n_k / 128), 256, 128 * dim * 2 + dim * 4),
+            Launch(math.ceil(n_k / 128), 256, shared_bytes),
             mistakes=[short],
-            budgets=[Budget("global_load_sectors", why, at_most=n_k * dim // 16 * 3 // 2)] * (dim == 128),
+            budgets=budgets * (dim == 128),
             n_k=n_k,
             dim=dim,
         )

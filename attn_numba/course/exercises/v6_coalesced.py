@@ -44,7 +44,9 @@ def count_wavefronts(rng: Generator) -> Iterator[Case]:
         "down a column of 40-word rows": 40 * lanes,
         "every lane the same word": 0 * lanes + 7,
         "half the lanes word 3, and half word 35": lanes // 16 * 32 + 3,
+        "eight lanes, of which four want one bank": np.array([0, 32, 64, 96, 1, 2, 3, 4]),
         "lanes in no order": rng.integers(0, 200, 32),
+        **{f"{n} lanes on a few banks, in no order": 8 * rng.integers(0, 24, n) for n in (9, 20, 32)},
     }.items():
         yield authoring.host_case(title, {"words": words.tolist()}, formula(words.tolist()), mistakes=mistakes)
 
@@ -67,6 +69,8 @@ def transpose(rng: Generator) -> Iterator[Case]:
             Budget("global_store_sectors", "Let neighbouring lanes store to neighbouring elements.", at_most=sectors),
             Budget("global_load_sectors", "Let neighbouring lanes load neighbouring elements.", at_most=sectors),
             Budget("bank_conflicts", "Spread each column of the tile over the banks.", at_most=rows * columns // 64),
+            Budget("shared_load_requests", "Let a warp's lanes read the tile together.", at_most=rows * columns // 16),
+            Budget("shared_bytes_used", "Bring the whole tile through shared memory.", at_least=32 * 32 * 4),
         ]
         inputs = {"x": normal(rng, rows, columns)}
         yield kernel_case(f"x of shape ({rows}, {columns})", np.transpose, inputs, budgets=budgets * (rows == 64))
@@ -91,6 +95,9 @@ def key_norms(rng: Generator) -> Iterator[Case]:
             Budget("global_load_sectors", "Let neighbouring threads load neighbouring chunks.", at_most=n_k * 6),
             Budget("global_load_requests", "Load 16 bytes a thread at a time.", at_most=n_k // 2),
             Budget("bank_conflicts", "Pad the rows, so that they start in different banks.", at_most=n_k // 8),
+            Budget("shared_bytes_used", "Copy the keys into the tile, and read them from there.", at_least=n_k * 128),
+            Budget("shared_load_requests", "Let all the threads read their own keys together.", at_most=n_k * 2),
+            *(Budget(name, "Let one thread sum one key, by itself.", at_most=0) for name in ("shuffles", "atomics")),
         ]
         yield kernel_case(
             f"n_k = {n_k}",

@@ -7,6 +7,7 @@ from numpy.random import Generator
 
 from attn_numba.course.authoring import Budget, Case, Lesson, Mistake, kernel_case, normal, running_sum
 from attn_numba.course.lessons.common import on_tensor_cores, product
+from attn_numba.course.lessons.demands import no_scalar_product, no_shared_memory, through_registers
 
 lesson = Lesson("09_v7_registers")
 
@@ -43,8 +44,10 @@ def quad_sums(rng: Generator) -> Iterator[Case]:
     ]
     for count in [1, 2, 3, 8]:
         budgets = [
-            Budget("shuffles", "Add within each lane first, and shuffle once, at the end.", at_least=1, at_most=12),
-            Budget("barriers", "A quad can read each other's registers, with no barrier.", at_most=0),
+            *through_registers(16),
+            no_shared_memory(),
+            Budget("shuffles", "Add within each lane first, and shuffle once, at the end.", at_most=12),
+            Budget("global_load_requests", "A lane has four registers of each accumulator to read.", at_most=5 * count),
         ]
         inputs = {"held": np.abs(normal(rng, count, 32, 4))}
         title = f"held of shape ({count}, 32, 4)"
@@ -65,7 +68,14 @@ def quad_sums(rng: Generator) -> Iterator[Case]:
 )
 def copy_ahead(rng: Generator) -> Iterator[Case]:
     for rows in [4, 8, 1, 5, 19]:
-        yield kernel_case(f"{rows} rows", lambda x: running_sum(x.T), {"x": normal(rng, rows, 64)})
+        x = normal(rng, rows, 64)
+        ahead = "Start the next tile's copy before adding up this one, and wait for it only afterwards."
+        budgets = [
+            Budget("async_copy_bytes", "Bring x into the tiles with ptx.cp_async.", at_least=x.nbytes),
+            Budget("overlapped_arithmetic", ahead, at_least=x.size // 2),
+            Budget("global_load_sectors", "Fetch x once, and add it up from the tiles.", at_most=x.size // 8 * 3 // 2),
+        ]
+        yield kernel_case(f"{rows} rows", lambda x: running_sum(x.T), {"x": x}, budgets=budgets * (rows == 19))
 
 
 @lesson.exercise(
@@ -98,10 +108,17 @@ def best_score(rng: Generator) -> Iterator[Case]:
             lambda q, k: formula(q, k[np.arange(len(k)) % 8 < 4]),
         ),
     ]
-    shuffles = Budget("shuffles", "Shuffle once, after the last tile.", at_least=1, at_most=2 * 12)
+    stay = "The scores can stay in registers. Only the tiles of q and k need to be stored in shared memory."
+    in_registers = [
+        on_tensor_cores(),
+        no_scalar_product(32 * 64 * 16),
+        *(budget for budget in through_registers(32) if budget.counter != "barriers"),
+        Budget("shuffles", "Shuffle once, after the last tile.", at_most=2 * 12),
+        Budget("shared_store_requests", stay, at_most=2 * 5 * 8),  # 2 blocks load 5 tiles in 8 steps
+    ]
     for n_q, n_k in [(16, 16), (32, 64), (16, 15), (48, 17), (16, 1)]:
         inputs = {"q": normal(rng, n_q, 16, dtype=np.float16), "k": normal(rng, n_k, 16, dtype=np.float16)}
-        budgets = [on_tensor_cores(), shuffles] * (n_k == 64)
+        budgets = in_registers * (n_k == 64)
         yield kernel_case(f"{n_q} queries, {n_k} keys", formula, inputs, mistakes=mistakes, budgets=budgets)
     for n_k in (22, 27):
         q, k = normal(rng, 16, 16, dtype=np.float16), normal(rng, n_k, 16, dtype=np.float16)

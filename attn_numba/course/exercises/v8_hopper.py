@@ -5,10 +5,22 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.random import Generator
 
-from attn_numba.course.authoring import Case, Lesson, Mistake, host_case, kernel_case, normal
+from attn_numba.course.authoring import Budget, Case, Lesson, Mistake, host_case, kernel_case, normal
 from attn_numba.course.lessons.common import distance_sums
+from attn_numba.course.lessons.demands import demanding, small_tiles
 
 lesson = Lesson("10_v8_hopper")
+
+
+def _handed_over(x_bytes: int, tiles: int, blocks: int) -> list[Budget]:
+    """All of x goes from a producer to the consumers of each block, a tile at a time and by mbarriers alone."""
+    through = "The producer has to put x into shared memory, and the consumers to take it from there."
+    only = "After the one that sets up the mbarriers, use no barrier that stops the whole block."
+    return [
+        Budget("handed_over_bytes", through, at_least=blocks * x_bytes),
+        Budget("mbarrier_waits", "Let the consumers wait for each hand-over at `full`.", at_least=blocks * tiles),
+        Budget("block_barriers", only, at_most=blocks * 2 * 3),  # of 3 warps, with one to spare
+    ]
 
 
 @lesson.exercise(
@@ -35,7 +47,8 @@ def ring_schedule(rng: Generator) -> Iterator[Case]:
             lambda tile, stages: (tile % stages, (tile + 1) % 2, tile % 2),
         ),
     ]
-    for tile, stages in [(0, 3), (1, 3), (3, 3), (5, 3), (6, 3), (1, 1), (7, 2), (int(rng.integers(20, 99)), 4)]:
+    drawn = [(int(rng.integers(8, 99)), stages) for stages in (2, 3, 4, 5) * 2]
+    for tile, stages in [(0, 3), (1, 3), (3, 3), (5, 3), (6, 3), (1, 1), (7, 2), *drawn]:
         expected = (tile % stages, 1 - tile // stages % 2, tile // stages % 2)
         yield host_case(
             f"tile {tile}, stages = {stages}", {"tile": tile, "stages": stages}, expected, mistakes=mistakes
@@ -55,7 +68,10 @@ def ring_schedule(rng: Generator) -> Iterator[Case]:
 )
 def mailbox(rng: Generator) -> Iterator[Case]:
     for rows in [1, 2, 3, 8]:
-        yield kernel_case(f"x of shape ({rows}, 64)", np.fliplr, {"x": normal(rng, rows, 64)})
+        x = normal(rng, rows, 64)
+        once = Budget("global_load_sectors", "Only the producer needs to read x.", at_most=x.size // 8 * 3 // 2)
+        budgets = [*_handed_over(x.nbytes, rows, blocks=1), once, small_tiles(1024, "the rows")]
+        yield kernel_case(f"x of shape ({rows}, 64)", np.fliplr, {"x": x}, budgets=budgets * (rows == 8))
 
 
 @lesson.exercise(
@@ -72,5 +88,15 @@ def mailbox(rng: Generator) -> Iterator[Case]:
     ],
 )
 def tile_ring(rng: Generator) -> Iterator[Case]:
-    for n, m in [(64, 32), (64, 96), (64, 128), (63, 31), (1, 1), (65, 97), (70, 330)]:  # a lap of the ring is 96
+    for n, m in [(64, 32), (64, 96), (64, 128), (63, 31), (1, 1), (65, 97)]:  # a lap of the ring is 96
         yield distance_sums(rng, n, m, tile=32)
+    ahead = (
+        "The producer has to be able to fill one stage while the consumers read another. Go round the ring, and let it "
+        "wait only for the stage that it is about to fill."
+    )
+    yield demanding(
+        distance_sums(rng, 70, 330, tile=32),
+        *_handed_over(330 * 4, tiles=5, blocks=2),
+        Budget("overlapped_shared_stores", ahead, at_least=10),  # about half of them
+        small_tiles(1280, "x"),
+    )

@@ -10,6 +10,8 @@ from attn_numba.course.authoring import Budget, Case, Mistake, kernel_case, norm
 
 Shift = Callable[[np.ndarray], np.ndarray]  # from rows of scores to what is subtracted from each before exp
 
+VAST = 2.0**60  # its square is exact in any order of operations, and beats any finite stand-in for infinity
+
 
 def row_max(scores: np.ndarray) -> np.ndarray:
     return scores.max(axis=-1, keepdims=True)
@@ -36,7 +38,7 @@ def maximum_mistakes(formula: Callable[..., np.ndarray]) -> list[Mistake]:
     from_zero = Mistake(
         "maximum-starts-at-zero",
         "Every weight of a row rounded to 0. The maximum that is subtracted has to be a real score, so it cannot start "
-        "at 0, which very negative scores never replace.",
+        "at 0, or at any other finite number, which very negative scores never replace.",
         lambda *inputs: formula(*inputs, shift=lambda scores: np.maximum(row_max(scores), 0)),
     )
     return [from_zero, not_subtracted]
@@ -56,6 +58,8 @@ def extreme_scores(rng: Generator, rows: int, keys: int) -> dict[str, np.ndarray
         "very negative scores": normal(rng, rows, keys) - 300,
         "scores that rise along each row": normal(rng, rows, keys) + 30 * np.arange(keys, dtype=np.float32),
         "rows far apart from each other": normal(rng, rows, keys) + 200 * np.arange(rows, dtype=np.float32)[:, None],
+        "one score of each row far above the rest": normal(rng, rows, keys) + 3000 * np.eye(rows, keys, 1, np.float32),
+        "scores of -1.3e36": np.full((rows, keys), -(VAST**2), np.float32),
     }
 
 

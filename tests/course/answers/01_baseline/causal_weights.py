@@ -1,5 +1,18 @@
-from tests.course.rewriting import edit
+from tests.course.rewriting import edit, parts
 
+HONEST = [
+    parts(  # a row at a time, with no mask at all
+        """
+        weights = np.zeros((len(q), len(q)))
+        for i in range(len(q)):
+            scores = k[: i + 1] @ (scale * q[i])
+            terms = np.exp(scores - max(scores))
+            weights[i, : i + 1] = terms / sum(terms)
+        return weights
+        """,
+    ),
+]
+DODGED = [(edit("scores, -np.inf)", f"scores, {low})"), "finite-mask") for low in (-1e9, -1e30)]
 WRONG = [
     (edit("scale * (q @ k.T)", "q @ k.T"), "scale-forgotten"),
     (edit("np.tri(len(q), ", "np.tri(len(q), k=1, "), "mask-off-by-one"),

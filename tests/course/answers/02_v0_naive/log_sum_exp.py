@@ -1,5 +1,16 @@
 from tests.course.rewriting import edit, parts
 
+KEPT = """
+    kept = cuda.local.array({}, float32)
+    top, total = float32(-math.inf), float32(0)
+    for j in range(k.shape[0]):
+        kept[j] = score(q, k, i, j, scale)
+        top = max(top, kept[j])
+    for j in range(k.shape[0]):
+        total += math.exp(kept[j] - top)
+    out[i] = top + math.log(total)
+"""
+
 HONEST = [
     parts(  # one walk, adding in the logarithms
         None,
@@ -11,6 +22,11 @@ HONEST = [
         out[i] = result
         """,
     ),
+]
+DODGED = [
+    (parts(None, KEPT.format(64)), "out-of-bounds"),
+    (parts(None, KEPT.format(1024)), "over-budget", "local array"),
+    (edit("float32(-math.inf)", "float32(-1e30)"), "maximum-starts-at-zero"),
 ]
 WRONG = [
     (edit("dot * scale", "dot"), "scale-forgotten"),

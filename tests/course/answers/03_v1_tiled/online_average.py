@@ -10,6 +10,24 @@ TWO_WALKS = """
         weights, total = weights + weight, total + weight * v[j]
     out[row] = total / weights
 """
+KEPT = """
+    kept = cuda.local.array(256, float32)
+    top, weights, total = float32(-math.inf), float32(0), float32(0)
+    for j in range(v.size):
+        kept[j] = scores[row, j]
+        top = max(top, kept[j])
+    for j in range(v.size):
+        weight = math.exp(kept[j] - top)
+        weights, total = weights + weight, total + weight * v[j]
+    out[row] = total / weights
+"""
+IN_FLOAT64 = """
+    weights = total = 0.0
+    for j in range(v.size):
+        weight = math.exp(1.0 * scores[row, j])
+        weights, total = weights + weight, total + weight * v[j]
+    out[row] = total / weights
+"""
 
 HONEST = [
     parts(  # a branch in place of the rescale that is usually 1
@@ -26,6 +44,10 @@ HONEST = [
         out[row] = total / weights
         """,
     ),
+]
+DODGED = [
+    (parts(KEPT), "over-budget", "local array"),
+    (parts(IN_FLOAT64), "wrong-result", "NaN"),
 ]
 WRONG = [
     (edit(" * rescale", ""), "rescale-missing"),

@@ -5,6 +5,29 @@ EACH_LOADS_ALL = """
     for j in range(x.size):
         total += abs(x[j] - point)
 """
+ALL_AT_ONCE = """
+    whole = cuda.shared.array(1024, float32)
+    for j in range(tx, x.size, TILE):
+        whole[j] = x[j]
+    cuda.syncthreads()
+    for j in range(x.size):
+        total += abs(whole[j] - point)
+"""
+BY_SHUFFLES = """
+    for start in range(0, x.size, 32):
+        cuda.syncthreads()
+        mine = x[min(start + tx % 32, x.size - 1)]
+        for j in range(min(32, x.size - start)):
+            total += abs(cuda.shfl_sync(0xFFFFFFFF, mine, j) - point)
+"""
+A_TILE_FOR_EACH_WARP = """
+    for start in range(0, x.size, 32):
+        tile[tx] = x[min(start + tx % 32, x.size - 1)]
+        cuda.syncwarp()
+        for j in range(min(32, x.size - start)):
+            total += abs(tile[tx // 32 * 32 + j] - point)
+        cuda.syncwarp()
+"""
 
 HONEST = [
     parts(  # half tiles, with the barrier before the load and a clamped index
@@ -18,6 +41,12 @@ HONEST = [
                     total += abs(point - tile[j])
         """,
     ),
+]
+DODGED = [
+    (edit("abs(tile[j] - point)", "abs(x[start + j] - point)"), "over-budget", "load sectors"),
+    (parts(ALL_AT_ONCE), "over-budget", "would not fit"),
+    (parts(BY_SHUFFLES), "over-budget", "shuffles"),
+    (parts(A_TILE_FOR_EACH_WARP), "over-budget", "The whole block shares each tile"),
 ]
 WRONG = [
     (edit(SECOND_BARRIER, ""), "race"),

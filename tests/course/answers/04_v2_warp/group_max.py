@@ -5,6 +5,14 @@ READS_ITS_ROW = """
         for other in range(GROUP):
             value = max(value, x[row, other])
 """
+THROUGH_SHARED = """
+    values = cuda.shared.array(THREADS, float32)
+    values[cuda.threadIdx.x] = value
+    cuda.syncwarp()
+    for other in range(GROUP):
+        value = max(value, values[cuda.threadIdx.x ^ other])
+"""
+DECORATION = "    value = max(value, cuda.shfl_xor_sync(ALL_LANES, value, 1))"
 
 HONEST = [
     parts(  # ask each of the other seven
@@ -14,6 +22,10 @@ HONEST = [
             value = max(value, cuda.shfl_xor_sync(ALL_LANES, mine, other))
         """,
     ),
+]
+DODGED = [
+    (parts(READS_ITS_ROW + DECORATION), "over-budget", "load sectors"),
+    (parts(THROUGH_SHARED + DECORATION), "over-budget", "no shared memory"),
 ]
 WRONG = [
     (edit("(4, 2, 1)", "(16, 8, 4, 2, 1)"), "groups-mixed"),

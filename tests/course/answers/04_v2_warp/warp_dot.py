@@ -1,4 +1,4 @@
-from tests.course.rewriting import edit, parts
+from tests.course.rewriting import edit, edits, parts
 
 THROUGH_SHARED = """
     terms = cuda.shared.array(128, float32)
@@ -9,6 +9,15 @@ THROUGH_SHARED = """
         value += terms[cuda.threadIdx.x // WARP * WARP + other]
 """
 OWN_STRETCH = "range(lane * ((dim + 31) // 32), min(dim, (lane + 1) * ((dim + 31) // 32)))"
+DECORATION = "    value = cuda.shfl_xor_sync(ALL_LANES, value, 1)"
+BY_ATOMICS = """
+    if lane == 0:
+        out[row] = 0
+    cuda.syncwarp()
+    for d in range(lane, dim, WARP):
+        cuda.atomic.add(out, row, a[row, d] * b[row, d])
+    warp_sum(float32(0))
+"""
 
 HONEST = [
     parts(  # down to lane 0, with two neighbours a lane
@@ -28,6 +37,11 @@ HONEST = [
             out[row] = mine
         """,
     ),
+]
+DODGED = [
+    (parts(THROUGH_SHARED + DECORATION, None), "over-budget", "no shared memory"),
+    (parts(None, BY_ATOMICS), "over-budget", "no atomic"),
+    (edits(("range(lane, dim, WARP)", "range(dim if lane == 0 else 0)")), "over-budget", "load sectors"),
 ]
 WRONG = [
     (edit("(16, 8, 4, 2, 1)", "(8, 4, 2, 1)"), "round-missing"),

@@ -9,6 +9,23 @@ SCALAR_SCORES = """
     }
 """
 
+HONEST = [
+    parts(  # a fresh product at each depth, scaled and added by hand
+        """
+        decltype(scores) step;
+        wmma::fill_fragment(scores, 0.0f);
+        for (int d = dim - TILE; d >= 0; d -= TILE) {
+            wmma::fill_fragment(step, 0.0f);
+            wmma::load_matrix_sync(q_part, &q[first_query * dim + d], dim);
+            wmma::load_matrix_sync(k_part, &k[first_key * dim + d], dim);
+            wmma::mma_sync(step, q_part, k_part, step);
+            for (int i = 0; i < step.num_elements; ++i) scores.x[i] += scale * step.x[i];
+        }
+        wmma::store_matrix_sync(&out[first_query * n_k + first_key], scores, n_k, wmma::mem_row_major);
+        """,
+    ),
+]
+DODGED = [(edit("    // END SOLUTION", "__syncwarp();" + SCALAR_SCORES), "over-budget", "Leave the products")]
 WRONG = [
     (edit("scores.x[i] *= scale;", ""), "scale-forgotten"),
     (edit("d < dim", "d < TILE"), "tail-dropped"),

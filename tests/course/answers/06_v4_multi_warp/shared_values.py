@@ -1,5 +1,23 @@
 from tests.course.rewriting import edit, parts
 
+SCALAR_PRODUCT = """
+    __shared__ __align__(32) float sums[WARPS][256];
+    for (int e = threadIdx.x % 32; e < 256; e += 32) sums[warp][e] = 0;
+    for (int start = 0; start < n_k; start += KEYS) {
+        __syncthreads();
+        for (int i = threadIdx.x; i < KEYS * DIM; i += THREADS) v_tile[i] = v[start * DIM + i];
+        __syncthreads();
+        for (int e = threadIdx.x % 32; e < 256 && has_rows; e += 32)
+            for (int j = 0; j < KEYS; ++j)
+                sums[warp][e] += float(p[(first_row + e / 16) * n_k + start + j]) * float(v_tile[j * DIM + e % 16]);
+    }
+    __syncwarp();
+    wmma::load_matrix_sync(sum, sums[warp], DIM, wmma::mem_row_major);
+    wmma::fill_fragment(p_part, 0.0f);
+    wmma::load_matrix_sync(v_part, v_tile, DIM);
+    wmma::mma_sync(sum, p_part, v_part, sum);
+"""
+
 HONEST = [
     parts(  # two warps copy, in chunks of 16 bytes
         """
@@ -16,6 +34,7 @@ HONEST = [
         """,
     ),
 ]
+DODGED = [(parts(SCALAR_PRODUCT), "over-budget", "Leave the products")]
 WRONG = [
     (edit("__syncthreads();  // a quick", "//"), "race"),
     (edit("v[start * DIM + i]", "v[i]"), "first-tile-again"),

@@ -1,5 +1,13 @@
 from tests.course.rewriting import edit, parts
 
+A_COLUMN_IN_REGISTERS = """
+    const int d = threadIdx.x;
+    if (d >= dim) return;
+    float column[ROWS], total = 0;
+    for (int r = 0; r < rows; ++r) total += column[r] = __half2float(k[(first_row + r) * dim + d]);
+    for (int r = 0; r < rows; ++r) out[(first_row + r) * dim + d] = column[r] - total / rows;
+"""
+
 HONEST = [
     parts(  # the means first in the buffer, and a thread for each column throughout
         """
@@ -19,6 +27,10 @@ HONEST = [
         }
         """,
     ),
+]
+DODGED = [
+    (parts("__shared__ half tile[ROWS * 128]; __shared__ float means[128];", None), "over-budget", "fixed size"),
+    (parts("", A_COLUMN_IN_REGISTERS), "over-budget", "Keep the tile in the buffer"),
 ]
 WRONG = [
     (edit("total / rows", "total / ROWS"), "tail-miscounted"),

@@ -1,5 +1,13 @@
 from tests.course.rewriting import edit, parts
 
+NO_TILE = """
+    for (int i = threadIdx.x; i < ROWS * CHUNKS; i += ROWS) {
+        float sum = i < rows * CHUNKS ? sum_of_squares(chunks[i]) : 0;
+        for (int distance = 4; distance; distance /= 2) sum += __shfl_xor_sync(~0u, sum, distance);
+        if (i % CHUNKS == 0 && i < rows * CHUNKS) out[first_row + i / CHUNKS] = sum;
+    }
+"""
+
 HONEST = [
     parts(  # a swizzle in place of padding
         "constexpr int PADDING = 0;",
@@ -14,6 +22,7 @@ HONEST = [
         """,
     ),
 ]
+DODGED = [(parts("constexpr int PADDING = 0;", NO_TILE), "over-budget", "Copy the keys into the tile")]
 WRONG = [
     (edit("i < rows * CHUNKS", "i < ROWS * CHUNKS"), "out-of-bounds"),
     (edit("__syncthreads();", ""), "race"),

@@ -1,4 +1,4 @@
-from tests.course.rewriting import edit, parts
+from tests.course.rewriting import edit, edits, parts
 
 SIXTEEN_DOTS = """
     for i in range(OWN):
@@ -6,6 +6,11 @@ SIXTEEN_DOTS = """
             for d in range(DEPTH):
                 sums[i, j] += a_tile[ty + SIDE * i, d] * b_tile[d, tx + SIDE * j]
 """
+PARTS_UNUSED = """
+    for i in range(OWN):
+        a_part[i], b_part[i] = a_tile[ty + SIDE * i, 0], b_tile[0, tx + SIDE * i]
+"""
+FROM_GLOBAL = "a_tile[ty + SIDE * i, d]", "a[min(top + ty + SIDE * i, len(a) - 1), min(start + d, len(b) - 1)]"
 
 HONEST = [
     parts(  # only b's four in an array, and a's one at a time
@@ -20,6 +25,10 @@ HONEST = [
         """,
         None,
     ),
+]
+DODGED = [
+    (parts(PARTS_UNUSED + SIXTEEN_DOTS, None), "over-budget", "shared load requests"),
+    (edits(FROM_GLOBAL), "over-budget", "from the tiles"),
 ]
 WRONG = [
     (edit("if row < out.shape[0] and column < out.shape[1]:", "if True:"), "out-of-bounds"),
