@@ -75,7 +75,7 @@ TRUE_FOR_PIP = ("1", "y", "yes", "t", "true", "on")
 NEVER_IMPORTED = r"site-packages.*[\\/](tests|third_party|debugpy.+_vendored)[\\/]"
 DISK_FULL = r"No space left|quota exceeded|not enough space"
 ADVICE = {  # by what the log says; the first that fits
-    DISK_FULL: "The disk is full: the workshop needs about 1.5 GB. Make room, and start again.",
+    DISK_FULL: "The disk is full: the workshop needs about 1.3 GB. Make room, and start again.",
     r"CERTIFICATE_VERIFY_FAILED": "The package index's certificate is not trusted. PIP_CERT can name your site's own.",
     r"Connect\w*Error|ProxyError|TimeoutError": "The package index does not answer. Check the network and start again.",
     r"No matching distribution|ResolutionImpossible": (

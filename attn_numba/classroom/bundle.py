@@ -19,7 +19,7 @@ Files = dict[str, bytes]  # by their paths in a zip
 _README = """\
 # {title}
 
-You need Python 3.11 or later, and the network for the first start. A GPU is optional.
+You need Python 3.11 to 3.15, and the network for the first start. A GPU is optional, and needs Python 3.11 to 3.14.
 
 ```
 python start.py                       # install into .venv, and open JupyterLab at your next lesson

@@ -7,6 +7,8 @@ Exit status: 0 passed, 1 failed, 2 wrong use or cannot run here.
 
 import io
 import sys
+from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -18,6 +20,7 @@ from attn_numba.cli.doctor import doctor
 from attn_numba.cli.errors import explained
 from attn_numba.cli.grade import grade
 from attn_numba.cli.handout import bundle, gradescope
+from attn_numba.cli.help import Command
 from attn_numba.cli.hint import hint
 from attn_numba.cli.init import init
 from attn_numba.cli.lab import PASS_OPTIONS_ON, lab
@@ -25,26 +28,31 @@ from attn_numba.cli.list import list_exercises
 from attn_numba.cli.profile import profile
 from attn_numba.cli.reset import reset
 from attn_numba.cli.submit import submit
+from attn_numba.device import UnavailableError
+
+_INSTALLED_ON_DEMAND = ("jupyterlab", "matplotlib", "nbclient", "nbconvert")  # by start.py
 
 app = typer.Typer(
     help="Learn GPU kernels by making attention fast.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,
 )
-app.command(context_settings=PASS_OPTIONS_ON)(lab)
-app.command()(init)
-app.command()(doctor)
-app.command("list")(list_exercises)
-app.command()(check)
-app.command()(hint)
-app.command()(reset)
-app.command()(submit)
-app.command()(bench)
-app.command()(profile)
-app.command()(grade)
-app.command()(bundle)
-app.command()(gradescope)
+command = partial(app.command, cls=Command)
+command(context_settings=PASS_OPTIONS_ON)(lab)
+command()(init)
+command()(doctor)
+command("list")(list_exercises)
+command()(check)
+command()(hint)
+command()(reset)
+command()(submit)
+command()(bench)
+command()(profile)
+command()(grade)
+command()(bundle)
+command()(gradescope)
 
 
 def _show_version(wanted: bool) -> None:
@@ -67,4 +75,11 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # a tick or a name must not crash a Latin-1 terminal
     with explained():
-        app(prog_name="attn")
+        try:
+            app(prog_name="attn")
+        except ModuleNotFoundError as error:
+            if error.name not in _INSTALLED_ON_DEMAND:
+                raise
+            managed = Path(sys.prefix, "attn-install").is_dir()
+            fix = "python start.py install" if managed else f"python -m pip install {error.name}"
+            raise UnavailableError(f"This needs {error.name}, which is not installed. Get it with: {fix}") from None

@@ -12,7 +12,8 @@ from urllib.parse import quote
 
 import typer
 
-from attn_numba.device import UnavailableError
+from attn_numba.cli import in_jupyterlab
+from attn_numba.cli.errors import warn
 from attn_numba.workshop import PACKAGE, find_root
 
 PASS_OPTIONS_ON = {"ignore_unknown_options": True}
@@ -20,24 +21,32 @@ PASS_OPTIONS_ON = {"ignore_unknown_options": True}
 
 def lab(
     options: Annotated[
-        list[str] | None, typer.Argument(metavar="[OPTIONS]", help="For JupyterLab, such as --no-browser or --port.")
+        list[str] | None, typer.Argument(metavar="LAB_OPTION", help="For JupyterLab, such as --no-browser or --port.")
     ] = None,
 ) -> None:
     """Open JupyterLab at the next lesson."""
     from attn_numba.course import next_lesson
+    from attn_numba.course.workspace import progress
 
     root = find_root()
+    warn(progress.damage(root))
     if importlib.util.find_spec("jupyterlab") is None:
-        raise UnavailableError("JupyterLab is not installed. Get it with: python -m pip install jupyterlab")
+        raise ModuleNotFoundError("No module named 'jupyterlab'", name="jupyterlab")
     _hand_over(lab_command(root, next_lesson(root), options or []), root, lab_environment())
 
 
 def lab_command(root: Path, lesson: str, options: list[str]) -> list[str]:
     """To be run in `root`, which JupyterLab then serves. Its own defaults stay: this machine only, behind a token."""
+    settings = {
+        "LabApp.extra_labextensions_path": str(Path(in_jupyterlab.__file__).with_name("extensions")),
+        "TerminalsExtensionApp.terminal_manager_class": f"{in_jupyterlab.__name__}.terminals.WorkshopTerminals",
+    }
+    if (root / (notebook := f"lessons/{lesson}.ipynb")).is_file():
+        settings["LabApp.default_url"] = f"/lab/tree/{quote(notebook)}"
     command = [sys.executable, "-P", "-m", "jupyterlab"]
-    notebook = f"lessons/{lesson}.ipynb"
-    if (root / notebook).is_file() and not any("default_url" in option for option in options):
-        command.append(f"--LabApp.default_url=/lab/tree/{quote(notebook)}")
+    for name, value in settings.items():
+        if not any(name.partition(".")[2] in option for option in options):
+            command.append(f"--{name}={value}")
     if sys.platform != "win32" and os.geteuid() == 0 and "--allow-root" not in options:
         command.append("--allow-root")  # on a rented GPU or in a container there is often no other user
     return [*command, *options]

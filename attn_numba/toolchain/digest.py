@@ -53,13 +53,12 @@ def _statements(module: str) -> dict[str, list[ast.stmt]]:
 
 
 def _outline(node: Any) -> Any:
-    """Without docstrings, and without empty fields, which each release of Python adds to."""
+    """Without docstrings, and without the fields that each release of Python adds, which old code leaves unset."""
     if isinstance(node, list):
         return [
             _outline(one) for one in node if not (isinstance(one, ast.Expr) and isinstance(one.value, ast.Constant))
         ]
     if isinstance(node, ast.AST):
-        return type(node).__name__, {
-            name: _outline(one) for name, one in ast.iter_fields(node) if one not in (None, [])
-        }
+        fields = [(name, one) for name, one in ast.iter_fields(node) if (name, one) != ("is_lazy", 0)]
+        return type(node).__name__, {name: _outline(one) for name, one in fields if one not in (None, [])}
     return node

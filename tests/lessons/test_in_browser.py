@@ -6,6 +6,7 @@ import secrets
 import shutil
 import subprocess
 import sys
+import sysconfig
 import time
 from pathlib import Path
 
@@ -117,3 +118,26 @@ def test_a_learner_runs_a_lesson_fails_a_check_and_then_passes(page, lab):
 
     save_and_check(right)
     verdict.get_by_text("✓ scaled_add").wait_for()
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="a POSIX shell")
+def test_a_terminal_opens_at_the_top_with_attn_and_cuda_files_have_colours(page, lab):
+    folder, address = lab
+    page.goto(address)
+    page.get_by_role("heading", name="0. Your first kernel").wait_for()  # which leaves the file browser in lessons/
+    page.locator('.jp-FileBrowser-toolbar [data-command="launcher:create"]').click()
+    page.locator(".jp-LauncherCard", has_text="Terminal").click()
+
+    def answered():
+        page.locator(".xterm").click()
+        page.keyboard.type('\necho "$PATH" > draft; mv draft path.txt\n')  # lost until the shell is connected
+        return any(folder.rglob("path.txt"))
+
+    until(answered)
+    assert sysconfig.get_path("scripts") in (folder / "path.txt").read_text().strip().split(os.pathsep)
+
+    for name in ("kernel.cu", "header.cuh"):
+        (folder / name).write_text(f"// {name}\nconstexpr int TILE = 16;\n")
+        page.goto(address.replace("/?", f"/lab/tree/{name}?"))
+        page.locator(".jp-FileEditor .cm-content", has_text=name).locator("span", has_text="constexpr").wait_for()
