@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from attn_numba.kernels.ptx.instruction import Instruction, Operand
 
 HAS_NUMBA_CUDA = getattr(cuda, "implementation", None) == "NVIDIA"
-DEVICE_ARRAY_CLASS: type = cuda.devicearray.DeviceNDArray
+DEVICE_ARRAY_CLASS: type = getattr(cuda.devicearray, "FakeCUDAArray" if config.ENABLE_CUDASIM else "DeviceNDArray")
 
 # For each PTX register type: Numba's name for it, LLVM's type, and its letter in an inline-assembly constraint.
 _REGISTERS = {
@@ -296,3 +296,8 @@ def host_internals(
         (deviceufunc, {"exec": define_kernel}),
         (vectorizers.CUDAVectorize, {"_compile_core": compile_core}),
     ]
+
+
+def is_redirected() -> bool:
+    """Whether Numba's host code goes to the simulator, so that `cuda.to_device` gives nothing that a GPU can use."""
+    return cuda.devicearray.DeviceNDArray is not DEVICE_ARRAY_CLASS

@@ -8,8 +8,9 @@ from typing import Any
 
 import numba
 from numba.core import sigutils, typing
+from numba.cuda.errors import normalize_kernel_dimensions
 
-from attn_numba.device import Dims, dim3
+from attn_numba.device import Dims
 from attn_numba.kernels.ptx.shared_memory import allow_shared_memory, allowed_bytes
 from attn_numba.sim.python import compile_signatures
 from attn_numba.sim.report import Fault, Report
@@ -54,7 +55,7 @@ def _configure(kernel: Any, griddim: Dims, blockdim: Dims, stream: Any = 0, shar
     check_stream(stream)
     if not hasattr(sharedmem, "__index__"):
         raise TypeError(f"A launch's shared memory is a whole number of bytes, not {sharedmem!r}")
-    return Configured(kernel, dim3("grid", griddim), dim3("block", blockdim), stream, operator.index(sharedmem))
+    return Configured(kernel, *normalize_kernel_dimensions(griddim, blockdim), stream, operator.index(sharedmem))
 
 
 def _subscript(kernel: Any, configuration: Any) -> Configured:
@@ -65,7 +66,7 @@ def _subscript(kernel: Any, configuration: Any) -> Configured:
 
 def _forall(kernel: Any, ntasks: int, tpb: int = 0, stream: Any = 0, sharedmem: int = 0) -> Callable[..., None]:
     if operator.index(ntasks) < 0:
-        raise ValueError(f"forall() needs 0 or more tasks, not {ntasks}")
+        raise ValueError(f"Can't create ForAll with negative task count: {ntasks}")
     threads = tpb or overloads.most_threads(kernel)
     return _configure(kernel, -(-ntasks // threads), threads, stream, sharedmem) if ntasks else lambda *args: None
 
