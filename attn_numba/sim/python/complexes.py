@@ -15,6 +15,21 @@ def from_parts(real: Value, imag: Value) -> Value:
     return whole[()]
 
 
+def from_polar(length: Value, phase: Value) -> Value:
+    """An infinite length keeps a part that is zero, and a length of zero needs no phase."""
+    endless, aimless = np.isinf(length), ~np.isfinite(phase)
+    real, imag = (
+        np.where(endless & (unit == 0), unit / length, unit * length) for unit in (np.cos(phase), np.sin(phase))
+    )
+    whole = np.where(endless & aimless, from_parts(length, phase), from_parts(real, imag))
+    return np.where((length == 0) & aimless, 0, whole)[()]
+
+
+def exp(z: Value) -> Value:
+    """NumPy's, but for the sign of one zero that the C standard leaves open."""
+    return np.where(np.isneginf(z.real) & ~np.isfinite(z.imag), 0, np.exp(z))[()]
+
+
 def multiply(a: Value, b: Value) -> Value:
     return from_parts(a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real)
 

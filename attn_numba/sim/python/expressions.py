@@ -12,7 +12,7 @@ from typing import Any
 
 from attn_numba.sim.ir.lanes import Group, Value, select
 from attn_numba.sim.ir.program import Label
-from attn_numba.sim.python import callees, indexing, operators, prelude, records, source
+from attn_numba.sim.python import callees, gaps, indexing, operators, prelude, records, source
 from attn_numba.sim.python.casts import convert, truth
 from attn_numba.sim.python.code import Code, Join, Unsure, Variables
 from attn_numba.sim.python.errors import KernelError, RefusedError, UnsupportedError
@@ -21,7 +21,7 @@ from attn_numba.sim.python.library import FUNCTIONS, Call, invoke
 from attn_numba.sim.python.library.python import make_slice
 from attn_numba.sim.python.objects import Closure, lift, python_function
 from attn_numba.sim.python.source import text_of
-from attn_numba.sim.python.terms import NONE, ArrayTerm, Number, Static, Term, Tuple, items_of, known, varying
+from attn_numba.sim.python.terms import NONE, ArrayTerm, Number, Static, Term, Tuple, amended, items_of, known, varying
 from attn_numba.sim.python.typecheck import describe, unify
 from attn_numba.sim.report import Line
 
@@ -99,6 +99,8 @@ class Expressions(ABC):
                 return make_slice(None, *(self.value(bound) if bound else NONE for bound in (lower, upper, step)))
             case ast.Subscript(whole, index):
                 return self.subscript(self.value(whole), self.value(index), text_of(whole))
+            case ast.BinOp(ast.Constant(str(start)), ast.Add(), ast.Constant(str(end))):
+                return Static(start + end)
             case ast.BinOp(left, op, right):
                 return self.binary(op, self.value(left), self.value(right))
             case ast.UnaryOp(ast.Not(), operand):
@@ -120,8 +122,10 @@ class Expressions(ABC):
             case ast.JoinedStr():
                 raise RefusedError(operators.NO_FORMATTING)
             case _ if isinstance(node, _CONTAINERS):
-                raise RefusedError(
-                    "A kernel cannot make lists, sets, dicts or generators. Use a tuple, a loop or cuda.local.array()."
+                raise gaps.of_allocation(
+                    "lists, sets, dicts or generators",
+                    "A kernel cannot make lists, sets, dicts or generators.",
+                    "Use a tuple, a loop or cuda.local.array()",
                 )
         raise RefusedError(f"Numba cannot compile `{text_of(node)}` in a kernel.")
 
@@ -143,7 +147,8 @@ class Expressions(ABC):
             if self.enclosing:
                 return self.enclosing._variable(name)
             value = self.snapshot.get((self.function, name), lambda: source.look_up(self.function, name))
-            return callees.recognised(self.code, value, name)
+            term = callees.recognised(self.code, value, name)
+            return amended(term, Number, cause=None) if self.pinned else term  # a library's float64 is on purpose
         if name not in self.introduced:
             raise RefusedError(f"`{name}` is used above the first line that assigns it.")
         found = (self.variables or {}).get(name) or Unsure(varying(self.introduced[name]), known(False))

@@ -4,12 +4,12 @@ If numba-cuda compiles it, that is `unsupported`, and if not, a `compile-error`.
 write instead. Numba compiles little, since a kernel cannot allocate, so the tables here list what it does compile.
 """
 
-import sys
 from collections.abc import Sequence
 from types import FunctionType
 from typing import Any
 
 import numpy as np
+from numba import cuda
 
 from attn_numba.sim.python.errors import KernelError, RefusedError, UnsupportedError
 from attn_numba.sim.python.objects import is_overloaded
@@ -42,14 +42,22 @@ _NUMPY = {
     **_each("round around", "Use round()"),
     "angle": "Use cmath.phase()",
     "sinc": "Use math.sin()",
-    "dtype": "Name the type, as in float32",
 }
 _OF_ONE_NUMBER = (np.max, np.min, np.amax, np.amin, np.cumsum)
 _IN_PLACE_OF = {
     **_each("max min amax amin clip", "Use the builtins max() and min()"),
     "where": "Write `a if condition else b`",
 }
-_STANDARD = {"numba", *sys.stdlib_module_names}  # what Numba has for these on a CPU says nothing about a GPU
+_STANDARD = {
+    "numba",
+    "builtins",
+    "math",
+    "cmath",
+    "random",
+    "functools",
+    "itertools",
+    "time",
+}  # what Numba has for these on a CPU says nothing about a GPU
 _ALLOCATING = ("zeros", "ones", "empty", "full", "array", "arange", "linspace", "copy")
 _ARRAY_ATTRIBUTES = {**_each("std var", _LOOP), "flat": "Index each axis, or use reshape(-1)", "item": "Index it"}
 _CUDA = {
@@ -70,18 +78,25 @@ def of_cuda(name: str) -> UnsupportedError | None:
     return None
 
 
+def of_allocation(what: str, refusal: str, instead: str) -> KernelError:
+    """For what Numba compiles only if it has been told to give kernels a heap."""
+    if getattr(getattr(cuda, "config", None), "CUDA_ENABLE_NRT", False):
+        return UnsupportedError.of(what, instead)
+    return RefusedError(f"{refusal} {instead}.")
+
+
 def of_attribute(owner: Term, name: str) -> KernelError:
     what = f"`.{name}` on {describe(owner)}"
     if isinstance(owner, ArrayTerm) and name in _ARRAY_ATTRIBUTES:
         return UnsupportedError.of(what, _ARRAY_ATTRIBUTES[name])
     if items_of(owner) is not None and name == "index":
         return UnsupportedError.of(what, _LOOP)
-    hint = ""
+    missing = f"There is no {what} in a kernel."
     if isinstance(owner, ArrayTerm) and hasattr(np.ndarray, name):
-        hint = f" Use {name}() of a 1-D array." if name in ("min", "max") else f" {_LOOP}."
-    elif isinstance(owner, Number) and name == "astype":
-        hint = " Convert a number by calling the type, as in float32(x)."
-    return RefusedError(f"There is no {what} in a kernel.{hint}")
+        return of_allocation(what, missing, _IN_PLACE_OF.get(name, _LOOP))
+    if isinstance(owner, Number) and name == "astype":
+        return RefusedError(f"{missing} Convert a number by calling the type, as in float32(x).")
+    return RefusedError(missing)
 
 
 def of_call(name: str, callee: Any, args: Sequence[Term]) -> KernelError:
@@ -92,7 +107,7 @@ def of_call(name: str, callee: Any, args: Sequence[Term]) -> KernelError:
         return UnsupportedError.of(f"{name}() of one number", "Use the number itself")
     if instead := _unmodelled(callee):
         return UnsupportedError.of(f"{name}()", instead)
-    return RefusedError(_refusal(name, callee))
+    return _refusal(name, callee)
 
 
 def _origin(callee: Any) -> tuple[list[str], str]:
@@ -124,25 +139,26 @@ def _unmodelled(callee: Any) -> str | None:
     return None
 
 
-def _refusal(name: str, callee: Any) -> str:
+def _refusal(name: str, callee: Any) -> KernelError:
     module, own_name = _origin(callee)
     missing = f"Numba has no {name}() on a GPU."
-    if "random" in module:
-        return f"{missing} Use the xoroshiro128p functions of numba.cuda.random."
+    if module[0] == "random" or module[:2] == ["numpy", "random"]:
+        return RefusedError(f"{missing} Use the xoroshiro128p functions of numba.cuda.random.")
     if isinstance(callee, np.ufunc):
-        return f"{missing} Use the `math` module, or a builtin such as abs()."
+        return RefusedError(f"{missing} Use the `math` module, or a builtin such as abs().")
     if module[0] == "numpy" and own_name.removesuffix("_like") in _ALLOCATING:
-        return f"A kernel cannot allocate memory, as {name}() would. Use cuda.local.array()."
+        refusal = f"A kernel cannot allocate memory, as {name}() would."
+        return of_allocation(f"{name}()", refusal, "Use cuda.local.array()")
     if module[0] == "numpy":
-        return f"{missing} {_IN_PLACE_OF.get(own_name, _LOOP)}."
+        return of_allocation(f"{name}()", missing, _IN_PLACE_OF.get(own_name, _LOOP))
     if own_name == "prange":
-        return f"{missing} Use range(), and give each thread its own part of it."
+        return RefusedError(f"{missing} Use range(), and give each thread its own part of it.")
     if name.startswith("cuda.") or module[:2] == ["numba", "cuda"]:
-        return f"{name}() is for the host, and a kernel cannot call it. Call it before or after the launch."
-    if isinstance(callee, FunctionType) and module[0] != "numba":
-        return f"{name}() is an ordinary Python function. Put @cuda.jit(device=True) above it."
-    return (
-        f"{missing} A NamedTuple works in place of a class."
-        if isinstance(callee, type) and module[0] != "builtins"
-        else missing
-    )
+        return RefusedError(
+            f"{name}() is for the host, so a kernel cannot call it. Call it before or after the launch."
+        )
+    if module[0] in _STANDARD:
+        return RefusedError(missing)
+    if isinstance(callee, FunctionType):
+        return RefusedError(f"{name}() is an ordinary Python function. Put @cuda.jit(device=True) above it.")
+    return RefusedError(f"A kernel cannot call {name}(). In place of a class, use a NamedTuple and device functions.")

@@ -141,7 +141,7 @@ def _captured_array(code: Code, value: np.ndarray, name: str) -> ArrayTerm:
     _require_element_type(value.dtype)
     regions = code.builder.program.regions
     region, offset = place_arrays([(name, value)])[id(value)]
-    region.address = next_address(regions, "global", region.nbytes)
+    region.address = next_address(regions, region.nbytes)
     regions.append(region)
     shape, strides = tuple(map(np.int64, value.shape)), tuple(map(np.int64, value.strides))
     view = CheckedView(region, value.dtype, np.int64(offset), shape, strides, name)

@@ -99,8 +99,6 @@ def binary(code: Code, symbol: str, left: Term, right: Term) -> Term:
     if symbol == "+" and isinstance(left, Tuple) and isinstance(right, Tuple) and left.kind is right.kind is tuple:
         return Tuple(left.items + right.items)
     if isinstance(left, Static) and isinstance(left.value, str):
-        if symbol == "+" and isinstance(right, Static) and isinstance(right.value, str):
-            return Static(left.value + right.value)
         raise RefusedError(NO_FORMATTING)
     function, overloads = BINARY[symbol]
     signature, numbers = choose_overload(symbol, overloads, (left, right))

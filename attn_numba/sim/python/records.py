@@ -46,8 +46,8 @@ def field(owner: Term, key: str) -> ArrayTerm:
     dtype, offset, *_ = array.dtype.fields[key]
     if offset % dtype.alignment and is_kind(owner, Record) and not dtype.shape:
         raise RefusedError(
-            f"The field `{key}` is not aligned: a {dtype} must start at a multiple of {dtype.alignment} bytes, not at "
-            f"{offset}. Make the dtype with np.dtype(..., align=True)."
+            f"The field `{key}` of type {dtype} is not aligned: it starts at byte {offset}, and a GPU needs a multiple "
+            f"of {dtype.alignment}. Make the dtype with np.dtype(..., align=True)."
         )
     return _field(array, dtype, offset)
 

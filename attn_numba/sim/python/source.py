@@ -121,9 +121,9 @@ def _same(code: CodeType, other: CodeType, node: Definition) -> bool:
 def _fingerprint(code: CodeType) -> tuple[Any, ...]:
     """What an edit would change. Calls compile differently when a cell is run a statement at a time."""
     operations = [
-        (step.opname, step.argrepr)
+        (step.opname, step.argrepr or step.argval)
         for step in dis.get_instructions(code)
         if step.opname.startswith(("BINARY", "COMPARE", "UNARY", "STORE", "LOAD_FAST", "LOAD_DEREF", "LOAD_SMALL"))
-        or (step.opname == "LOAD_CONST" and isinstance(step.argval, int | float | tuple))
+        or (step.opname in ("LOAD_CONST", "LOAD_COMMON_CONSTANT") and isinstance(step.argval, int | float | tuple))
     ]
     return code.co_names, code.co_varnames, operations

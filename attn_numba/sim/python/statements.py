@@ -292,10 +292,10 @@ class Frame(Expressions):
             raise RefusedError(
                 f"`{name}` is read-only, as a global NumPy array always is. Pass a writeable array as an argument."
             )
-        if isinstance(target, ast.Attribute) and isinstance(value, ArrayTerm):  # Numba takes only another field here
-            raise UnsupportedError.of(f"assigning an array to `{text_of(target)}`", f'Write {name}["{target.attr}"]')
         if key := records.key_of(array, index):
             records.store(self.code, array, key, value, name)
+            if isinstance(target, ast.Attribute) and isinstance(value, ArrayTerm):  # Numba takes only some arrays
+                raise UnsupportedError.of(f"assigning an array to `{text_of(target)}`", f'Write {name}["{key}"]')
             return
         if not isinstance(array, ArrayTerm):
             raise RefusedError(f"`{name}` is {describe(array)}, whose items cannot be assigned.")

@@ -45,6 +45,17 @@ def matrix():
         ("if i > 99:\n  x = typo", "compile-error", 5, "`typo` is not defined"),
         ("return 1", "compile-error", 4, "cannot return a value"),
         ("x = [1, 2]\nm[0, 0] = x[0]", "compile-error", 4, "Use a tuple"),
+        ("x = np.random.rand()", "compile-error", 4, "numba.cuda.random"),
+        ("x = m[0].max()", "compile-error", 4, "builtins max()"),
+        ("x = m.sum(axis=0)", "compile-error", 4, "one row or column"),
+        ("cuda.synchronize()", "compile-error", 4, "for the host"),
+        ("print('%d' % i)", "compile-error", 4, "several values"),
+        ("raise ValueError(i)", "compile-error", 4, "only constants"),
+        ("if i > 1:\n  x = 1\n  return\nm[0, 0] = x", "uninitialised-read", 7, "uses `x`"),
+        ("x = m.std()", "unsupported", 4, "Write the loop"),
+        ("for j in np.ndindex(2, 2): pass", "unsupported", 4, "range() for each axis"),
+        ("x = cuda.float32x2(1, 2)", "unsupported", 4, "Use a tuple"),
+        ("x = cuda.bfloat16(1)", "unsupported", 4, "uint16"),
         ("cuda.cg.this_grid().sync()", "unsupported", 4, "cuda.cg.this_grid()"),
         ("x = None\nif i: x = 1\nm[0, 0] = x", "unsupported", 5, "None on another"),
     ],
@@ -132,6 +143,10 @@ def test_wrong_arguments_are_the_callers_error(args, words):
 def test_an_undecorated_function_is_the_callers_error():
     with pytest.raises(TypeError, match=r"@cuda\.jit"):
         sim.launch(lambda: None, 1, 1)
+
+
+def test_a_store_to_a_read_only_array_is_refused_even_where_no_thread_goes():
+    assert only_finding("if a[0]: a[0] = 1", a=np.frombuffer(bytes(8))).kind == "compile-error"
 
 
 def test_arrays_of_dates_are_unsupported():

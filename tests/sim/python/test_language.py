@@ -251,3 +251,38 @@ def test_print(capsys):
         "i = cuda.threadIdx.x\nif i < 2: print('x', i, i / 2, (i, i > 0))\nif i == 3: print(cuda.threadIdx)"
     ).ok
     assert capsys.readouterr().out == "x 0 0.000000 (0, False)\nx 1 0.500000 (1, True)\n(3, 0, 0)\n"
+
+
+def test_a_variable_may_hold_any_member_of_an_enum():
+    setup = """
+        import enum
+        Mode, Level = enum.Enum("Mode", {"SUM": 5, "MAX": 7}), enum.IntEnum("Level", "LOW HIGH")
+        @cuda.jit(device=True)
+        def mode_of(i): return Mode.SUM if i % 2 else Mode["MAX"]
+    """
+    body = (
+        "level = Level.LOW if i < 2 else Level.HIGH\nout[i] = mode_of(i).value * level.value + (mode_of(i) is Mode.SUM)"
+    )
+    assert outputs(body, setup=setup) == [7, 6, 14, 11]
+
+
+def test_an_atomic_truncates_its_indices():
+    counts = np.zeros((2, 3), np.int32)
+    assert launch("cuda.atomic.add(counts, (True, cuda.threadIdx.x * 0.7), 1)", counts=counts).ok
+    assert counts.tolist() == [[0, 0, 0], [2, 1, 1]]
+
+
+@pytest.mark.parametrize("name", ["sum", "prod", "mean", "any", "all", "argmax", "argmin"])
+@pytest.mark.parametrize("form", ["np.{}(x[i])", "x[i].{}()"])
+def test_reductions_are_numpys(name, form):
+    x = np.array([[0, 0, 0], [1, 3, 3], [2, 0, -4], [1, np.nan, np.nan]])
+    found = outputs(f"out[i] = {form.format(name)}", dtype=float, x=x)
+    np.testing.assert_allclose(found, getattr(np, name)(x, axis=1))
+
+
+def test_a_list_after_in_is_a_tuple():
+    assert outputs("for a, b in [(1, 2), (3, 4)]:\n  out[i] += a * b * (i in [0, a])") == [14, 2, 0, 12]
+
+
+def test_cache_hints_are_plain_loads_and_stores():
+    assert outputs("cuda.stcs(out, i, cuda.ldcg(x, (1, i)))", x=np.arange(8).reshape(2, 4)) == [4, 5, 6, 7]

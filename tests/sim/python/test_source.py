@@ -46,11 +46,12 @@ def test_a_file_as_people_save_it(saved, tmp_path):
     assert (finding.file, finding.line) == (str(file), 8)
 
 
-def test_an_edited_file_is_never_run_in_place_of_the_kernel(tmp_path):
+@pytest.mark.parametrize(("old", "new"), [("= 7", "= 88"), ("= 1", "= -1"), ("= True", "= False")])
+def test_an_edited_file_is_never_run_in_place_of_the_kernel(old, new, tmp_path):
     file = tmp_path / "edited.py"
-    file.write_text(TEXT, "utf-8")
+    file.write_text(TEXT.replace("= 7", old), "utf-8")
     kernel = kernel_in(file)
-    file.write_text(TEXT.replace("= 7", "= 88"), "utf-8")
+    file.write_text(TEXT.replace("= 7", new), "utf-8")
     (finding,) = sim.launch(kernel, 1, 1, np.zeros(1)).findings
     assert finding.kind == "unsupported"
     assert "has changed" in finding.message

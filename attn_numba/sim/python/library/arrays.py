@@ -115,6 +115,11 @@ def _fill(call: Call, array: ArrayTerm, value: Term, /) -> Term:
     return NONE
 
 
+@provides("np.dtype")
+def _dtype(call: Call, name: Term, /) -> Term:
+    return Static(as_dtype(name))
+
+
 @provides("number.item")
 def _item(call: Call, number: Number, /) -> Term:
     return number

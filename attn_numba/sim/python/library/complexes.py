@@ -97,22 +97,14 @@ def _rect(call: Call, radius: Term, angle: Term, /) -> Term:
     if len(given) < 2:
         raise RefusedError(f"Numba's {call.name}() takes two floats, not {describe(radius)} and {describe(angle)}.")
 
-    def rectangular(length: Value, phase: Value) -> Value:
-        cos, sin = np.cos(phase), np.sin(phase)
-        real, imag = (np.where(unit == 0, unit * np.sign(length), unit * length) for unit in (cos, sin))
-        whole = np.where(
-            np.isinf(length) & ~np.isfinite(phase),
-            complexes.from_parts(length, phase),
-            complexes.from_parts(real, imag),
-        )
-        return np.where((length == 0) & ~np.isfinite(phase), 0, whole)[()]
-
     dtype = C64 if all(number.dtype == F32 for number in given) else C128
-    result = compute(dtype, rectangular, *(cast(number, PARTS[dtype]) for number in given), flops=4)
+    result = compute(dtype, complexes.from_polar, *(cast(number, PARTS[dtype]) for number in given), flops=4)
     return operators.traced(call.code, result, call.name, given)
 
 
 def _numpy(name: str) -> Any:
+    if name == "exp":
+        return complexes.exp
     return getattr(np, f"arc{name[1:]}" if name.startswith("a") else name)
 
 
