@@ -1,5 +1,7 @@
 """Fences, atomics and flags: the right ways to hand data over pass, and each way to get one wrong is a race."""
 
+from collections import defaultdict
+
 import numpy as np
 import pytest
 from numba import cuda, int32
@@ -112,6 +114,27 @@ def test_what_was_handed_over_can_be_handed_on():
     assert sums.tolist() == [1] + [2] * 8
 
 
+@pytest.mark.parametrize("blocks", [1, 40])
+@pytest.mark.parametrize("reads_the_result", [False, True])
+def test_a_compare_and_swap_loop_may_begin_with_a_plain_read(blocks, reads_the_result):
+    @cuda.jit
+    def kernel(total, out):
+        if cuda.threadIdx.x % 256 == 0:
+            guess = total[0]
+            while True:
+                found = cuda.atomic.cas(total, 0, guess, guess + 1)
+                if found == guess:
+                    break
+                guess = found
+            if reads_the_result:
+                out[cuda.grid(1)] = total[0]
+
+    total = np.zeros(1, np.int32)
+
+    assert bool(races(sim.launch(kernel, blocks, 1024, total, np.zeros(blocks * 1024, np.int32)))) == reads_the_result
+    assert total[0] == 4 * blocks
+
+
 def test_a_block_fence_is_enough_within_a_block():
     @cuda.jit
     def kernel(flag, box, out):
@@ -125,6 +148,67 @@ def test_a_block_fence_is_enough_within_a_block():
             out[0] = box[0]
 
     assert not races(sim.launch(kernel, 1, 64, *np.zeros((3, 1), np.int32)))
+
+
+WRITE, FENCE, BLOCK_FENCE, SIGNAL, LOOK, BARRIER = range(6)
+
+
+@cuda.jit
+def perform(script, data, flags):
+    for step in range(len(script)):
+        action, block, warp, flag = script[step]
+        if cuda.blockIdx.x == block and action == BARRIER:
+            cuda.syncthreads()
+        elif cuda.blockIdx.x == block and cuda.threadIdx.x == 32 * warp:
+            if action == WRITE:
+                data[0] = step
+            elif action == FENCE:
+                cuda.threadfence()
+            elif action == BLOCK_FENCE:
+                cuda.threadfence_block()
+            elif action == SIGNAL:
+                cuda.atomic.add(flags, flag, 1)
+            else:
+                data[1 + step] = cuda.atomic.add(flags, flag, 1)
+        data[20 + cuda.grid(1)] = step  # so that no two steps have the same time
+
+
+def has_race(script):
+    """By sets of steps: what each thread knows of, what it has fenced, and what each flag carries to whom."""
+    known, fenced, carried, writes = (defaultdict(set) for _ in range(4))
+    for step, (action, block, warp, flag) in enumerate(script.tolist()):
+        me = block, warp
+        if action == WRITE:
+            if not writes[0] <= known[me]:
+                return True
+            writes[0].add(step)
+            known[me].add(step)
+        elif action == BARRIER:
+            for table, *reach in ((known,), (fenced, "all"), (fenced, block)):
+                for each in range(2):
+                    table[block, each, *reach] = table[block, 0, *reach] | table[block, 1, *reach]
+        elif action in (FENCE, BLOCK_FENCE):
+            for reach in (block, "all")[: 1 + (action == FENCE)]:
+                fenced[*me, reach] |= known[me]
+        else:
+            for reach in (block, "all"):
+                known[me] |= carried[flag, reach] if action == LOOK else set()
+                carried[flag, reach] |= fenced[*me, reach]
+    return False
+
+
+def test_a_hand_over_is_a_race_exactly_when_no_chain_of_fences_flags_and_barriers_orders_it():
+    rng, outcomes = np.random.default_rng(3), []
+    for _ in range(150):
+        script = np.stack([rng.choice(6, 18, p=[0, 0.25, 0.1, 0.1, 0.45, 0.1]), *rng.integers(2, size=(3, 18))], axis=1)
+        script[:, 1] = rng.integers(3, size=18)
+        script[[0, -1], 0] = WRITE
+
+        report = sim.launch(perform, 3, 64, script, np.zeros(220, np.int32), np.zeros(2, np.int32))
+
+        outcomes.append(has_race(script))
+        assert bool(races(report)) == outcomes[-1], script
+    assert 30 < sum(outcomes) < 120
 
 
 @pytest.mark.nvcc

@@ -67,9 +67,12 @@ def atomic(
             result = select(part.mask, atomic(part, found, local, operation, operands, strong), result)
         return result
     batch, dtype = group.batch, operands[0].dtype
-    storage = _admit(group, region, offset, dtype, 1, "atomic", strong)
-    if isinstance(storage, LocalStorage):
+    if isinstance(storage := batch.storage(region), LocalStorage):
         raise Fault("unsupported", f"Atomics work on global and shared memory, and {region.name} is a local array.")
+    if operation == "cas" and batch.run.sanitizer:
+        reachable(group, region, offset, dtype.itemsize, "atomic")
+        batch.run.sanitizer.excuse_first_guess(group, storage, offset, dtype.itemsize)
+    _admit(group, region, offset, dtype, 1, "atomic", strong)
     if isinstance(storage, GlobalStorage):
         storage.prepare_to_write()
     cells, index = storage.flat(dtype), active(group, storage.index(offset, dtype))

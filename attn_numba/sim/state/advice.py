@@ -117,6 +117,12 @@ class Race:
             )
         if self._through_atomic:
             return f"Blocks run in any order. {_ATOMIC_ALONE}"
+        if "atomic" in (actions := {first.action, self.second.action}):
+            remedy = "Set it before the launch" if "write" in actions else "Read the total after the launch"
+            return (
+                "Blocks run in any order, and no barrier joins them, so the plain access may come before or after "
+                f"another block's atomic. {remedy}."
+            )
         remedy = (
             "Give each block its own elements" if self._both_write else "Write to an array that no other block reads"
         )

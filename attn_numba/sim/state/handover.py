@@ -65,12 +65,14 @@ class Handovers:
         self._warps: defaultdict[int, defaultdict[int, _Warp]] = defaultdict(lambda: defaultdict(_Warp))
         self._flags: dict[Region, dict[Hashable, _Node]] = {}  # by offset, and by block if it reaches only that
         self._last_to_fence = -1  # the first block of the latest batch that has
+        self._last_access: tuple[object, ...] | None = None
         self._explored: tuple[tuple[_Node, ...], int, dict[int, np.ndarray]] = ((), 0, {})
 
     def fence(self, group: Group, scope: Scope) -> None:
         batch = group.batch
         lanes = np.broadcast_to(lane_bits(group.mask), (batch.blocks, batch.threads // WARP))
         known, self._last_to_fence = batch.ordering.known_by_warps(), batch.first_block
+        self._last_access = None
         for local, warp in np.argwhere(lanes).tolist():
             block, row = batch.first_block + local, known[local % len(known), warp]
             fence = Fence(batch.line, block, warp, int(lanes[local, warp]), row)
@@ -93,6 +95,10 @@ class Handovers:
         releases = writes and self._last_to_fence >= batch.first_block
         if not (releases or (strong.acquires and region in self._flags)):
             return
+        access = group, region, offset.tobytes(), strong, writes, batch.changes
+        if access == self._last_access:  # a spinning thread learns nothing new until memory changes
+            return
+        self._last_access = access
         flags, known = self._flags.setdefault(region, {}), batch.ordering.known_by_warps()
         blocks, threads = group.members
         turns = zip(blocks.tolist(), (threads // WARP).tolist(), active(group, offset).tolist(), strict=True)

@@ -4,6 +4,7 @@ They show whether a pipeline is really there, which its results cannot.
 """
 
 from collections.abc import Hashable
+from functools import reduce
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -26,9 +27,9 @@ class CopiesInFlight:
 
     def set(self, copy: Hashable, threads: Mask) -> None:
         """The copy is now in flight in the blocks of these threads, and in no others."""
-        self._copies[copy] = threads.any(axis=1, keepdims=True)
+        self._copies[copy] = np.asarray(threads.any(axis=1, keepdims=True))
         self._copies = {key: blocks for key, blocks in self._copies.items() if blocks.any()}
-        self.blocks = np.any(np.broadcast_arrays(*self._copies.values()), axis=0) if self._copies else None
+        self.blocks = reduce(np.logical_or, self._copies.values()) if self._copies else None
 
     def landed(self, copy: Hashable, threads: Mask) -> None:
         """These threads have waited for the copy, which ends it for their blocks."""

@@ -15,7 +15,7 @@ from attn_numba.sim.report import Action, Fault, Finding, Line, Site, sentence
 from attn_numba.sim.state import overlap
 from attn_numba.sim.state.advice import UPDATE, Party, Race
 from attn_numba.sim.state.async_ops import AsyncOp, Spots
-from attn_numba.sim.state.handover import Strong
+from attn_numba.sim.state.handover import Scope, Strong
 from attn_numba.sim.state.ordering import Tick
 from attn_numba.sim.state.shadow import Conflict, Shadow, Touch, Written
 from attn_numba.sim.state.storage import GlobalStorage, LocalStorage, SharedStorage, Storage, active
@@ -57,6 +57,7 @@ class Sanitizer:
         self._found_at = 0
         self._read_and_written = read_and_written
         self._only_read: set[Region] = set()
+        self._guesses: set[tuple[Region, Line]] = set()
         self._global: dict[Region, Shadow] = {}
         self._unwritten: Storage | None = None  # where, if `finding` is an uninitialised read
         self._perhaps_update: tuple[Storage, tuple[int, int], int, str] | None = None
@@ -87,7 +88,8 @@ class Sanitizer:
             self._local(group, storage, use.offset, use.width, use.action)
             return
         if storage.region in batch.async_ops.shared:
-            spots = Spots(*group.members, active(group, use.offset), use.width)
+            blocks, threads = group.members
+            spots = Spots(blocks, threads, active(group, use.offset), use.width)
             if self._meets_async_op(batch, storage, spots, use.action):
                 return
         if shadow := self._shadow(batch, storage, use.action):
@@ -98,6 +100,18 @@ class Sanitizer:
                 batch.ordering.note("atomic", group.mask, batch.line)
         if storage.region.fresh and not use.values and not self.finding:
             self._fresh(group, storage, use.offset, use.width, use.action)
+
+    def excuse_first_guess(
+        self, group: Group, storage: GlobalStorage | SharedStorage, offset: Value, width: int
+    ) -> None:
+        """A compare-and-swap loop begins with a plain read, as in NVIDIA's guide. A stale value only costs it a turn."""
+        batch = group.batch
+        if self.finding or not (shadow := self._shadow(batch, storage, "atomic")):
+            return
+        if time := shadow.just_read(batch, shadow.touch(group, offset, width, 0)):
+            ticks = batch.run.clock.ticks
+            ticks[time] = ticks[time]._replace(scope=ticks[time].scope or "device")
+            self._guesses.add((storage.region, ticks[time].line))
 
     def clean_reads(
         self, group: Group, storage: GlobalStorage | SharedStorage, offset: Value, shifts: np.ndarray, width: int
@@ -200,7 +214,8 @@ class Sanitizer:
     def _shared_or_global(self, group: Group, storage: Storage, shadow: Shadow, use: Use) -> None:
         batch, values = group.batch, use.values
         action = "atomic" if use.strong and values else use.action
-        time = batch.run.clock.tick(Tick(batch.line, use.element_bytes, use.strong.scope if use.strong else None))
+        guess: Scope | None = "device" if not values and (storage.region, batch.line) in self._guesses else None
+        time = batch.run.clock.tick(Tick(batch.line, use.element_bytes, use.strong.scope if use.strong else guess))
         touch = shadow.touch(group, use.offset, use.width, time)
         if values and use.element_bytes and storage.region.nbytes is None:
             batch.written_as.add(use.element_bytes)

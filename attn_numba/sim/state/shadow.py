@@ -134,6 +134,13 @@ class Shadow:
         stamps = self._history("write")[0].take(touch.cells)
         return stamps >> TIME_SHIFT, stamps & _THREAD
 
+    def just_read(self, batch: "Batch", touch: Touch) -> int | None:
+        """The time of the region's latest access, if that was a read of some of these cells."""
+        if not (time := self.latest.get("read")) or time < max(self.latest.values()):
+            return None
+        self._catch_up(batch)
+        return time if (self._history("read")[0].take(touch.cells) >> TIME_SHIFT == time).any() else None
+
     def bytes_read(self, blocks: int) -> int:
         return int(np.count_nonzero(self.was_read)) * self.cell_bytes * (blocks // self.rows)
 
