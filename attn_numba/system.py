@@ -12,7 +12,8 @@ from pathlib import Path
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _REFUSED = (errno.EROFS, errno.EACCES, errno.EIO, errno.ESTALE)
 _EXHAUSTED = (errno.EAGAIN, errno.ENOMEM, errno.EMFILE, errno.ENFILE)
-_EXHAUSTED_IN_WORDS = ("can't start new thread", "failed to map segment")  # Python's, and the dynamic linker's
+# The same from Python, the dynamic linker and Numba, which give no number.
+_IN_WORDS = ("can't start new thread", "failed to map segment", "cannot cache function")
 
 
 def usable_cores() -> int:
@@ -63,7 +64,7 @@ def is_machine_trouble(error: BaseException) -> bool:
     """Whether the same program might well have run on a machine with more room, more memory or a writable disk."""
     if isinstance(error, OSError):
         return error.errno in (*_NO_ROOM, *_REFUSED, *_EXHAUSTED) or "No usable temporary directory" in str(error)
-    said = isinstance(error, RuntimeError | ImportError) and any(words in str(error) for words in _EXHAUSTED_IN_WORDS)
+    said = isinstance(error, RuntimeError | ImportError) and any(words in str(error) for words in _IN_WORDS)
     return said or isinstance(error, MemoryError)
 
 

@@ -35,7 +35,7 @@ def grade(
     ] = None,
 ) -> None:
     """Grade a class's submissions, and write grades.csv, feedback pages and a class report."""
-    from attn_numba.classroom import course_file, reports
+    from attn_numba.classroom import course_file
     from attn_numba.classroom.grading import Grader
     from attn_numba.classroom.intake import collect
     from attn_numba.classroom.marker import Marker
@@ -65,6 +65,8 @@ def grade(
                 score = "not all graded" if total is None else f"{total:g} of {chosen.total:g}"
                 print(f"[{count}/{len(pending)}] {student.key}: {score}", flush=True)
         gradebook = grader.gradebook(intake)
+        from attn_numba.classroom import reports  # only now: Matplotlib has its own words for a full disk
+
         reports.write(gradebook, out)
         _sum_up(gradebook, out)
 

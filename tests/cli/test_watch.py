@@ -7,9 +7,8 @@ from contextlib import contextmanager
 import pytest
 
 from attn_numba.course import EXERCISES
-from tests.course.workshops import attn_command, make_workshop, solution, write
+from tests.course.workshops import attn_command, before_launch, make_workshop, solution, write
 
-pytest.importorskip("watchfiles")
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform == "win32", reason="sends Ctrl-C as a signal")]
 
 
@@ -58,6 +57,20 @@ def test_a_save_is_checked_and_a_pass_moves_on(tmp_path):
         file.with_name(".draft.py").replace(file)
         shown = printed()
         assert "✓ scaled_add" in shown and f"Watching {list(EXERCISES.values())[1].file}" in shown
+
+
+def test_a_helper_that_is_saved_or_removed_brings_its_exercise_back(tmp_path):
+    root = make_workshop(tmp_path)
+    (root / "shared").mkdir()
+    (helper := root / "shared/sign.py").write_text("SIGN = 1")
+    finds_it = f"import sys; sys.path.append({str(helper.parent)!r})"
+    write(root, "scaled_add", before_launch(finds_it, "from sign import SIGN", "scale *= SIGN"))
+    with watching(root) as printed:
+        assert "✓ scaled_add" in printed()
+        helper.write_text("SIGN = 2")
+        assert "✗ scaled_add" in printed()
+        helper.unlink()
+        assert "No module named 'sign'" in printed()
 
 
 def test_a_kernel_is_checked_again_when_its_neighbour_is_saved(tmp_path):

@@ -1,15 +1,18 @@
 """Whatever a file does to its process ends as a verdict."""
 
+import errno
 import signal
 import subprocess
 import sys
 import time
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from filelock import FileLock
 
 from attn_numba.course import EXERCISES
+from attn_numba.course.harness import usage
 from attn_numba.course.harness.process import Job, run_job
 from attn_numba.course.harness.supervision import OUTPUT_LIMIT
 from tests.course.workshops import attn_command, before_launch, line_of, solution, write
@@ -38,6 +41,58 @@ def test_an_endless_loop_on_the_host_is_stopped_at_its_line(workshop):
     (finding,) = test_run.findings
     assert (finding.kind, finding.line) == ("time-limit", line_of(text, "while True"))
     assert test_run.output.startswith("again\n") and len(test_run.output) < OUTPUT_LIMIT + 100
+
+
+@pytest.mark.parametrize("portable", [False, True], ids=["this system's way", "the way of macOS and Windows"])
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [("while True: pass", "of processor time"), ("import threading; threading.Event().wait()", "of waiting")],
+)
+def test_looping_and_waiting_for_ever_are_told_apart(workshop, monkeypatch, portable, line, words):
+    if portable:
+        pytest.importorskip("psutil")
+        monkeypatch.setattr(usage, "activity", usage._of_family)
+    text = solution("scaled_add") + line
+    (finding,) = run(workshop, text, time_limit=1.5).findings
+    assert (finding.kind, finding.line) == ("time-limit", line_of(text, line)) and words in finding.message
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
+def test_time_without_the_processor_is_not_held_against_a_file(workshop):
+    pause = "import os\nos.system(f'kill -STOP {os.getpid()}; sleep 4; kill -CONT {os.getpid()}')"
+    assert run(workshop, solution("scaled_add") + pause, time_limit=2).findings == []
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="POSIX signals")
+@pytest.mark.parametrize(("name", "words"), [("SIGSTOP", "too busy"), ("SIGKILL", "outside"), ("SIGTERM", "outside")])
+def test_a_worker_that_is_starved_or_ended_from_outside_has_not_failed(workshop, name, words):
+    text = solution("scaled_add") + f"import os, signal\nos.kill(os.getpid(), signal.{name})"
+    (finding,) = run(workshop, text, time_limit=0.4).findings
+    assert finding.kind == "checker-error" and words in finding.message
+
+
+def test_a_machine_that_was_suspended_adds_next_to_no_time(monkeypatch):
+    clock = iter([0, 3600])
+    monkeypatch.setattr(usage, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    monkeypatch.setattr(usage, "activity", lambda leader: usage.Activity(1, 0, asleep=True))
+    sheet = usage.TimeSheet(1)
+    assert sheet.update() and sheet.sleeping == sheet.elapsed == 2 * usage.HEARTBEAT
+
+
+def test_a_slow_compiler_is_no_failure(workshop, tmp_path):
+    slow = "[sys.executable, '-c', 'import time; time.sleep(99)']"
+    text = f"import sys\nfrom attn_numba.toolchain import process\nprocess.run({slow}, {str(tmp_path)!r})"
+    (finding,) = run(workshop, text, time_limit=1).findings
+    assert finding.kind == "checker-error" and "compiler did not finish" in finding.message
+
+
+def test_no_room_for_a_process_is_no_failure(workshop, monkeypatch):
+    def refuse(*_, **__):
+        raise BlockingIOError(errno.EAGAIN, "Resource temporarily unavailable")
+
+    monkeypatch.setattr(subprocess, "Popen", refuse)
+    (finding,) = run(workshop, solution("scaled_add")).findings
+    assert finding.kind == "unavailable" and "could not start a process" in finding.message
 
 
 def test_an_endless_loop_in_a_kernel_is_stopped(workshop):

@@ -8,7 +8,7 @@ from attn_numba.course import EXERCISES, next_lesson
 from attn_numba.course.workspace import progress
 from attn_numba.course.workspace.fingerprint import fingerprint_of
 from attn_numba.device import UnavailableError
-from tests.course.workshops import solution, write
+from tests.course.workshops import attn_here, solution, write
 
 
 def solve(root, name):
@@ -76,14 +76,51 @@ def test_an_interrupted_write_leaves_the_old_records(workshop, monkeypatch):
     assert list(progress.read(workshop)) == ["scaled_add"]
 
 
-@pytest.mark.parametrize("damage", [b"", b"{", b"[]", b"\xff\xfe\x00", b'{"format": 1, "exercises": {"tile_sum": 3}}'])
-def test_a_damaged_file_is_set_aside(workshop, damage):
-    solve(workshop, "scaled_add")
+DAMAGE = [b"", b"{", b"[]", b"\xff\xfe\x00", b"[" * 99_999] + [
+    b'{"format": 1, "exercises": {"tile_sum": %s}}' % record
+    for record in (b"3", b'{"status": "pas", "fingerprint": "0"}', b'{"status": "passed"}', b'{"uses": 1}')
+]
+
+
+@pytest.mark.parametrize("damage", DAMAGE, ids=range(len(DAMAGE)))
+def test_a_damaged_file_is_set_aside_and_told_of_until_the_passes_are_back(workshop, damage):
+    for name in ("scaled_add", "tile_sum"):
+        solve(workshop, name)
+    assert progress.damage(workshop) is None
     (workshop / ".attn/progress.json").write_bytes(damage)
     assert progress.states(workshop)["scaled_add"] == "started"
+    assert "progress.json is damaged" in progress.damage(workshop)
     solve(workshop, "scaled_add")
     assert progress.states(workshop)["scaled_add"] == "passed"
     assert (workshop / ".attn/progress.damaged").read_bytes() == damage
+    assert "progress.damaged" in progress.damage(workshop) and "attn check --all" in progress.damage(workshop)
+    solve(workshop, "tile_sum")
+    assert progress.damage(workshop) is None
+
+
+def test_no_damaged_file_is_written_over(workshop):
+    solve(workshop, "scaled_add")
+    for damage in ("one", "two"):
+        (workshop / ".attn/progress.json").write_text(damage)
+        assert "was damaged" in progress.update(workshop, "tile_sum", hints=1)
+    assert sorted(file.read_text() for file in workshop.glob(".attn/*.damaged")) == ["one", "two"]
+
+
+def test_damage_is_told_of_wherever_progress_is_shown(workshop, monkeypatch):
+    monkeypatch.chdir(workshop)
+    (workshop / ".attn").mkdir()
+    for command in (["list"], ["list", "--json"], ["submit", "Ada"], ["check", "--device", "cpu"], ["hint"]):
+        (workshop / ".attn/progress.json").write_text("{")
+        assert "damaged" in attn_here(*command), command
+
+
+def test_progress_is_kept_on_a_file_system_without_locks(workshop, monkeypatch):
+    def no_locks(*_):
+        raise NotImplementedError
+
+    monkeypatch.setattr(progress.FileLock, "acquire", no_locks)
+    solve(workshop, "scaled_add")
+    assert progress.states(workshop)["scaled_add"] == "passed"
 
 
 def test_a_newer_format_is_not_overwritten(workshop):

@@ -61,6 +61,50 @@ def test_a_fault_that_the_file_catches_still_counts(simulate):
     assert finding.kind == "out-of-bounds"
 
 
+@pytest.mark.parametrize(
+    "line", ["assert cuda.get_current_device().MAX_THREADS_PER_BLOCK >= THREADS", "assert cuda.is_available()"]
+)
+def test_a_right_answer_may_ask_about_its_gpu(simulate, line):
+    assert simulate(ADD, before_launch(line)).findings == []
+
+
+def test_a_host_call_that_is_not_modelled_is_not_the_learners_failure(simulate):
+    text = before_launch("x.get_ipc_handle()")
+    (finding,) = simulate(ADD, text).findings
+    assert (finding.kind, finding.line) == ("unsupported", line_of(text, "x.get_ipc_handle"))
+
+
+@pytest.mark.parametrize(
+    ("line", "kind"),
+    [
+        ("raise OSError(errno.ENOSPC, 'No space left on device')", "unavailable"),
+        ("raise OSError(errno.EROFS, 'Read-only file system', 'log.txt')", "unavailable"),
+        ("raise ValueError('mine') from BlockingIOError(errno.EAGAIN, 'Try again')", "unavailable"),
+        ("raise MemoryError", "unavailable"),
+        ("import numpy; numpy.ones(2**55)", "exception"),
+        ("open('no such file')", "exception"),
+    ],
+)
+def test_what_the_machine_lacks_is_not_the_learners_failure(simulate, line, kind):
+    text = before_launch("import errno", line)
+    (finding,) = simulate(ADD, text).findings
+    assert (finding.kind, finding.line) == (kind, line_of(text, line))
+
+
+def test_an_error_in_the_learners_package_points_into_it(simulate, tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/sizes.py").write_text("\n\ndef (")
+    (finding,) = simulate(ADD, before_launch("import mine.sizes")).findings
+    assert (finding.kind, finding.line) == ("compile-error", 3) and finding.file.endswith("sizes.py")
+
+
+@pytest.mark.parametrize("line", ["from statistics import BLOCKS", "import statistics; statistics.BLOCKS"])
+def test_a_helper_with_a_librarys_name_is_told_so(simulate, tmp_path, line):
+    (tmp_path / "statistics.py").write_text("BLOCKS = 1")
+    (finding,) = simulate(ADD, before_launch(line)).findings
+    assert "Your statistics.py has the name of a library" in finding.message
+
+
 def test_a_fault_of_the_simulator_is_not_the_learners(simulate, monkeypatch):
     monkeypatch.setattr(limits, "check", lambda *_: {}["ours"])
     (finding,) = simulate(ADD, solution("scaled_add")).findings
@@ -119,7 +163,13 @@ def test_a_compiler_error_points_at_its_line(simulate, old, new):
 
 @pytest.mark.nvcc
 @pytest.mark.slow
-@pytest.mark.parametrize(("old", "new"), [('extern "C" ', ""), ("int n_k)", "int n_k, int more)")])
+@pytest.mark.parametrize(("old", "new"), [("key_norms(", "norms("), ("int n_k)", "int n_k, int more)")])
 def test_a_cpp_kernel_with_another_signature_is_told_so(simulate, old, new):
     (finding,) = simulate(EXERCISES["key_norms"], solution("key_norms", (old, new))).findings
     assert finding.kind == "wrong-interface"
+
+
+@pytest.mark.nvcc
+@pytest.mark.slow
+def test_a_cpp_kernel_needs_no_extern_c(simulate):
+    assert simulate(EXERCISES["key_norms"], solution("key_norms", ('extern "C" ', ""))).findings == []

@@ -1,6 +1,9 @@
 """What one user's file imports never reaches another's."""
 
+import importlib
+import py_compile
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -45,6 +48,34 @@ def test_a_library_is_imported_once_and_a_helper_keeps_its_state(tmp_path):
     file = UserFile(tmp_path.resolve() / "kernel.py")
     count = file.imports()(file.module.count)
     assert (len(count()), len(count())) == (1, 2) and sys.modules["wave"] is file.module.wave
+
+
+@pytest.mark.parametrize(("helper", "text"), list(LAYOUTS.values())[:4], ids=list(LAYOUTS)[:4])
+def test_a_module_of_the_host_does_not_take_the_place_of_a_helper(tmp_path, monkeypatch, helper, text):
+    for name in ("host", "user"):
+        (tmp_path / name / helper).parent.mkdir(parents=True)
+        (tmp_path / name / helper).write_text(f"VALUE = {name!r}")
+    (tmp_path / "user/kernel.py").write_text(text)
+    monkeypatch.syspath_prepend(tmp_path / "host")
+    hosts = importlib.import_module("impl")
+    try:
+        file = UserFile(tmp_path.resolve() / "user/kernel.py")
+        assert file.imports()(file.module.value)() == "user"
+    finally:
+        assert sys.modules.pop("impl") is hosts
+
+
+@pytest.mark.parametrize(("helper", "text"), LAYOUTS.values(), ids=LAYOUTS)
+@pytest.mark.parametrize("damaged", [False, True])
+def test_bytecode_that_is_stale_or_damaged_is_not_used(tmp_path, helper, text, damaged):
+    (source := tmp_path / helper).parent.mkdir(exist_ok=True)
+    source.write_text("VALUE = 'old'")
+    bytecode = Path(py_compile.compile(source, invalidation_mode=py_compile.PycInvalidationMode.UNCHECKED_HASH))
+    bytecode.write_bytes(bytecode.read_bytes()[: 20 if damaged else None])
+    source.write_text("VALUE = 'new'", encoding="utf-16")
+    (tmp_path / "kernel.py").write_text(text)
+    file = UserFile(tmp_path.resolve() / "kernel.py")
+    assert file.imports()(file.module.value)() == "new"
 
 
 def test_a_file_that_fails_leaves_nothing_behind(tmp_path):

@@ -21,6 +21,7 @@ _SET_VARIABLES = {
     "PYTHONHASHSEED": "0",
     "PYTHONUTF8": "1",
     "PYTHONIOENCODING": "utf-8:backslashreplace",
+    "PYTHONBREAKPOINT": "0",
     "MPLBACKEND": "agg",
     "NUMBA_CUDA_LOW_OCCUPANCY_WARNINGS": "0",
     "OMP_NUM_THREADS": "1",  # idle threads would count against the limits on memory and processor time

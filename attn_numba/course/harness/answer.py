@@ -11,7 +11,7 @@ from attn_numba.course.harness import cells
 from attn_numba.course.task import Case, Task
 from attn_numba.device import CudaKernel, Device
 from attn_numba.gpu.parameters import declared_types
-from attn_numba.toolchain import compile_cubin, compile_ptx
+from attn_numba.toolchain import KernelNameError, find_kernel
 from attn_numba.toolchain.python_file import UserFile
 
 Answer = Callable[[Case, list[Any]], Any]
@@ -43,13 +43,17 @@ def load_python(task: Task, file: Path, parameters: list[str], cell: bytes | Non
 
 def load_cuda_kernel(task: Task, file: Path, device: Device, example: Case) -> Answer:
     """A C++ exercise, which is launched as its case says."""
-    declared = declared_types(compile_ptx(file), task.name)
+    wanted = f"The file must define the kernel __global__ void {task.name}({', '.join(example.arguments)})"
+    try:
+        kernel = find_kernel(file, task.name, device.capability)
+    except KernelNameError as error:
+        raise InterfaceError(f"{wanted}. {error}") from None
+    declared = declared_types(kernel.ptx, kernel.symbol)
     sizes = [8 if isinstance(value, np.ndarray) else 4 for value in example.arguments.values()]  # else int or float
     if declared is None or [dtype.itemsize for dtype in declared] != sizes:
-        wanted = f'extern "C" __global__ void {task.name}({", ".join(example.arguments)})'
-        raise InterfaceError(f"The file must define the kernel {wanted}, with the types that the starter gave it.")
+        raise InterfaceError(f"{wanted}, with the types that the starter gave it.")
     if device.name == "gpu":
-        compile_cubin(file, device.capability)  # now, so that it does not count against the first case's time
+        kernel.cubin()  # now, so that it does not count against the first case's time
 
     def launch(case: Case, arguments: list[Any]) -> None:
         assert case.launch

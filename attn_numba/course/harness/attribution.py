@@ -3,6 +3,7 @@
 import ast
 import errno
 import linecache
+import math
 import re
 import traceback
 from pathlib import Path
@@ -15,8 +16,10 @@ from attn_numba.sim.device import KernelFault
 from attn_numba.sim.runtime.launcher import launch
 from attn_numba.system import in_a_line, is_machine_trouble
 from attn_numba.toolchain import CompileError
+from attn_numba.toolchain.python_file import is_installed
 
 _MESSAGE_LIMIT = 4000  # characters
+_ABSURD_SIZE = 2**30  # elements of one array. NumPy's MemoryError has its shape.
 
 # nvcc and NVRTC write `file(line): error: ...`, and the host's preprocessor `file:line:column: fatal error: ...`.
 _CPP_ERROR = re.compile(
@@ -61,13 +64,16 @@ def explain(error: BaseException, file: Path, confined: bool = False) -> list[Ch
     if place and isinstance(error, SystemExit):
         return [CheckFinding("crash", *place, "The file asked Python to exit before the check was over.")]
     if place and not _broke_the_simulator(error):
-        return [CheckFinding("exception", *place, f"{_name(error)}: {text}" if text else _name(error))]
+        message = f"{_name(error)}: {text}" if text else _name(error)
+        return [CheckFinding("exception", *place, message + _namesake(error, file))]
     return [CheckFinding("checker-error", str(file), None, _our_own_fault(error))]
 
 
 def machine_trouble(error: BaseException, confined: bool = False) -> BaseException | None:
     """The lack of memory, of room or of a GPU's attention that `error` is, or that it was raised from."""
-    if confined and (isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.EFBIG):
+    if isinstance(error, MemoryError) and (confined or math.prod(getattr(error, "shape", ())) > _ABSURD_SIZE):
+        return None
+    if confined and isinstance(error, OSError) and error.errno == errno.EFBIG:
         return None
     if is_machine_trouble(error) or (_is_a(error, *_CUDA_ERRORS) and _GPU_IS_BUSY.search(str(error))):
         return error
@@ -101,6 +107,17 @@ def _first_use(name: str, file: Path) -> list[tuple[str, int]]:
     return sorted((str(file), node.lineno) for node in nodes if isinstance(node, ast.Name) and node.id == name)[:1]
 
 
+def _namesake(error: BaseException, file: Path) -> str:
+    """A sentence more, if a library was imported where a neighbour of the same name was meant."""
+    if isinstance(error, ImportError):
+        name, found = error.name, error.path
+    else:
+        name, found = (getattr(getattr(error, "obj", None), field, None) for field in ("__name__", "__file__"))
+    if found and is_installed(found) and (file.parent / f"{name}.py").is_file():
+        return f". Your {name}.py has the name of a library, which is found first. Give yours another name."
+    return ""
+
+
 def _learners_place(error: BaseException, file: Path) -> tuple[str, int] | None:
     frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
     return next((frame for frame in reversed(frames) if is_learners(frame[0], file)), None)
@@ -113,8 +130,9 @@ def _broke_the_simulator(error: BaseException) -> bool:
 
 
 def is_learners(name: str, file: Path) -> bool:
-    """The file, or a neighbour that it imports."""
-    return Path(name).parent == file.parent
+    """The file, or one that it imports from its own folder or from below."""
+    path = Path(name)
+    return path.parent == file.parent or (file.parent in path.parents[1:] and not is_installed(path))
 
 
 def _is_a(error: BaseException, *names: str) -> bool:

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 from numba import cuda
 
 from attn_numba.device import Array, UnavailableError
+from attn_numba.sim.device import KernelFault
 from attn_numba.sim.ir.regions import UNWRITTEN
 from attn_numba.sim.report import Report
 
@@ -39,6 +41,16 @@ class SimulatorHarness:
         reports = list(self.device.reports)
         self.device.reports.clear()
         return reports
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """A host call that is refused, or is not modelled, leaves its report among those of the launches."""
+        try:
+            yield
+        except KernelFault as fault:
+            if not any(report is fault.report for report in self.device.reports):
+                self.device.reports.append(fault.report)
+            raise
 
 
 class GpuHarness:
@@ -94,7 +106,8 @@ def open_harness(device: str, python: bool) -> Iterator[Harness]:
     else:
         from attn_numba.sim.intercept import intercepted
 
-        with intercepted(checks=True) as simulator:
+        # A file that makes sure of a GPU before it launches must get the same verdict on every machine.
+        with intercepted(checks=True) as simulator, patch.object(cuda, "is_available", lambda: True):
             yield SimulatorHarness(simulator, python)
 
 

@@ -5,9 +5,10 @@ import pickle
 import secrets
 import subprocess
 import sys
+import tempfile
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,6 +29,7 @@ main()
 """
 _ENVIRONMENT = {
     "PYTHONIOENCODING": "utf-8:backslashreplace",
+    "PYTHONBREAKPOINT": "0",  # nobody is there to answer a debugger
     "MPLBACKEND": "agg",  # a plot must not wait for its window to be closed
     "NUMBA_CUDA_LOW_OCCUPANCY_WARNINGS": "0",  # the cases are small on purpose
     "OPENBLAS_NUM_THREADS": "1",  # one for each core of a hub may be more than a user is allowed
@@ -52,13 +54,25 @@ class Job:
 def run_job(job: Job, cancel: threading.Event | None = None) -> TestRun:
     """When this returns or raises, the worker and every process that it started have ended."""
     try:
-        return _run(job, (cancel or threading.Event()).is_set)
+        with _environment() as environment:
+            return _run(job, environment, (cancel or threading.Event()).is_set)
     except (OSError, RuntimeError) as error:  # no process, or no thread
         message = f"The checker could not start a process: {in_a_line(error)} The machine may be too busy: try again."
         return TestRun([CheckFinding("unavailable", str(job.file), None, message)])
 
 
-def _run(job: Job, cancelled: Callable[[], bool]) -> TestRun:
+@contextmanager
+def _environment() -> Iterator[dict[str, str]]:
+    """For `cache=True`, Numba gets an empty cache: the one in __pycache__ may be damaged, or miss a helper's edit."""
+    with ExitStack() as stack:
+        environment = os.environ | _ENVIRONMENT
+        with suppress(OSError):  # a check needs no disk
+            scratch = tempfile.TemporaryDirectory(prefix="attn-check-", ignore_cleanup_errors=True)
+            environment["NUMBA_CACHE_DIR"] = stack.enter_context(scratch)
+        yield environment
+
+
+def _run(job: Job, environment: dict[str, str], cancelled: Callable[[], bool]) -> TestRun:
     token = secrets.token_hex(16)
     request = pickle.dumps((job, token))
     worker = subprocess.Popen(
@@ -66,7 +80,7 @@ def _run(job: Job, cancelled: Callable[[], bool]) -> TestRun:
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
-        env=os.environ | _ENVIRONMENT,
+        env=environment,
         start_new_session=True,
     )
     requests = worker.stdin

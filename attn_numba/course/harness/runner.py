@@ -8,7 +8,7 @@ import numpy as np
 
 from attn_numba.course.finding import CheckFinding, TestRun
 from attn_numba.course.harness import answer, attribution, diagnosis, evidence
-from attn_numba.course.harness.devices import Harness, open_harness
+from attn_numba.course.harness.devices import Harness, SimulatorHarness, open_harness
 from attn_numba.course.harness.host_cases import run_host_case
 from attn_numba.course.harness.kernel_cases import Outcome, Runner
 from attn_numba.course.harness.process import Job
@@ -34,7 +34,9 @@ class _CaseLoop:
                 self._run_on_host()
             else:
                 with open_harness(self.job.device, self.job.is_python) as harness:
-                    self._run_kernels(Runner(self.job.file, harness, self._load(harness)))
+                    call = self._load(harness)
+                    call = harness.reporting()(call) if isinstance(harness, SimulatorHarness) else call
+                    self._run_kernels(Runner(self.job.file, harness, call))
         except BaseException as error:  # sys.exit() is a verdict too
             self.test_run.findings = attribution.explain(error, self.job.file, self.job.confined)
         self.test_run.findings = [replace(finding, case=self.title) for finding in self.test_run.findings]
