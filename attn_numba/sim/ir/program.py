@@ -148,7 +148,7 @@ class Builder:
         contents: np.ndarray | None = None,
         dtype: np.dtype | None = None,
         shape: tuple[int, ...] | None = None,
-        alignment: int = 1024,
+        alignment: int = 1,
         rank: int = 0,
     ) -> Region:
         """Reserve memory: shared for each block, local for each thread, or const or global with its `contents`.

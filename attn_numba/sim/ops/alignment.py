@@ -27,12 +27,10 @@ def require_aligned(group: Group, region: Region, offset: Value, width: int, act
 def advise_alignment(group: Group, region: Region, needed: int) -> None:
     """An access to a static shared array was aligned. If only by luck, say so."""
     run = group.batch.run
-    if region.space != "shared" or not region.nbytes or region.alignment >= needed or region in run.advice:
-        return
-    if run.plan.program.static_bytes("shared") > region.nbytes:  # one that is alone comes first, which suits any access
+    if region.nbytes and 0 < region.alignment < needed and region not in run.advice:
         message = (
             f"This needs an address that is a multiple of {needed}, and {region.name} is declared with an alignment of "
-            f"only {region.alignment}. It lies well by luck, which a change to the other shared arrays can end. "
+            f"only {region.alignment}. It lies well by luck, which another shared array can end. "
             f"{_declare(needed)}"
         )
         run.advice[region] = replace(Fault("misaligned", message).finding(group.batch.line), advice=True)

@@ -69,7 +69,7 @@ class MBarrier:
             lane = group.first(excess[:, None])
             site = batch.place(lane, f"arrives at the mbarrier at {self.name}")
             message = (
-                f"{sentence(site.note)}, and its phase gets more than the {self.expected[lane[0]]} arrivals that it "
+                f"{sentence(site.note)}, and its phase gets more arrivals than the {self.expected[lane[0]]} that it "
                 "was initialised for. Every thread that runs this line counts as one."
             )
             raise Fault("divergent-barrier", message, sites=(site,))
@@ -78,7 +78,7 @@ class MBarrier:
         if batch.run.sanitizer:
             self._gathered = np.maximum(self._gathered, batch.ordering.release(group.mask))
             if not async_op:
-                batch.ordering.note("arrive", group.mask, batch.line, f"the mbarrier at {self.name}")
+                batch.ordering.note("arrive", group.mask, batch.line, "an mbarrier")
         if async_op:
             self._async_ops = [entry for entry in self._async_ops if (entry[1] >= self.phase - 1).any()]
             self._async_ops.append((async_op, np.where(taking_part, self.phase, -2)))

@@ -5,6 +5,7 @@ else can run. If a whole round of tries moves nobody, the wait can never end.
 """
 
 from collections.abc import Callable, Hashable
+from contextvars import ContextVar
 from dataclasses import dataclass, fields, is_dataclass
 from typing import Any
 
@@ -17,6 +18,9 @@ from attn_numba.sim.state.batch import Batch
 
 STEP_LIMIT = 2_000_000
 """The effort after which a batch is given up: a few seconds' worth."""
+
+patience: ContextVar[float] = ContextVar("patience", default=1)
+"""A factor on that limit and the watchdog's, for a launch whose size was checked beforehand."""
 
 _CHECK_EFFORT = 12  # of each access that is checked for races
 _WATCH_EVERY = 1000  # of effort
@@ -163,7 +167,7 @@ class Machine:
         if batch.effort >= self._next_watch:
             self._next_watch = batch.effort + _WATCH_EVERY
             self._watch(batch)
-            if self._spent() > STEP_LIMIT:
+            if self._spent() > STEP_LIMIT * patience.get():
                 raise self._too_long(group)
         if self._turns % _INSPECT_EVERY:
             return False

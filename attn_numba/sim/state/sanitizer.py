@@ -4,7 +4,6 @@ Neither ends a launch. The first is kept and the checks then stop, since what fo
 """
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -13,12 +12,13 @@ from attn_numba.sim.ir.lanes import WARP, Group, Tainted, Value, at
 from attn_numba.sim.ir.regions import UNWRITTEN, Region
 from attn_numba.sim.report import Action, Fault, Finding, Line, Site, sentence
 from attn_numba.sim.state import overlap
-from attn_numba.sim.state.advice import UPDATE, Party, Race
+from attn_numba.sim.state.advice import Race
 from attn_numba.sim.state.async_ops import AsyncOp, Spots
 from attn_numba.sim.state.handover import Scope, Strong
 from attn_numba.sim.state.ordering import Tick
-from attn_numba.sim.state.shadow import Conflict, Shadow, Touch, Written
+from attn_numba.sim.state.shadow import Conflict, Shadow, Touch
 from attn_numba.sim.state.storage import GlobalStorage, LocalStorage, SharedStorage, Storage, active
+from attn_numba.sim.state.written import Written
 
 if TYPE_CHECKING:
     from attn_numba.sim.state.batch import Batch
@@ -60,7 +60,7 @@ class Sanitizer:
         self._guesses: set[tuple[Region, Line]] = set()
         self._global: dict[Region, Shadow] = {}
         self._unwritten: Storage | None = None  # where, if `finding` is an uninitialised read
-        self._perhaps_update: tuple[Storage, tuple[int, int], int, str] | None = None
+        self._perhaps_update: Race | None = None
 
     def report(self, batch: "Batch", fault: Fault) -> None:
         """Keep a finding, if it is the first."""
@@ -80,7 +80,7 @@ class Sanitizer:
     def access(self, group: Group, storage: Storage, use: Use) -> None:
         batch = group.batch
         if self._perhaps_update:
-            self._see_if_update(group, storage, use)
+            self._see_if_update(self._perhaps_update, group, storage.region, use)
         # An uninitialised read is really a race if the write is on its way, so that one region is still watched.
         if self.finding and self._unwritten is not storage:
             return
@@ -104,7 +104,7 @@ class Sanitizer:
     def excuse_first_guess(
         self, group: Group, storage: GlobalStorage | SharedStorage, offset: Value, width: int
     ) -> None:
-        """A compare-and-swap loop begins with a plain read, as in NVIDIA's guide. A stale value only costs it a turn."""
+        """A compare-and-swap loop begins with a plain read, as in NVIDIA's guide. A stale value costs only a turn."""
         batch = group.batch
         if self.finding or not (shadow := self._shadow(batch, storage, "atomic")):
             return
@@ -243,7 +243,7 @@ class Sanitizer:
             clash = (written != written[:, last]).any(axis=(0, 2))
             if clash.any():
                 first = int(np.argmax(clash))
-                conflict = Conflict(int(last[first]), "write", time, _lane(touch, first))
+                conflict = Conflict(int(last[first]), "write", time, touch.lane(first))
                 self._race(batch, storage, shadow, touch, action, conflict)
 
     def _races(
@@ -263,7 +263,8 @@ class Sanitizer:
                 self._race(batch, storage, shadow, touch, action, conflict)
                 return True
         if shadow.shared and reads and not self.finding and (entry := shadow.unwritten(touch)) is not None:
-            self._uninitialised(batch, storage, _site(batch, storage, shadow, touch, entry, action))
+            element = storage.region.element(shadow.offset(touch, entry), shadow.cell_bytes)
+            self._uninitialised(batch, storage, batch.site(touch.lane(entry), action, element))
         return False
 
     def _local(self, group: Group, storage: LocalStorage, offset: Value, width: int, action: Action) -> None:
@@ -304,49 +305,24 @@ class Sanitizer:
     def _race(
         self, batch: "Batch", storage: Storage, shadow: Shadow, touch: Touch, action: Action, conflict: Conflict
     ) -> None:
-        ticks, entry = batch.run.clock.ticks, conflict.entry
-        earlier = Party(conflict.lane, conflict.action, conflict.time, ticks[conflict.time].line)
-        later = Party(_lane(touch, entry), action, batch.run.clock.now, batch.line)
+        race = Race(batch, storage.region, shadow, touch, action, conflict)
         unwritten, self._unwritten = self._unwritten, None
         if self.finding and unwritten:
-            if conflict.action == "write" or earlier.line != (self.finding.file, self.finding.line):
+            if conflict.action == "write" or race.first.line != (self.finding.file, self.finding.line):
                 return
             self.finding = None
-        second = _site(batch, storage, shadow, touch, entry, action)
-        first = batch.site(conflict.lane, conflict.action, second.element or "", earlier.line)
-        facts = (
-            f"In {storage.region.space} memory, {first.note} on line {first.line}, and {second.note} on line "
-            f"{second.line}."
-        )
-        race = Race(batch, storage.region, earlier, later, *_circumstances(batch, shadow, touch, conflict, action))
-        self.report(batch, Fault("race", f"{facts} {race.advice()}", sites=(first, second)))
-        if race.may_be_update:
-            self._perhaps_update = storage, later.lane, _offset(shadow, touch, entry), f"{facts} {UPDATE}"
+        self.report(batch, race.fault())
+        self._perhaps_update = race if race.may_be_update else None
 
-    def _see_if_update(self, group: Group, storage: Storage, use: Use) -> None:
+    def _see_if_update(self, race: Race, group: Group, region: Region, use: Use) -> None:
         """A read raced with a write of its own line. If its thread now writes that element too, both were updates."""
-        assert self._perhaps_update and self.finding
-        watched, lane, offset, message = self._perhaps_update
-        if group.batch.line != (self.finding.file, self.finding.line):
+        lane, line = race.second.lane, race.second.line
+        if group.batch.line != line:
             self._perhaps_update = None
-        elif storage is watched and use.action == "write":
+        elif region is race.region and use.action == "write":
             self._perhaps_update = None
-            if at(group.mask, lane) and 0 <= offset - at(use.offset, lane) < use.width:
-                self.finding = replace(self.finding, message=message)
-
-
-def _circumstances(
-    batch: "Batch", shadow: Shadow, touch: Touch, conflict: Conflict, action: Action
-) -> tuple[bool, bool, Line | None]:
-    """The last three fields of a `Race`."""
-    entry, (block, thread) = conflict.entry, conflict.lane
-    together = bool(((touch.blocks == block) & (touch.threads == thread)).any())
-    if action != "write":
-        return together, False, None
-    time, writer = (int(each[entry]) for each in shadow.last_writes(touch))
-    line = batch.run.clock.ticks[time].line if time and writer != touch.threads[entry] else None
-    contested = line == batch.line or np.count_nonzero(touch.cells == touch.cells[entry]) > 1
-    return together, bool(contested), None if line == batch.line else line
+            if at(group.mask, lane) and 0 <= race.offset - at(use.offset, lane) < use.width:
+                self.finding = race.fault(is_update=True).finding(line)
 
 
 def _count_shared(batch: "Batch", storage: Storage, shadow: Shadow, touch: Touch, action: Action) -> None:
@@ -356,19 +332,6 @@ def _count_shared(batch: "Batch", storage: Storage, shadow: Shadow, touch: Touch
         shadow.was_read[touch.cells] = True
     if action != "atomic" and batch.run.plan.program.split_barriers:
         overlap.count_access(batch, storage.region, shadow, touch, writing=action == "write")
-
-
-def _lane(touch: Touch, entry: int) -> tuple[int, int]:
-    return int(touch.blocks[entry]), int(touch.threads[entry])
-
-
-def _site(batch: "Batch", storage: Storage, shadow: Shadow, touch: Touch, entry: int, action: Action) -> Site:
-    element = storage.region.element(_offset(shadow, touch, entry), shadow.cell_bytes)
-    return batch.site(_lane(touch, entry), action, element)
-
-
-def _offset(shadow: Shadow, touch: Touch, entry: int) -> int:
-    return int(touch.cells[entry]) % shadow.row_cells * shadow.cell_bytes
 
 
 def _bytes(group: Group, values: Sequence[Value]) -> np.ndarray:
