@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Hashable
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,10 @@ import numpy as np
 from attn_numba import gpu, ladder
 from attn_numba.device import Device
 from attn_numba.dtypes import storage_type
+from attn_numba.kernels import numba_internals
 from attn_numba.problem import Problem, Tensors, four_axes
 
 DEVICES = ("auto", "gpu", "cpu")
-
-_SIMULATED_SCORES = 2**27  # about a minute of the rung that is quickest to simulate
-_SIZE_THAT_WORKS = (
-    "Without a GPU, every rung can do (1, 2, 128, 64), and version='v7' does (1, 4, 1024, 64) in seconds."
-)
 
 _PLAIN_TYPES = {bool, int, float, str, type(None)}
 _MAX_REPLAYS = 1024
@@ -57,6 +54,8 @@ def attention(
         return out
 
     _check_device(device)
+    if any(hasattr(array, "simulated_array") and not isinstance(array, np.ndarray) for array in inputs):
+        return _on_simulated_arrays(inputs, options, version)
     library = gpu.foreign.library_of(q=q, k=k, v=v)
     if library is None:
         return _on_host_arrays(Problem.of(*inputs, *options), q, k, v, version, device)
@@ -79,7 +78,7 @@ def attention(
 
 def choose_device(name: str) -> Device:
     _check_device(name)
-    if name == "gpu" or (name == "auto" and gpu.is_available()):
+    if name == "gpu" or (name == "auto" and gpu.is_available() and not numba_internals.is_redirected()):
         return gpu.Gpu()
     from attn_numba.sim.device import Simulator  # a GPU user does not wait for this import
 
@@ -94,25 +93,31 @@ def _check_device(name: str) -> None:
 def _on_host_arrays(problem: Problem, q: Any, k: Any, v: Any, version: str, device_name: str) -> np.ndarray:
     device = choose_device(device_name)
     rung = ladder.choose(version, problem, device)
-    if device.name == "cpu" and problem.scores > _SIMULATED_SCORES:
-        raise ValueError(
-            f"q {q.shape} and k {k.shape} make {problem.scores:,} scores, which is too big to simulate: the limit is "
-            f"{_SIMULATED_SCORES:,}. {_SIZE_THAT_WORKS}"
-        )
 
     def stored(array: np.ndarray) -> np.ndarray:
         native = np.asarray(array, array.dtype.newbyteorder("="))
         return native.view(storage_type(problem.dtype)).reshape(four_axes(array.shape))
 
-    inputs = [device.to_device(stored(array)) for array in (q, k, v)]
-    out = device.empty(inputs[0].shape, inputs[0].dtype)
-    try:
+    with ExitStack() as limits:
+        if device.name == "cpu":
+            from attn_numba.sim.runtime import patience
+
+            rung.check_size(problem)
+            limits.enter_context(patience.raised())
+        inputs = [device.to_device(stored(array)) for array in (q, k, v)]
+        out = device.empty(inputs[0].shape, inputs[0].dtype)
         rung.execute(device, problem, Tensors._make([*inputs, out]))
-    except ValueError as error:
-        if device.name == "cpu":  # the simulator's own refusal speaks of blocks and loops
-            error.add_note(_SIZE_THAT_WORKS)
-        raise
     return device.to_host(out).reshape(q.shape).view(q.dtype.newbyteorder("="))
+
+
+def _on_simulated_arrays(inputs: tuple[Any, ...], options: tuple[Any, ...], version: str) -> Any:
+    """What `cuda.to_device` gives after `sim.install()`. To such a program, the simulator is the GPU."""
+    from attn_numba.sim.runtime.device_array import DeviceArray
+
+    if not all(isinstance(array, DeviceArray) for array in inputs):
+        raise TypeError("the arrays must come from one library, but only some of q, k and v are Numba device arrays")
+    q, k, v = (array.simulated_array for array in inputs)
+    return DeviceArray.of(_on_host_arrays(Problem.of(q, k, v, *options), q, k, v, version, "cpu"))
 
 
 def _replay_key(inputs: tuple[Any, ...], options: tuple[Any, ...]) -> tuple[Hashable, list[int]]:

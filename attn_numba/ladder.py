@@ -65,13 +65,24 @@ class Rung:
             return UnavailableError(f"{self.name} is CUDA C++, and no compiler for it was found: run `attn doctor`")
         return None
 
+    def padded_dim(self, problem: Problem) -> int:
+        return next(dim for dim in self.dims if dim >= problem.dim)
+
+    def check_size(self, problem: Problem) -> None:
+        """Raise a `ValueError`, with sizes that would work, if the problem is too big to simulate."""
+        from attn_numba.sim.runtime import sizing  # a GPU user does not wait for this import
+
+        sizing.check(self.name, problem, self.padded_dim(problem))
+
     def run(self, device: Device, q: Array, k: Array, v: Array, out: Array, scale: float, causal: bool) -> None:
         """`execute`, with the arguments that a learner's `attention` takes."""
         self.execute(device, Problem.of(q, k, v, scale, causal), Tensors(q, k, v, out))
 
     def execute(self, device: Device, problem: Problem, tensors: Tensors) -> None:
         """Launch, by way of copies for the arrays whose layout the kernel cannot use."""
-        dim = next(dim for dim in self.dims if dim >= problem.dim)
+        if getattr(device, "simulates", False):
+            self.check_size(problem)
+        dim = self.padded_dim(problem)
 
         def usable(array: Array) -> Array:
             if array.shape[3] == dim and (not self.aligned or _is_aligned(array)):

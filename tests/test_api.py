@@ -6,9 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from numba import cuda
 
 from attn_numba import attention, gpu
 from attn_numba.device import UnavailableError
+from attn_numba.sim.intercept import intercepted
 from tests.inputs import assert_right, random
 
 
@@ -48,6 +50,17 @@ def test_a_problem_too_big_to_simulate_is_refused_with_a_size_that_works():
     big = np.broadcast_to(np.float16(0), (4, 16, 4096, 64))
     with pytest.raises(ValueError, match=r"1,073,741,824 scores, which is too big to simulate.*\(1, 2, 128, 64\)"):
         attention(big, big, big, device="cpu")
+
+
+def test_device_arrays_of_the_simulator(monkeypatch):
+    monkeypatch.setattr(gpu, "is_available", lambda: True)  # as after sim.install(force=True) on a GPU
+    q, k, v = random(3, 5, 32, dtype=np.float32)
+    with intercepted():
+        out = attention(*map(cuda.to_device, (q, k, v)))
+        np.testing.assert_array_equal(out.copy_to_host(), attention(q, k, v))
+        with pytest.raises(TypeError, match="one library"):
+            attention(cuda.to_device(q), k, v)
+    assert_right(out.copy_to_host(), q, k, v)
 
 
 def test_asking_for_a_gpu_that_is_not_there(monkeypatch):

@@ -26,6 +26,8 @@ class PlannedLaunch(NamedTuple):
 class DryRun(Simulator):
     """A device that only takes notes. Its arrays are never touched, so they take up no memory at any size."""
 
+    simulates = False
+
     def __init__(self, card: cards.Card) -> None:
         super().__init__(gpu=cards.nearest(card.capability).name)
         self.multiprocessors = card.multiprocessors

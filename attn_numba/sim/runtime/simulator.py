@@ -54,6 +54,7 @@ class Simulator:
     """A `device.Device` whose arrays are NumPy's. `reports` has an entry for each launch, failed ones included."""
 
     name = "cpu"
+    simulates = True
     multiprocessors = 2  # few, so that a persistent block gets several work tiles even from a small problem
 
     def __init__(self, checks: bool = False, gpu: str = "H100") -> None:

@@ -4,6 +4,7 @@ Both follow from counts and never from a stopwatch, so a launch fares the same o
 """
 
 from attn_numba.sim.report import Fault
+from attn_numba.sim.runtime import patience
 from attn_numba.sim.runtime.machine import Machine
 from attn_numba.sim.state.batch import Batch, Execution, Plan
 from attn_numba.sim.state.shadow import BLOCK_BITS
@@ -39,27 +40,38 @@ class Watchdog:
 
     def __init__(self, run: Execution) -> None:
         self._run, self._plan = run, run.plan
+        self._limit = WORK_LIMIT * patience.factor.get()
         self._sized_up = False
         self._work: dict[int, float] = {}  # by batch
         self._done = 0.0
+
+    def start(self) -> None:
+        """A grid that is long even if its blocks do nothing is sized up before checks take memory for its arrays."""
+        if not self._sized_up and self._work_of(_BATCH_OVERHEAD) * self._plan.blocks > _SECOND_THOUGHTS:
+            self._size_up()
 
     def watch(self, batch: Batch) -> None:
         work = self._work_per_block(batch) * batch.blocks
         self._done = done = self._done + work - self._work.get(batch.first_block, 0)
         self._work[batch.first_block] = work
-        if done > 2 * WORK_LIMIT:  # the block that was tried was not typical
+        if done > 2 * self._limit:  # the block that was tried was not typical
             raise self._refusal(done / (batch.first_block + batch.blocks))
         foreseen = self._work_per_block(batch) * self._plan.blocks
         if self._sized_up or self._plan.blocks == 1 or (done < _SECOND_THOUGHTS and foreseen < WORK_LIMIT):
             return
+        self._size_up()
+
+    def _size_up(self) -> None:
         self._sized_up = True
         per_block = self._work_per_block(self._try_one_block())
-        if per_block * self._plan.blocks > WORK_LIMIT or self._plan.blocks >> BLOCK_BITS:
+        if per_block * self._plan.blocks > self._limit or self._plan.blocks >> BLOCK_BITS:
             raise self._refusal(per_block)
 
     def _work_per_block(self, batch: Batch) -> float:
         wide = batch.wide_bytes * (_CHECKED_WIDE_BYTE if self._run.sanitizer else _WIDE_BYTE)
-        steps = batch.effort + wide + batch.products * _PRODUCT + _BATCH_OVERHEAD
+        return self._work_of(batch.effort + wide + batch.products * _PRODUCT + _BATCH_OVERHEAD)
+
+    def _work_of(self, steps: float) -> float:
         return steps * (1 / blocks_per_batch(self._plan) + self._plan.threads / _LANES_PER_STEP)
 
     def _try_one_block(self) -> Batch:

@@ -16,6 +16,7 @@ from numba.core.errors import NumbaError
 from attn_numba import cards, toolchain
 from attn_numba.device import UnavailableError
 from attn_numba.kernels import numba_internals
+from attn_numba.sim.python import decorators
 from attn_numba.sim.runtime.host.redirection import current_card
 from attn_numba.sim.runtime.host.unsupported import refuse
 
@@ -36,13 +37,20 @@ class Overload:
     def _used(self) -> Any:
         instead = "`attn doctor` says how to get NVIDIA's compilers, which work them out with no GPU."
         if numba_internals.HAS_NUMBA_CUDA:
-            with suppress(UnavailableError):
+            try:
                 ptx = numba_internals.compile_typed(self.kernel, self.argument_types, self.card.capability)
                 (used,) = toolchain.resources(ptx, self.card.capability).values()
                 return used
+            except toolchain.CompileError:
+                instead = "This kernel cannot be assembled by itself, as happens when it links other code."
+            except UnavailableError:
+                pass
         refuse("a compiled kernel's registers and memory", instead)
 
-    regs_per_thread = property(lambda self: self._used.registers)
+    @property
+    def regs_per_thread(self) -> int:
+        return min(self._used.registers, decorators.option(self.kernel, "max_registers") or self._used.registers)
+
     shared_mem_per_block = property(lambda self: self._used.shared_bytes)
     local_mem_per_thread = property(lambda self: self._used.stack_bytes)
     signature = property(lambda self: typing.signature(numba.void, *self.argument_types))
@@ -67,7 +75,7 @@ class Overload:
 
 
 def most_threads(kernel: Any) -> int:
-    bounds = getattr(kernel, "targetoptions", {}).get("launch_bounds") or cards.MAX_THREADS
+    bounds = decorators.option(kernel, "launch_bounds") or cards.MAX_THREADS
     return bounds[0] if isinstance(bounds, tuple) else bounds
 
 
@@ -80,7 +88,7 @@ def _overloads(kernel: Any) -> Mapping[tuple[Any, ...], Any]:
     """Numba's own are still there, and still take what it compiles, as `cuda.compile_ptx` has it do."""
     own = vars(kernel)
     declared = [signature.args for signature in own.get("simulated_signatures", ())]
-    launched = () if own.get("targetoptions", {}).get("device") else declared or own.get("simulated_launches", ())
+    launched = () if decorators.option(kernel, "device") else declared or own.get("simulated_launches", ())
     real = own.setdefault("overloads", {})
     return ChainMap(real, {types: Overload(kernel, types, current_card()) for types in launched}) if launched else real
 

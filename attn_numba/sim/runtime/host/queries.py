@@ -101,7 +101,7 @@ class SimulatedContext:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        refuse(f"a context's {name}", "Make arrays with cuda.device_array(), and kernels with @cuda.jit.")
+        refuse(f"a context's {name}(), which this call needs")
 
 
 def select_device(device_id: int | None = None) -> SimulatedDevice:

@@ -1,0 +1,88 @@
+import ast
+import re
+import tracemalloc
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from attn_numba import attention
+from attn_numba.ladder import VERSIONS
+from attn_numba.problem import Problem
+from attn_numba.sim.device import Simulator
+from attn_numba.sim.runtime import sizing, watchdog
+from tests.inputs import random
+
+NAMES = [
+    pytest.param(name, marks=[pytest.mark.nvcc] * (rung.source.suffix == ".cu")) for name, rung in VERSIONS.items()
+]
+TOO_BIG = {
+    "batch": ((2**27, 1, 1, 64), (2**27, 1, 1, 64)),
+    "heads": ((1, 2**26, 1, 32), (1, 1, 1, 32)),
+    "queries": ((1, 1, 2**26, 32), (1, 1, 1, 32)),
+    "keys": ((1, 1, 1, 32), (1, 1, 2**19, 32)),
+    "keys of many heads": ((1, 4096, 1, 128), (1, 4096, 8192, 128)),
+    "both lengths": ((1, 1, 2**14, 64), (1, 1, 2**14, 64)),
+    "a dim to pad": ((1, 1, 2**27, 1), (1, 1, 1, 1)),
+}
+
+
+def ones(shape):
+    return np.broadcast_to(np.float16(1), shape)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_way_of_being_big_is_refused_before_anything_is_allocated(name):
+    with pytest.raises(ValueError, match="too big"):
+        attention(*[ones((2**20, 32))] * 3, version=name, device="cpu")  # so that what it imports is not counted
+    tracemalloc.start()
+    for q, k in TOO_BIG.values():
+        for causal in (False, True):
+            with pytest.raises(ValueError, match="too big to simulate"):
+                attention(ones(q), ones(k), ones(k), causal, version=name, device="cpu")
+    _, most = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert most < 1 << 20
+
+
+def test_a_rung_run_by_hand_is_refused_too():
+    q = ones((1, 8, 4096, 64))
+    with pytest.raises(ValueError, match="too big to simulate: for v8"):
+        VERSIONS["v8"].run(Simulator(), q, q, q, q, 1.0, False)
+
+
+sizes = st.integers(0, 24).flatmap(lambda bits: st.integers(1, 2**bits))
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(st.sampled_from(list(VERSIONS.values())), st.tuples(*[sizes] * 5), st.integers(1, 128), st.booleans())
+def test_the_size_that_a_refusal_offers_is_a_problem_that_is_admitted(rung, given_sizes, dim, causal):
+    batch, group, kv_heads, n_q, n_k = given_sizes
+    try:
+        rung.check_size(Problem(batch, group * kv_heads, kv_heads, n_q, n_k, dim, "float16", 1.0, causal))
+    except ValueError as error:
+        q, k = (ones(ast.literal_eval(one)) for one in re.search(r"With q (.*) and k (.*) it", str(error)).groups())
+        rung.check_size(Problem.of(q, k, k, causal=causal))
+    rung.check_size(Problem(1, 2, 2, 128, 128, 64, "float16", 1.0, causal))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [one for one in NAMES if "-" not in one.values[0]])
+def test_the_costs_are_what_the_launcher_counts(name, monkeypatch):
+    """If this fails after a change to a rung or to the simulator, bring `sizing.COSTS` up to date."""
+    counted = []
+
+    def watch(self, batch):
+        many = watchdog.Watchdog(replace(batch.run, plan=replace(batch.run.plan, grid=(1 << 20, 1, 1))))
+        counted.append((batch.effort, many._work_per_block(batch) * batch.run.plan.blocks))
+
+    monkeypatch.setattr(watchdog.Watchdog, "watch", watch)
+    for dim in (32, 128):
+        counted.clear()
+        cost = sizing.COSTS[name](dim)
+        q, k, v = random(cost.rows, max(4 * cost.least_keys, 128 if name == "unfused" else 32), dim, heads=2)
+        attention(q, k, v, version=name, device="cpu")
+        for estimated, most in zip(sizing.estimate(cost, Problem.of(q, k, v)), np.max(counted, axis=0), strict=True):
+            assert 0.5 < estimated / most < 1.4
