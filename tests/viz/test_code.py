@@ -2,6 +2,8 @@ import pytest
 
 from attn_numba import ladder
 from attn_numba.viz import code
+from attn_numba.viz._render.definitions import definitions
+from attn_numba.viz._render.listing import Source
 
 
 def lines_of(display):
@@ -31,6 +33,12 @@ def test_a_cpp_definition_is_whole(file, name, first, last):
     lines = [line.strip() for line in lines_of(code.show(file, name))]
     assert lines[0].startswith(first) and lines[-1] == last
     assert "".join(lines).count("{") == "".join(lines).count("}") > 0
+
+
+def test_a_kernel_is_found_however_its_head_is_laid_out(tmp_path):
+    file = tmp_path / "two.cu"
+    file.write_text("// One.\n__global__ void __launch_bounds__(128) one() {\n}\n\n__global__ void\ntwo() {}\n")
+    assert definitions(Source(file)) == [("one", range(1, 4)), ("two", range(5, 7))]
 
 
 def test_a_diff_has_the_changed_code_and_not_the_header():

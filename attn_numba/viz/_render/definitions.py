@@ -4,10 +4,11 @@ import ast
 import re
 from typing import NamedTuple
 
+from attn_numba.toolchain import definitions as kernels
 from attn_numba.viz._render.listing import Source
 
 _CPP_HEAD = re.compile(
-    r"\s*(?:struct (?:alignas\(\d+\) )?(\w+)|.*\b(?:__device__|__global__|extern \"C\") [^(]*?(\w+)\()"
+    r"\s*(?:struct (?:alignas\(\d+\) )?(\w+)|.*\b(?:__device__|extern \"C\") [^(]*?(\w+)\()"
 )
 _CPP_PREAMBLE = ("//", "template")
 
@@ -34,18 +35,25 @@ def _in_python(lines: list[str]) -> list[Definition]:
 
 
 def _in_cpp(lines: list[str]) -> list[Definition]:
-    """Structs and CUDA functions that are laid out in the usual way. This is no parser, and may miss others."""
+    """Kernels, and structs and other functions that are laid out in the usual way. It may miss other layouts."""
     code = [line.partition("//")[0].rstrip() for line in lines]
-    found = []
-    for head, line in enumerate(code):
-        if not (match := _CPP_HEAD.match(line)):
-            continue
-        first, depth = head, 0
-        while first and lines[first - 1].lstrip().startswith(_CPP_PREAMBLE):
+
+    def with_preamble(first: int, end: int) -> range:
+        while first > 1 and lines[first - 2].lstrip().startswith(_CPP_PREAMBLE):
             first -= 1
+        return range(first, end)
+
+    found = [
+        Definition(kernel.name.rpartition("::")[2], with_preamble(kernel.lines.start, kernel.lines.stop))
+        for kernel in kernels.definitions("\n".join(lines))
+    ]
+    for head, line in enumerate(code):
+        if "__global__" in line or not (match := _CPP_HEAD.match(line)):
+            continue
+        depth = 0
         for last in range(head, len(code)):
             depth += code[last].count("{") - code[last].count("}")
             if depth == 0 and code[last].endswith(("}", ";")):
-                found.append(Definition(match[1] or match[2], range(first + 1, last + 2)))
+                found.append(Definition(match[1] or match[2], with_preamble(head + 1, last + 2)))
                 break
-    return found
+    return sorted(found, key=lambda definition: definition.lines.start)
