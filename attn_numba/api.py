@@ -100,10 +100,10 @@ def _on_host_arrays(problem: Problem, q: Any, k: Any, v: Any, version: str, devi
 
     with ExitStack() as limits:
         if device.name == "cpu":
-            from attn_numba.sim.runtime import patience
+            from attn_numba.sim.runtime import sizing
 
             rung.check_size(problem)
-            limits.enter_context(patience.raised())
+            limits.enter_context(sizing.sized_up())
         inputs = [device.to_device(stored(array)) for array in (q, k, v)]
         out = device.empty(inputs[0].shape, inputs[0].dtype)
         rung.execute(device, problem, Tensors._make([*inputs, out]))

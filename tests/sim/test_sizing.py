@@ -12,8 +12,8 @@ from attn_numba import attention
 from attn_numba.ladder import VERSIONS
 from attn_numba.problem import Problem
 from attn_numba.sim.device import Simulator
-from attn_numba.sim.runtime import sizing, watchdog
-from tests.inputs import random
+from attn_numba.sim.runtime import machine, sizing, watchdog
+from tests.inputs import assert_right, random
 
 NAMES = [
     pytest.param(name, marks=[pytest.mark.nvcc] * (rung.source.suffix == ".cu")) for name, rung in VERSIONS.items()
@@ -66,6 +66,14 @@ def test_the_size_that_a_refusal_offers_is_a_problem_that_is_admitted(rung, give
         q, k = (ones(ast.literal_eval(one)) for one in re.search(r"With q (.*) and k (.*) it", str(error)).groups())
         rung.check_size(Problem.of(q, k, k, causal=causal))
     rung.check_size(Problem(1, 2, 2, 128, 128, 64, "float16", 1.0, causal))
+
+
+def test_what_is_admitted_is_not_refused_later(monkeypatch):
+    monkeypatch.setattr(machine, "STEP_LIMIT", 5000)
+    q, k, v = random(1, 50, 32)
+    with pytest.raises(RuntimeError, match="step-limit"):
+        VERSIONS["v1"].run(Simulator(), q, k, v, np.empty_like(q), 1.0, False)
+    assert_right(attention(q, k, v, version="v1", device="cpu"), q, k, v)
 
 
 @pytest.mark.slow

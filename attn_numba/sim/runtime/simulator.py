@@ -36,7 +36,8 @@ class LaunchTooBig(KernelFault, ValueError):
 def calling_line() -> Line:
     """Where someone's own code made the call that is now running in this package or in Numba."""
     frame = sys._getframe()
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith(("attn_numba.", "numba.", "contextlib")):
+    passing = ("attn_numba", "numba", "contextlib", "functools")
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in passing:
         frame = frame.f_back
     return Line(frame.f_code.co_filename, frame.f_lineno)
 

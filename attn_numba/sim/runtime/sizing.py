@@ -3,7 +3,8 @@
 The launcher refuses a launch from what it counts, which can take many seconds. For the rungs those counts are known.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from attn_numba.sim.state.shadow import BLOCK_BITS
 _SCORES = 2**27
 _ARRAY_BYTES = 1 << 30
 _MARGIN = 1.5  # on the launcher's limits, so that an estimate refuses nothing that they admit
+_PATIENCE = 8  # likewise, so that they refuse nothing that an estimate admits
 _IN_SECONDS = 1 / 10  # of the limits
 
 
@@ -104,3 +106,13 @@ def _halved(problem: Problem) -> Problem:
         return replace(problem, heads=problem.heads // 2)
     length = max(problem.n_q, problem.n_k) // 2
     return replace(problem, n_q=min(problem.n_q, length), n_k=min(problem.n_k, length))
+
+
+@contextmanager
+def sized_up() -> Iterator[None]:
+    """For the launches of a rung that `check` has admitted: let them finish."""
+    token = machine.patience.set(_PATIENCE)
+    try:
+        yield
+    finally:
+        machine.patience.reset(token)

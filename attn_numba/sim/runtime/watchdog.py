@@ -4,8 +4,7 @@ Both follow from counts and never from a stopwatch, so a launch fares the same o
 """
 
 from attn_numba.sim.report import Fault
-from attn_numba.sim.runtime import patience
-from attn_numba.sim.runtime.machine import Machine
+from attn_numba.sim.runtime.machine import Machine, patience
 from attn_numba.sim.state.batch import Batch, Execution, Plan
 from attn_numba.sim.state.shadow import BLOCK_BITS
 from attn_numba.sim.state.storage import GlobalStorage
@@ -40,7 +39,7 @@ class Watchdog:
 
     def __init__(self, run: Execution) -> None:
         self._run, self._plan = run, run.plan
-        self._limit = WORK_LIMIT * patience.factor.get()
+        self._limit = WORK_LIMIT * patience.get()
         self._sized_up = False
         self._work: dict[int, float] = {}  # by batch
         self._done = 0.0
