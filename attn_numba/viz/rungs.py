@@ -9,7 +9,7 @@ import numpy as np
 
 from attn_numba import api, gpu, ladder, reference, sim
 from attn_numba.announcements import announce
-from attn_numba.bench import variants
+from attn_numba.bench import Point, variants
 from attn_numba.device import Device, Dims
 from attn_numba.ladder import Rung
 from attn_numba.problem import Problem
@@ -117,13 +117,15 @@ def _simulate(rung: Rung, length: int, dim: int, causal: bool, gpu: str = "H100"
     if missing := _why_not_simulated(rung):
         return cpp.unavailable(missing)
     device = _Reporter(gpu, _line_with(rung, record) if record else None)
-    q, k, v = _inputs(length, length, dim)
-    if obstacle := rung.obstacle(Problem.of(q, k, v), device):
+    problem = Point((1, 1, length, dim), causal).problem
+    if obstacle := rung.obstacle(problem, device):
         raise obstacle
+    rung.check_size(problem)
     try:
-        _run(rung, device, q, k, v, causal)
-    except KernelFault:
-        device.report.finished = False
+        _run(rung, device, *_inputs(length, length, dim), causal)
+    except KernelFault as fault:
+        if fault.report is not device.report:  # not from a launch
+            raise
     return device.report
 
 
@@ -140,9 +142,9 @@ class _Reporter(Simulator):
         self.report.accesses += one.accesses
         for line, counters in one.counters_by_line.items():
             self.report.counters_by_line[line] = self.report.counters_by_line.get(line, sim.Counters()) + counters
-        self.report.refused = one.refused
+        self.report.finished, self.report.refused = one.finished, one.refused
         if not one.finished:
-            raise KernelFault(one)
+            raise KernelFault(self.report)
 
 
 def _rung(version: str | Rung) -> Rung:

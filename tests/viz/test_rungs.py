@@ -24,6 +24,12 @@ def test_all_of_a_rungs_launches_are_counted():
     assert rungs.simulate("unfused", length=32, dim=32).counters.global_store_bytes == output + 2 * scores
 
 
+@pytest.mark.parametrize("length", [8192, 65_536, 10**9])
+def test_a_length_too_big_to_simulate_gives_no_counts(length):
+    with pytest.raises(ValueError, match="too big to simulate"):
+        rungs.simulate("unfused", length=length)
+
+
 def test_a_line_is_recorded_by_its_text():
     report = rungs.simulate("v1", length=4, record="tile[j, column] = rows")
     assert "reads k in global memory" in viz.access(report).get_suptitle()

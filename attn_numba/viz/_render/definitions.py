@@ -7,9 +7,7 @@ from typing import NamedTuple
 from attn_numba.toolchain import definitions as kernels
 from attn_numba.viz._render.listing import Source
 
-_CPP_HEAD = re.compile(
-    r"\s*(?:struct (?:alignas\(\d+\) )?(\w+)|.*\b(?:__device__|extern \"C\") [^(]*?(\w+)\()"
-)
+_CPP_HEAD = re.compile(r"\s*(?:struct (?:alignas\(\d+\) )?(\w+)|.*\b(?:__device__|extern \"C\") [^(]*?(\w+)\()")
 _CPP_PREAMBLE = ("//", "template")
 
 
