@@ -321,7 +321,8 @@ def fill_venv(before: dict[str, Any], after: dict[str, Any], lock: int) -> None:
     def add(title: str, *arguments: str) -> None:
         if has_uv and run_step(title, [*uv, *arguments], lock, variables):
             return
-        if not run_step(f"{title} with pip", [*pip, *arguments], lock):  # it reaches mirrors that uv cannot log in to
+        # pip reaches mirrors that uv cannot log in to. After a full disk it would trust what uv left half written.
+        if re.search(DISK_FULL, "".join(last_step())) or not run_step(f"{title} with pip", [*pip, *arguments], lock):
             raise failure("could not install the workshop")
 
     if requirements := requirements_for(after["project"], after["extra"], after["level"]):
