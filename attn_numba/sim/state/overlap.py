@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from attn_numba.sim.ir.lanes import WARP, Group, Mask
+from attn_numba.sim.ir.lanes import WARP, Group, Mask, Value, compact
 from attn_numba.sim.ir.regions import Region
 from attn_numba.sim.report import Counters
 from attn_numba.sim.state.shadow import Shadow, Touch
@@ -22,14 +22,15 @@ class CopiesInFlight:
     """The copies into shared memory that have been started, and that nobody has waited for."""
 
     def __init__(self) -> None:
-        self.blocks: np.ndarray | None = None  # a column: whether each block has any. None if no block has
+        self._blocks: Value = np.False_  # whether each block has any: a column, or one flag if all agree
         self._copies: dict[Hashable, np.ndarray] = {}
 
     def set(self, copy: Hashable, threads: Mask) -> None:
         """The copy is now in flight in the blocks of these threads, and in no others."""
         self._copies[copy] = np.asarray(threads.any(axis=1, keepdims=True))
         self._copies = {key: blocks for key, blocks in self._copies.items() if blocks.any()}
-        self.blocks = reduce(np.logical_or, self._copies.values()) if self._copies else None
+        blocks = compact(reduce(np.logical_or, self._copies.values(), np.zeros((1, 1), bool)))
+        self._blocks = blocks if len(blocks) > 1 else blocks[0, 0]
 
     def landed(self, copy: Hashable, threads: Mask) -> None:
         """These threads have waited for the copy, which ends it for their blocks."""
@@ -38,7 +39,7 @@ class CopiesInFlight:
 
     def count(self, group: Group, *, arithmetic: int = 0, tensor_core_ops: int = 0) -> None:
         """Each thread does so much arithmetic, and each warp so many products."""
-        if self.blocks is not None and (covered := group.only(self.blocks)) and (costs := group.batch.costs):
+        if (covered := group.only(self._blocks)) and (costs := group.batch.costs):
             costs.overlapped_arithmetic += arithmetic * covered.lanes
             costs.overlapped_tensor_core_ops += tensor_core_ops * covered.warps
 
