@@ -17,14 +17,14 @@ SLIPS = {
     "y for x": (edit(INDEX, INDEX.replace(".x", ".y")), "The index is at fault", "`threadIdx.x`"),
     "thread and block swapped": (edit(INDEX, "cuda.threadIdx.x * THREADS + cuda.blockIdx.x"), "index skips some"),
     "counting from 1": (edit(INDEX, f"{INDEX} + 1"), "which is enough", "index skips some"),
-    "floor division": (edit(BLOCKS, "out.size // THREADS"), "Round the number of blocks up"),
-    "at least one block": (edit(BLOCKS, "max(1, out.size // THREADS)"), "too few", "Round the number of blocks up"),
-    "two blocks": (edit(BLOCKS, "2"), "2 blocks of 128 threads, which is too few", "Launch more blocks"),
+    "floor division": (edit(BLOCKS, "out.size // THREADS"), "round up"),
+    "at least one block": (edit(BLOCKS, "max(1, out.size // THREADS)"), "too few", "round up"),
+    "two blocks": (edit(BLOCKS, "2"), "2 blocks of 128 threads, which is too few"),
     "no guard": (edit(GUARD, "if True:"), "is a spare one"),
     "guard one too long": (edit(GUARD, "if i <= out.size:"), "is a spare one"),
     "guard one too short": (edit(GUARD, "if i < out.size - 1:"), "which is enough", "The guard stops one short"),
     "guard of one block": (edit(GUARD, "if i < min(out.size, THREADS):"), "which is enough", "guard"),
-    "guard reversed": (edit(GUARD, "if i < 0:"), "turned them all away"),
+    "guard reversed": (edit(GUARD, "if i < 0:"), "got past its guard"),
 }
 
 
@@ -54,7 +54,7 @@ def on_two_axes(unpack, launch):
             "(a.size // 8 + 1, b.size // 8 + 1), (8, 8)",
             "129 along x. It has 136 and 8. Are x and y swap",
         ),
-        ("row, column", "out.size // 128 + 1, 128", "4 along y. It has 128 and 1."),
+        ("row, column", "out.size // 128 + 1, 128", "The launch has just one axis"),
     ],
 )
 def test_an_axis_with_too_few_threads_is_named(simulate, unpack, launch, words):
@@ -62,10 +62,19 @@ def test_an_axis_with_too_few_threads_is_named(simulate, unpack, launch, words):
     assert words in finding.message
 
 
-def test_a_swapped_grid_and_block_give_right_numbers_and_advice(simulate):
-    test_run = simulate(EXERCISES["scaled_add"], edit("[blocks, THREADS]", "[THREADS, blocks]")("scaled_add"))
+def test_a_guard_that_stops_after_one_row_is_not_taken_for_a_short_axis(simulate):
+    (finding,) = simulate(EXERCISES["outer_product"], edit(GUARD, "if i < a.size:")("outer_product")).findings
+    assert "Either the guard turns away" in finding.message
+
+
+@pytest.mark.parametrize(
+    ("answer", "words"),
+    [(edit("[blocks, THREADS]", "[THREADS, blocks]"), "swapped"), (edit(BLOCKS, "out.size"), "for only 129 elements")],
+)
+def test_a_wasteful_launch_passes_with_advice(simulate, answer, words):
+    test_run = simulate(EXERCISES["scaled_add"], answer("scaled_add"))
     (advice,) = test_run.advice
-    assert test_run.findings == [] and "swapped" in advice.message
+    assert test_run.findings == [] and words in advice.message
 
 
 def test_a_typo_is_not_taken_for_a_launch_of_no_blocks(simulate):

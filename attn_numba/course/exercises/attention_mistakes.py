@@ -129,7 +129,7 @@ def _follow(recipe: _Recipe, q: np.ndarray, k: np.ndarray, v: np.ndarray) -> np.
     padding = [(0, 0), (0, 0), (0, max(0, recipe.keys - k.shape[2])), (0, 0)]
     k, v = (np.pad(array, padding)[:, :, : recipe.keys].astype(np.float32) for array in (k, v))
     scores = (q.astype(np.float32) @ k.mT).astype(recipe.score_type) * np.float32(recipe.scale)
-    i, j = np.indices(scores.shape[2:], sparse=True)
+    i, j = np.arange(q.shape[2])[:, None], np.arange(recipe.keys)
     scores = np.where(recipe.visible(i, j), scores, recipe.hide(scores))
     scores[..., j // recipe.skips > i // recipe.skips] = -np.inf
 

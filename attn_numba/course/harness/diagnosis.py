@@ -138,15 +138,16 @@ def _left_blank(name: str, blank: np.ndarray, reports: Sequence[Report]) -> tupl
     if blank.all():
         why = f"Adding to {name} does not count, since it does not start at zero."
         if reports and not any(report.counters.storing_threads for report in reports):
-            why = "No thread reached a line that stores anything. If there is one, its guard turned them all away."
+            why = "No thread reached a line that stores. If there is one, no thread's index got past its guard."
         return NEVER_WRITTEN, f"{name} was never written: it still holds the NaN that it started with. {why}"
     cause = cause_of_gap(~blank, reports[0]) if len(reports) == 1 else None
     any_cause = (
         "The grid may be too small, an index may skip those elements, or a guard or a loop may stop short of them."
     )
+    is_solid = blank[np.ix_(*map(np.unique, np.nonzero(blank)))].all()
     return "output-partly-written", (
-        f"Part of the output was never written: {_region(name, blank)} still holds the NaN that it started with. "
-        f"{cause or any_cause}"
+        f"Part of the output was never written: {'' if is_solid else 'some of '}{_region(name, blank)} still holds "
+        f"the NaN that it started with. {cause or any_cause}"
     )
 
 

@@ -74,8 +74,8 @@ class Runner:
         report = outcome.reports[-1]
         if cause := launch_slips.cause_of_fault(outcome.out.size, report):
             outcome.faults = [replace(one, message=f"{one.message} {cause}") for one in outcome.faults]
-        elif swapped := launch_slips.looks_swapped(report):
-            outcome.advice.append(CheckFinding("launch-shape", str(self.file), None, swapped))
+        elif advice := launch_slips.advice_on_shape(outcome.out.size, report):
+            outcome.advice.append(CheckFinding("launch-shape", str(self.file), None, advice))
 
     def _watch(self, withhold: bool = False) -> HelpMonitor | None:
         simulated = isinstance(self.harness, SimulatorHarness)

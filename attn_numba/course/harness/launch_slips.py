@@ -10,6 +10,7 @@ import numpy as np
 from attn_numba.sim.ir.lanes import WARP
 from attn_numba.sim.report import Report
 
+_ROUND_UP = "For the number of blocks, divide the number of elements by the size of a block, and round up."
 _EARLIER_BLOCKS = "Before a thread come `blockIdx.x` whole blocks, of `blockDim.x` threads each."
 
 
@@ -24,8 +25,7 @@ def cause_of_gap(written: np.ndarray, report: Report) -> str | None:
     if short_axis := _short_axis(written, report):
         return short_axis
     if blocks * threads < written.size:
-        fix = "Round the number of blocks up." if written.size - blocks * threads < threads else "Launch more blocks."
-        return f"{launch}, which is too few for {written.size:,} elements. {fix}"
+        return f"{launch}, which is too few for {written.size:,} elements. {_ROUND_UP}"
     if storing < done:
         return None  # the threads loop
     enough = f"{launch}, which is enough, but only {storing:,} of them stored anything."
@@ -33,13 +33,16 @@ def cause_of_gap(written: np.ndarray, report: Report) -> str | None:
         return (
             f"{enough} The guard stops one short: the last index is the size minus 1, and `i < size` lets it through."
         )
-    return f"{enough} Either the guard turns away threads that have an element, or the index skips some numbers."
+    either = f"{enough} Either the guard turns away threads that have an element, or the index skips some numbers."
+    if written.ndim == 2 and report.grid[1] == report.block[1] == 1:
+        return f"{either} The launch has just one axis, so anything that ends in `.y` is the same in every thread."
+    return either
 
 
 def cause_of_fault(size: int, report: Report) -> str | None:
     """What the simulator's finding leaves unsaid, for a launch over `size` elements."""
     if 0 in report.grid and 0 not in report.block:
-        return "A division that rounds down gives 0 blocks for a short array. Round the number of blocks up."
+        return f"A division that rounds down gives 0 blocks for a short array. {_ROUND_UP}"
     blocks, threads = report.grid[0], report.block[0]
     stray = (site for found in report.findings if found.kind == "out-of-bounds" for site in found.sites)
     numbers = [site.block[0] * threads + site.thread[0] for site in stray if site.block and site.thread]
@@ -51,14 +54,16 @@ def cause_of_fault(size: int, report: Report) -> str | None:
     return None
 
 
-def looks_swapped(report: Report) -> str | None:
-    """Advice for `kernel[THREADS, blocks]`, which gives the right numbers for as long as the array is short."""
+def advice_on_shape(size: int, report: Report) -> str | None:
+    """For the slips that give the right numbers, and only waste threads."""
     (blocks, *more), (threads, *others) = report.grid, report.block
     if more == others == [1, 1] and blocks % WARP == 0 and threads < WARP and blocks * threads > 2 * WARP:
         return (
             f"The launch has {blocks:,} blocks of {_count(threads, 'thread')}, so most lanes of each warp are idle. "
             "Are the two numbers swapped? It is kernel[blocks, threads], with the number of blocks first."
         )
+    if blocks >= size > threads >= WARP:
+        return f"The launch has {blocks:,} blocks of {threads:,} threads, for only {size:,} elements. {_ROUND_UP}"
     return None
 
 
@@ -81,7 +86,7 @@ def _repeated_index(written: np.ndarray, blocks: int, threads: int) -> str:
 def _short_axis(written: np.ndarray, report: Report) -> str | None:
     """If just those rows and columns are written that the threads along x and y reach."""
     x, y = (blocks * threads for blocks, threads in zip(report.grid[:2], report.block[:2], strict=True))
-    if written.ndim != 2 or (y == 1 and x < written.size):
+    if written.ndim != 2 or y == 1:
         return None
     rows, columns = np.indices(written.shape)
     for names, (down, across) in {"xy": (x, y), "yx": (y, x)}.items():
