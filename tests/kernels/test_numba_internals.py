@@ -1,6 +1,8 @@
 """If one of these fails after an upgrade, numba-cuda has moved something that kernels/numba_internals.py relies on."""
 
+import inspect
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -43,3 +45,37 @@ def test_arguments_flatten_as_numba_declares_them():
     assert re.search(
         r"ld\.param\.[ub]64\s+(%\w+), \[\w+_param_4\];.*cvta\.to\.global\.u64\s+%\w+, \1;", text, re.DOTALL
     )
+
+
+def test_opting_in_reaches_what_numba_compiles_before_and_after(monkeypatch):
+    """With no GPU, stand-ins take the place of the driver and of a compiled kernel. Numba's dispatcher is its own."""
+    from numba.cuda import dispatcher
+    from numba.cuda.cudadrv import driver
+
+    assert {"attrs", "handle", "device"} <= set(dir(driver.Function))
+    assert "self._codelibrary.get_cufunc()" in inspect.getsource(dispatcher._Kernel.launch)
+    limits = []
+
+    def compiled(function, types, **options):
+        device = SimpleNamespace(id=0, MAX_SHARED_MEMORY_PER_BLOCK_OPTIN=65_536)
+        loaded = SimpleNamespace(attrs=SimpleNamespace(shared=1024), handle=types[0].dtype.name, device=device)
+        library = SimpleNamespace(get_cufunc=lambda: loaded)
+        return SimpleNamespace(_codelibrary=library, bind=lambda: None, launch=None, entry_point=None)
+
+    monkeypatch.setattr(dispatcher, "_Kernel", compiled)
+    monkeypatch.setattr(dispatcher, "get_current_device", lambda: SimpleNamespace(compute_capability=(7, 5)))
+    monkeypatch.setitem(vars(driver.driver), "cuKernelSetAttribute", lambda _, n, name, gpu: limits.append((name, n)))
+    kernel = cuda.jit(lambda x: None)
+    kernel.compile("void(int8[:])")
+    kernel.specialize(np.zeros(1, np.int16))
+    ptx.allow_shared_memory(kernel, 60_000)
+    kernel.compile("void(int32[:])")
+    kernel.specialize(np.zeros(1, np.int64))
+    assert limits == [(f"int{bits}", 60_000) for bits in (8, 16, 32, 64)]
+    with pytest.raises(ValueError, match="Ask for 64,512 at most"):
+        ptx.allow_shared_memory(kernel, 65_000)
+
+
+def test_the_names_that_the_simulator_replaces_are_there():
+    found = numba_internals.host_internals(*[None] * 6)
+    assert [name for owner, names in found for name in names if not hasattr(owner, name)] == ["exec"]

@@ -91,17 +91,17 @@ def test_simulated_time_is_never_offered_as_kernel_time(simulator):
 
 
 def test_numba_is_put_back():
-    before = cuda.to_device, cuda.jit, dict(vars(type(double)))
+    before = cuda.to_device.__code__, cuda.jit.__code__, dict(vars(type(double)))
     with pytest.raises(ZeroDivisionError), intercepted(), intercepted():
         raise ZeroDivisionError
-    assert (cuda.to_device, cuda.jit, dict(vars(type(double)))) == before
+    assert (cuda.to_device.__code__, cuda.jit.__code__, dict(vars(type(double)))) == before
 
 
 def test_install_leaves_a_gpu_alone_unless_forced(monkeypatch, uninstall, capsys):
     monkeypatch.setattr(cuda, "is_available", lambda: True)
-    real = cuda.to_device
+    real = cuda.to_device.__code__
     install()
-    assert cuda.to_device is real
+    assert cuda.to_device.__code__ is real
 
     install(force=True)
     x = cuda.to_device(np.ones(2, np.float32))
@@ -111,6 +111,12 @@ def test_install_leaves_a_gpu_alone_unless_forced(monkeypatch, uninstall, capsys
     assert capsys.readouterr().err.count("float64:") == 1
 
 
+def test_outside_a_notebook_a_fault_quotes_the_kernels_line(uninstall):
+    install(force=True)
+    with pytest.raises(KernelFault, match=r"out-of-bounds: .*\n +\d+ \| out\[i\] = 2 \* x\[i\]$"):
+        double[1, 4](np.arange(4), np.arange(3))
+
+
 def test_install_does_not_take_launches_from_an_open_block(simulator, uninstall):
     install(force=True)
     double[1, 1](np.arange(1), np.arange(1))
@@ -118,8 +124,7 @@ def test_install_does_not_take_launches_from_an_open_block(simulator, uninstall)
 
 
 def numbas_own():
-    dispatcher = type(double)
-    return cuda.to_device, cuda.jit, dict(vars(dispatcher)).get("__getitem__"), dict(vars(dispatcher)).get("configure")
+    return cuda.to_device.__code__, cuda.jit.__code__, dict(vars(type(double)))
 
 
 @pytest.mark.parametrize("first_to_leave", [0, 1])

@@ -1,5 +1,6 @@
 """Make ordinary Numba host code run on the simulator: `kernel[grid, block](...)`, `cuda.to_device`, `copy_to_host`."""
 
+import linecache
 import sys
 import threading
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from attn_numba.announcements import announce
 from attn_numba.sim.report import Report
 from attn_numba.sim.runtime.host.patches import patch
 from attn_numba.sim.runtime.host.redirection import lock, redirections
-from attn_numba.sim.runtime.simulator import Simulator
+from attn_numba.sim.runtime.simulator import KernelFault, Simulator
 
 _patches = ExitStack()  # Numba is patched once, for as long as there is any redirection
 _installed = ExitStack()
@@ -64,9 +65,20 @@ class _Advising(Simulator):
         announced = announce(report)
         try:
             super().conclude(report)
+        except KernelFault as fault:
+            if not announced and (quoted := _quoted(report)):
+                fault.add_note(quoted)
+            raise
         finally:
             self.reports.clear()
         for finding in () if announced else report.findings:
             if (text := str(finding)) not in self._given:
                 self._given.add(text)
                 print(text, file=sys.stderr)
+
+
+def _quoted(report: Report) -> str:
+    """The lines of source that the faults name, which a traceback would not show."""
+    places = sorted({(site.file, site.line) for one in report.findings if not one.advice for site in one.sites})
+    lines = [(line, linecache.getline(file, line).strip()) for file, line in places]
+    return "\n".join(f"{line:>5} | {text}" for line, text in lines if text)

@@ -59,6 +59,13 @@ def test_memory_on_the_device_passed_twice_is_one_array(either):
     assert host.tolist() == [2] * 4
 
 
+def test_what_numpy_computes_from_managed_memory_is_numpys(simulator):
+    managed = cuda.managed_array(4)
+    managed[:] = 1
+    managed += 1
+    assert (type(managed.sum()), type(managed + 1), cuda.is_cuda_array(managed)) == (np.float64, np.ndarray, True)
+
+
 def test_in_and_out_choose_the_copies(either):
     kept, written, both = np.zeros((3, 4))
     for out in (cuda.In(kept), cuda.Out(written), cuda.InOut(both)):

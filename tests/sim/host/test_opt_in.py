@@ -1,11 +1,15 @@
+from contextlib import nullcontext
+
 import numpy as np
 import pytest
 from numba import cuda, float32
 
-from attn_numba import sim
+from attn_numba import api, cards, ladder, sim
 from attn_numba.kernels import ptx
+from attn_numba.problem import Problem
 from attn_numba.sim.device import KernelFault
 from attn_numba.sim.intercept import intercepted
+from attn_numba.sim.runtime.dry_run import dry_run
 
 pytestmark = pytest.mark.filterwarnings("ignore:Grid size", "ignore:Host array")
 
@@ -98,3 +102,33 @@ def test_wrong_arguments_are_named(simulator):
         ptx.allow_shared_memory(kernel, 6e4)
     with pytest.raises(ValueError, match="n_bytes"):
         ptx.allow_shared_memory(kernel, -1)
+
+
+OWN_FILE = """
+from numba import cuda, float32
+from attn_numba.kernels import ptx
+
+@cuda.jit
+def copy(source, target):
+    tile, i = cuda.shared.array(0, float32), cuda.threadIdx.x
+    tile[15_000 + i] = source[0, 0, 0, i]
+    target[0, 0, 0, i] = tile[15_000 + i]
+
+{call}
+
+def attention(q, k, v, out, scale, causal):
+    copy[1, 32, 0, 61_000](v, out)
+    copy[1, 32, 0, 61_000](out, out)
+"""
+
+
+@pytest.mark.parametrize("call", ["", "ptx.allow_shared_memory(copy, 61_000)"])
+def test_a_file_of_ones_own_as_the_benchmark_and_the_profiler_run_it(either, call, tmp_path):
+    (path := tmp_path / "mine.py").write_text(OWN_FILE.format(call=call))
+    rung, device = ladder.from_file(path), api.choose_device("gpu" if either == "gpu" else "cpu")
+    q, k, v, out = map(device.to_device, np.arange(128, dtype=np.float16).reshape(4, 1, 1, 1, 32))
+    with nullcontext() if call else pytest.raises(Exception, match=r"INVALID_VALUE|48 KiB"):
+        rung.run(device, q, k, v, out, 1.0, False)
+        assert device.to_host(out).ravel().tolist() == list(range(64, 96))
+        planned = dry_run(rung.execute, Problem.of(q, k, v), cards.find("H100")).launches
+        assert [launch.shared_bytes for launch in planned] == [61_000] * 2

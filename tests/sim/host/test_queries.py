@@ -96,6 +96,7 @@ def test_a_kernel_knows_its_signatures_and_what_it_uses(either):
         ("new_kernel().inspect_asm()", "inspect_asm"),
         ("new_kernel().inspect_types()", "inspect_types"),
         ("new_kernel().compile('void(float32[:])')", "kernel.compile"),
+        ("cuda.jit(link=['more.cu'])(new_kernel().py_func)[1, 1](np.ones(1))", "link="),
         ("cuda.device_array(1).get_ipc_handle()", "get_ipc_handle"),
         ("cuda.open_ipc_array(b'', 1, float)", "open_ipc_array"),
         ("cuda.select_device(1)", "GPU number 1"),

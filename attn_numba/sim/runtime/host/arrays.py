@@ -28,11 +28,15 @@ class ManagedArray(np.ndarray):
     def __cuda_array_interface__(self) -> dict[str, Any]:
         return DeviceArray.of(self.simulated_array).__cuda_array_interface__
 
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        """What NumPy computes from it lies in ordinary memory."""
+        return array[()] if return_scalar else array
+
     def copy_to_host(self, ary: np.ndarray | None = None, stream: Any = 0) -> np.ndarray:
         return DeviceArray.of(self.simulated_array).copy_to_host(ary, stream)
 
     def copy_to_device(self, ary: Any, stream: Any = 0) -> None:
-        DeviceArray.of(self.simulated_array).copy_to_device(ary, stream)
+        DeviceArray.of(self.simulated_array).copy_to_device(np.asarray(ary), stream)
 
 
 def to_device(obj: Any, stream: Any = 0, copy: bool = True, to: Any = None) -> Any:
@@ -92,7 +96,7 @@ def _like(make: Callable[..., Any]) -> Callable[..., Any]:
 
 @contextmanager
 def mapped(*arylist: np.ndarray, stream: Any = 0) -> Iterator[Any]:
-    arrays = [DeviceArray.of(contiguous(array), stream) for array in arylist]
+    arrays = [contiguous(array).view(ManagedArray) for array in arylist]
     yield arrays[0] if len(arrays) == 1 else arrays
 
 

@@ -12,14 +12,14 @@ from numba.cuda.errors import normalize_kernel_dimensions
 
 from attn_numba.device import Dims
 from attn_numba.kernels.ptx.shared_memory import allow_shared_memory, allowed_bytes
-from attn_numba.sim.python import compile_signatures
+from attn_numba.sim.python import compile_signatures, decorators
 from attn_numba.sim.report import Fault, Report
 from attn_numba.sim.runtime.arguments import Arguments
 from attn_numba.sim.runtime.host import opt_in, overloads
 from attn_numba.sim.runtime.host.redirection import current
 from attn_numba.sim.runtime.host.streams import check_stream
 from attn_numba.sim.runtime.host.transfers import Transfers
-from attn_numba.sim.runtime.host.unsupported import refusing
+from attn_numba.sim.runtime.host.unsupported import refuse, refusing
 from attn_numba.sim.runtime.simulator import KernelFault
 
 
@@ -42,6 +42,8 @@ class Configured:
 
     def _launch(self, args: tuple[Any, ...]) -> None:
         kernel, simulator = self.dispatcher, current()
+        if decorators.option(kernel, "link"):
+            refuse("code from link=", "Write it in Python under @cuda.jit(device=True), or the whole kernel in C++.")
         transfers = Transfers(kernel, args, self.stream)
         values = Arguments(transfers.args).values
         if finding := opt_in.refusal(kernel, values, self.sharedmem, simulator.capability):
@@ -55,7 +57,8 @@ def _configure(kernel: Any, griddim: Dims, blockdim: Dims, stream: Any = 0, shar
     check_stream(stream)
     if not hasattr(sharedmem, "__index__"):
         raise TypeError(f"A launch's shared memory is a whole number of bytes, not {sharedmem!r}")
-    return Configured(kernel, *normalize_kernel_dimensions(griddim, blockdim), stream, operator.index(sharedmem))
+    grid, block = normalize_kernel_dimensions(griddim, blockdim)
+    return Configured(kernel, grid, block, stream, operator.index(sharedmem))
 
 
 def _subscript(kernel: Any, configuration: Any) -> Configured:

@@ -42,7 +42,7 @@ class Overload:
                 (used,) = toolchain.resources(ptx, self.card.capability).values()
                 return used
             except toolchain.CompileError:
-                instead = "This kernel cannot be assembled by itself, as it links other code or uses cooperative groups."
+                instead = "This kernel links other code, or uses cooperative groups, and cannot be assembled alone."
             except UnavailableError:
                 pass
         refuse("a compiled kernel's registers and memory", instead)
