@@ -59,7 +59,8 @@ WRONG = [
     (TILED, "max(row_max, tile_max)", "tile_max", None, "scores of -32,768"),
     *((ONLINE, START, f"float32({low})", "maximum-starts-at-zero", "scores beyond") for low in (-5e4, -1e9, -1e11)),
     *((TILED, HIDE, f"score = float32({low})", "mask-finite", "scores beyond") for low in (-65504, -1e11)),
-    (TILED, HIDE, "score -= float32(1e9)", "mask-finite", "scores beyond"),
+    (TILED, HIDE, "score -= float32(1e11)", "mask-finite", "scores beyond"),
+    (TILED, "max(row_max, tile_max)", "row_max if start else tile_max", "maximum-not-subtracted", "maxima that rise"),
     (TILED, HIDE, "score = float32(-math.inf if causal else -1e9)", "mask-finite", "scores beyond"),
     (ONLINE_NUMPY, "= dot * ", f"= {HALF.format('dot')} * ", "float16-scores", "scores beyond"),
     (ONLINE, "= dot * ", "= max(min(dot, float32(65504)), float32(-65504)) * ", None, "scores beyond"),
@@ -117,8 +118,12 @@ def test_errors_without_a_name_are_located(simulate):
 def test_every_rung_is_right_at_the_ends_of_the_range(rung, device):
     if device == "gpu" and not ladder.RUNGS[rung].runs_on(gpu.Gpu().capability):
         pytest.skip("this GPU cannot run the rung")
-    ends = [case for case in ATTENTION.cases(np.random.default_rng(1)) if re.match("values|subn|scores", case.title)]
-    assert len(ends) == 5
+    ends = [
+        case
+        for case in ATTENTION.cases(np.random.default_rng(1))
+        if re.match("values|subn|scores|maxima that rise", case.title)
+    ]
+    assert len(ends) == 6
     for case in ends:
         q, k, v, _, scale, causal = case.arguments.values()
         out = attention(q, k, v, scale=scale, causal=causal, version=rung, device=device)

@@ -62,14 +62,18 @@ def cases(rng: Generator) -> Iterator[Case]:
 
     yield case("scores of -32,768 and 32,768", *level(33, 32, 32), scale=1, causal=True)
     q, k, v = level(7, 128, 2**15)
-    k[..., 4:, :] /= 2  # these outweigh the others by more than any finite mask takes away
+    k[..., 4:6, :] /= 2  # clamped to float16, these scores would equal the others
+    k[..., 6, :] *= -1  # and this one leads by more than a finite mask takes away
     yield case("scores beyond float16, up to 1.4e11", q, k, v, scale=1, causal=True)
     yield case("scores beyond float16, up to 1.4e11", *level(3, 128, 2**15), scale=1)
 
     yield case("one short of a tile", *random((1, 1, 63, 32)))
     yield case("a whole tile", *random((1, 1, 64, 32)), causal=True)
     yield case("one past a tile", *random((1, 2, 65, 32)), causal=True)
-    yield case("maxima that rise from tile to tile", *lifted(129, np.arange(129) / 8), scale=1 / 8)
+    q, k, v = lifted(129, np.arange(129) / 8)
+    q[..., 1] = k[..., 1] = 0
+    q[..., 5::6, 1], k[..., -1, 1] = 8, 1024  # a leap at the very end, which overflows exp against any earlier maximum
+    yield case("maxima that rise from tile to tile", q, k, v, scale=1 / 8)
 
 
 def case(
