@@ -29,6 +29,7 @@ class Cost(NamedTuple):
     steps: float  # of a block for each key
     work: float  # likewise
     row_work: float = 0  # of a launch that has a block for each row
+    idle: float = 1 / 6  # the share of its least that a block costs if the mask hides every key from it
     persistent: bool = False
 
 
@@ -52,10 +53,10 @@ COSTS: dict[str, Callable[[int], Cost]] = {  # by the rung's name, for a dim tha
     "v4": lambda dim: Cost(64, 42, 8 + 0.58 * dim, 4.5 + 0.34 * dim),
     "v5": lambda dim: Cost(128, 44, 9 + 0.31 * dim, 8.5 + 0.61 * dim),
     "v6": lambda dim: Cost(128, 74, 8.6 + 0.095 * dim, 8.6 + 0.59 * dim),
-    "v7": lambda dim: Cost(64, 70, 26 + 0.53 * dim, 3 + 0.33 * dim),
+    "v7": lambda dim: Cost(64, 70, 26 + 0.53 * dim, 3 + 0.33 * dim, idle=1),
     **dict.fromkeys(
         ("v8", "v8-cooperative", "v8-ping-pong"),
-        lambda dim: Cost(128, 70, 57 + 0.13 * dim, 27 + 1.4 * dim, persistent=True),
+        lambda dim: Cost(128, 70, 57 + 0.13 * dim, 27 + 1.4 * dim, idle=1, persistent=True),
     ),
 }
 
@@ -64,7 +65,7 @@ def estimate(cost: Cost, problem: Problem) -> tuple[float, float]:
     """The steps of the longest block, and the work of the biggest launch."""
     blocks, rows = problem.blocks(cost.rows), problem.batch * problem.heads * problem.n_q
     seeing = min(problem.n_k / problem.n_q, 1) if problem.causal else 1  # the share of the rows that see any key
-    keys = max(problem.flops / (4 * problem.dim * rows), cost.least_keys * seeing, 1)  # of the average block
+    keys = max(problem.flops / (4 * problem.dim * rows), cost.least_keys * max(seeing, cost.idle), 1)  # on average
     longest = max(problem.n_k, keys * blocks / Simulator.multiprocessors * cost.persistent)
     return longest * cost.steps, max(blocks * keys * cost.work, rows * cost.row_work)
 
