@@ -28,7 +28,9 @@ def grade(
     device: Annotated[
         DeviceName, typer.Option(help="Marks come from the simulator. A GPU adds timings and a leaderboard.")
     ] = DeviceName.cpu,
-    jobs: Annotated[int | None, typer.Option(min=1, help="Students at once. By default, one for each core.")] = None,
+    jobs: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Students at once. By default, one for each core.")
+    ] = None,
     slurm: Annotated[bool, typer.Option("--slurm", help="Spread the work over a Slurm job array.")] = False,
     sbatch: Annotated[
         list[str] | None, typer.Option(metavar="KEY=VALUE", help="An option for sbatch. It may be repeated.")

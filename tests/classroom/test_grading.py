@@ -14,6 +14,7 @@ from attn_numba.classroom.intake import Intake, Student
 from attn_numba.classroom.marker import Marker
 from attn_numba.classroom.marks import Mark, Timing
 from attn_numba.classroom.sandbox import timing
+from attn_numba.cli.grade import grade
 from attn_numba.course import EXERCISES
 from attn_numba.course.harness.devices import open_harness
 from attn_numba.course.harness.process import Job
@@ -55,6 +56,21 @@ def gradebook(course, students, out, gpu=False):
     grader, intake = Grader(Marker(course), out, gpu), Intake(tuple(students))
     list(grader.grade(grader.pending(intake)))
     return grader.gradebook(intake)
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda text: text[:30], lambda text: text.replace("passed", "pasted"), lambda _: "[]"]
+)
+def test_a_damaged_mark_is_kept_told_of_and_made_again(all_pass, tmp_path, capsys, damage):
+    for key in ("a", "b"):
+        student(tmp_path / "class", key, scaled_add="1")
+    grade(tmp_path / "class", tmp_path / "out")
+    grades, stored = (tmp_path / "out/grades.csv").read_text(), tmp_path / "out/.marks/a/scaled_add.json"
+    stored.write_text(damaged := damage(stored.read_text()))
+    grade(tmp_path / "class", tmp_path / "out")
+    assert len(all_pass) == 3 and (tmp_path / "out/grades.csv").read_text() == grades
+    assert stored.with_suffix(".damaged").read_text() == damaged
+    assert "scaled_add.damaged" in capsys.readouterr().err
 
 
 def test_only_changed_work_is_graded_again(all_pass, tmp_path):

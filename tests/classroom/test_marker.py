@@ -38,6 +38,7 @@ MISBEHAVING = {  # the source, then the status and the kind of finding
     "many files": (f"for n in range(12):\n    open(f'../{{n}}', 'wb').write(b'x' * 2**20)\n{WAIT}", "failed", "crash"),
     "many processes": ("import os\nos.system('sleep 60 & ' * 9 + 'wait')", "failed", "crash"),
     "gets no processor time": ("import os, signal\nos.kill(os.getpid(), signal.SIGSTOP)", "ungraded", "checker-error"),
+    "meets a full disk": ("raise OSError(28, 'No space left on device')", "ungraded", "unavailable"),
     "needs a package": ("raise ModuleNotFoundError(\"No module named 'torch'\")", "ungraded", "exception"),
     "misspells a package": ("import numbaa", "failed", "exception"),
     "killed as by the system": ("import os\nos.kill(os.getpid(), 9)", "ungraded", "checker-error"),

@@ -86,6 +86,14 @@ def test_a_slow_compiler_is_no_failure(workshop, tmp_path):
     assert finding.kind == "checker-error" and "compiler did not finish" in finding.message
 
 
+def test_a_checker_that_cannot_get_ready_gives_its_reason_without_a_traceback(workshop, tmp_path, monkeypatch):
+    (tmp_path / "numba.py").write_text("raise OSError('cannot load the library')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    test_run = run(workshop, solution("scaled_add"))
+    assert [finding.kind for finding in test_run.findings] == ["checker-error"]
+    assert test_run.output == "OSError: cannot load the library"
+
+
 def test_no_room_for_a_process_is_no_failure(workshop, monkeypatch):
     def refuse(*_, **__):
         raise BlockingIOError(errno.EAGAIN, "Resource temporarily unavailable")

@@ -57,7 +57,7 @@ def run_job(job: Job, cancel: threading.Event | None = None) -> TestRun:
         with _environment() as environment:
             return _run(job, environment, (cancel or threading.Event()).is_set)
     except (OSError, RuntimeError) as error:  # no process, or no thread
-        message = f"The checker could not start a process: {in_a_line(error)} The machine may be too busy: try again."
+        message = f"The checker could not start a process, so the machine may be too busy. It said: {in_a_line(error)}"
         return TestRun([CheckFinding("unavailable", str(job.file), None, message)])
 
 

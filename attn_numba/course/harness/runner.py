@@ -46,7 +46,7 @@ class _CaseLoop:
         call = self._load_python()
         for case in self.cases:
             self._announce(case)
-            if finding := run_host_case(self.job.file, call, case):
+            if finding := run_host_case(self.job.file, call, case, self.cases[: self.test_run.cases_passed]):
                 self.test_run.findings = [finding]
                 return
             self.test_run.cases_passed += 1

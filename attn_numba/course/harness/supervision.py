@@ -88,7 +88,9 @@ class Reply:
         kind, message = cause
         unfinished = CheckFinding(kind, file, self.line, message, case=self.step.case)
         run = TestRun.from_json(self.result) if self.result else TestRun([unfinished], [], self.step.cases_passed)
-        run.output = self.output.encode()[:OUTPUT_LIMIT].decode(errors="ignore").replace("\r\n", "\n")
+        ours = not self.result and not self.step.runs_file  # then it ends in the reason, after a traceback
+        output = self.output.strip().rpartition("\n")[2] if ours else self.output
+        run.output = output.encode()[:OUTPUT_LIMIT].decode(errors="ignore").replace("\r\n", "\n")
         run.output += "\n[the rest was cut]\n" * self.was_cut
         return run
 

@@ -10,7 +10,7 @@ from dataclasses import asdict
 from typing import IO
 
 from attn_numba.course.harness.imports import ImportLog
-from attn_numba.course.harness.supervision import end_process_tree, send
+from attn_numba.course.harness.supervision import WorkerStep, end_process_tree, send
 
 
 def main() -> None:
@@ -22,7 +22,11 @@ def main() -> None:
     from attn_numba.course.harness.runner import run_tests  # late, so that whatever its imports print is output
 
     log = ImportLog()
-    test_run = run_tests(job, lambda step: send(replies, token, step=step))
+    try:
+        test_run = run_tests(job, lambda step: send(replies, token, step=step))
+    except BaseException:  # whatever the file raises is a finding, so this is ours, or the machine's
+        send(replies, token, step=WorkerStep())
+        raise
     test_run.uses = log.fingerprints
     send(replies, token, result=asdict(test_run))
     threading.Event().wait()  # to be ended from outside, together with any process that the file left running
