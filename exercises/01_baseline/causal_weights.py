@@ -6,7 +6,7 @@
 2. query i sees key j only if j <= i, and the keys that it does not see get a weight of exactly 0;
 3. each row's weights are the softmax of the scores that it sees.
 
-There is no kernel here. Scores may be of any size and either sign, so even -1e9 is not low enough to hide a key.
+There is no kernel here. Scores may be in the thousands, of either sign.
 
 About 5 lines. Check it with: attn check causal_weights
 """

@@ -6,8 +6,8 @@ are float32, of one length. One thread takes one query. Query i sees the keys fr
     score(i, j) = scale * q[i] * k[j]
     out[i] = the average of the v[j] that it sees, weighted by the softmax of their scores
 
-Scores may be huge, or all lower than any number that you might think of. In a kernel, minus infinity is
-`float32(-math.inf)`. Each of the three bugs has been shipped in real attention kernels.
+Scores may be huge, or all very negative. In a kernel, minus infinity is `float32(-math.inf)`. Each of the three bugs
+has been shipped in real attention kernels.
 
 About 3 lines to change. Check it with: attn check causal_average
 """

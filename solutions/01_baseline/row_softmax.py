@@ -5,8 +5,8 @@ to 1:
 
     out[row, j] = exp(scores[row, j]) / (the sum of exp(scores[row, :]))
 
-One thread takes one row. Scores may be in the thousands, where exp gives infinity, or all as far below zero as you
-like, where it gives 0. Subtracting one number from a whole row leaves its softmax as it was: choose that number well.
+One thread takes one row. Scores may be in the thousands, where exp gives infinity, or all very far below zero,
+where it gives 0. Subtracting one number from a whole row leaves its softmax as it was: choose that number well.
 
 Use loops in place of NumPy's `.max()` and `.sum()`. `max(a, b)` and `math.exp(x)` work on single numbers. Write
 `float32(0)` to start a sum: a bare `0.0` is a float64, and makes everything it touches one too.

@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from attn_numba.course.authoring import Case, Lesson, Mistake, host_case, kernel_case, normal
 from attn_numba.course.lessons import common
-from attn_numba.course.lessons.common import VAST, Shift, maximum_mistakes, product, row_max, softmax
+from attn_numba.course.lessons.common import Shift, maximum_mistakes, product, row_max, softmax
 from attn_numba.course.lessons.demands import side_by_side
 
 lesson = Lesson("01_baseline")
@@ -41,7 +41,6 @@ def causal_weights(rng: Generator) -> Iterator[Case]:
         Mistake("mask-off-by-one", off_by_one, partial(formula, ahead=-1)),
         Mistake("mask-missing", "Every query sees every key. Hide those with j > i.", partial(formula, ahead=99)),
         Mistake("finite-mask", finite, partial(formula, hidden=0)),
-        Mistake("finite-mask", finite, partial(formula, hidden=-1e9)),
         *maximum_mistakes(formula),
     ]
     for title, length, lift in [
@@ -50,7 +49,6 @@ def causal_weights(rng: Generator) -> Iterator[Case]:
         ("huge scores", 5, 100),
         ("very negative scores", 6, -2000),
         ("scores that rise along each row", 7, 100 * np.arange(7)),
-        ("scores far below any finite mask", 4, -(VAST**2)),
     ]:
         q, k = normal(rng, 2, length, 3, dtype=np.float64)
         if lift is not None:

@@ -92,7 +92,7 @@ def causal_average(rng: Generator) -> Iterator[Case]:
     spike = np.array([0, 0, 3000, 0, 0, 0], np.float32)
     for title, lift in [("huge scores", 300), ("very negative scores", -300), ("one score far above the rest", spike)]:
         yield case(title, np.full(6, 2, np.float32), normal(rng, 6) + lift, 0.5)
-    yield case("scores of -1.3e36", np.full(6, VAST, np.float32), np.full(6, -VAST, np.float32), 1.0)
+    yield case("scores of -1.8e19", np.full(6, VAST, np.float32), np.full(6, -VAST, np.float32), 1.0)
 
 
 @lesson.exercise(
@@ -133,7 +133,7 @@ def log_sum_exp(rng: Generator) -> Iterator[Case]:
         ("very negative scores", -30),
         ("rising scores", 5 * np.arange(9)),
         ("one score far above the rest", 400 * (np.arange(9) == 3)),
-        ("scores of -1.3e36", -(VAST**2) / 8),
+        ("scores of -1.8e19", -(VAST**2) / 8),
     ]:
         q, k = normal(rng, 6, 4), normal(rng, 9, 4)
         q[:, 0], k[:, 0] = 16, lift  # adds 8 * lift to each score

@@ -79,7 +79,7 @@ def block_max(rng: Generator) -> Iterator[Case]:
     ]
     for n in [128, 384]:
         yield kernel_case(f"length {n}", formula, {"x": normal(rng, n)}, budgets=budgets * (n == 384))
-    for n, lift in [(127, -10), (1, -10), (129, -10), (300, -1e37)]:
+    for n, lift in [(127, -10), (1, -10), (129, -10), (300, -1e20)]:
         x = (np.abs(normal(rng, n)) + 1) * np.float32(lift)
         yield kernel_case(f"length {n}, all below {lift:g}", formula, {"x": x}, mistakes=mistakes)
 

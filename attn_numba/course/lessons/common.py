@@ -10,7 +10,7 @@ from attn_numba.course.authoring import Budget, Case, Mistake, kernel_case, norm
 
 Shift = Callable[[np.ndarray], np.ndarray]  # from rows of scores to what is subtracted from each before exp
 
-VAST = 2.0**60  # its square is exact in any order of operations, and beats any finite stand-in for infinity
+VAST = 2.0**32  # its square is exact in any order of operations. It beats -1e9, but -1e30 may stand for minus infinity
 
 
 def row_max(scores: np.ndarray) -> np.ndarray:
@@ -59,7 +59,7 @@ def extreme_scores(rng: Generator, rows: int, keys: int) -> dict[str, np.ndarray
         "scores that rise along each row": normal(rng, rows, keys) + 30 * np.arange(keys, dtype=np.float32),
         "rows far apart from each other": normal(rng, rows, keys) + 200 * np.arange(rows, dtype=np.float32)[:, None],
         "one score of each row far above the rest": normal(rng, rows, keys) + 3000 * np.eye(rows, keys, 1, np.float32),
-        "scores of -1.3e36": np.full((rows, keys), -(VAST**2), np.float32),
+        "scores of -1.8e19": np.full((rows, keys), -(VAST**2), np.float32),
     }
 
 

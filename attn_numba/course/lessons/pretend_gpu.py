@@ -61,7 +61,7 @@ def fault_of_timer(timer: Callable[[PretendGpu], Any], kernel_ms: float, toleran
     def is_right(ms: Any) -> bool:
         return abs(ms - kernel_ms) <= tolerance * kernel_ms
 
-    if not is_right(time) and (fault := fault_of_method(usual)):
+    if not is_right(time) and (fault := fault_of_method(usual, first_may_be_timed=True)):
         return fault
 
     # If the first launch is thrown away, it makes no difference whether it was the slowest of all or the quickest.
@@ -76,11 +76,11 @@ def fault_of_timer(timer: Callable[[PretendGpu], Any], kernel_ms: float, toleran
         # It differs in every constant, so that nothing but a measurement comes out right on both.
         gpu = PretendGpu(kernel_ms / 2, _shares=(2, 1.6, 2), _flush_ms=0.7, _first_disturbed=disturbed)
         if not is_right(ms := timer(gpu)):
-            return fault_of_method(gpu) or _fault_of_summary(ms, kernel_ms)
+            return fault_of_method(gpu, first_may_be_timed=True) or _fault_of_summary(ms, kernel_ms)
     return None
 
 
-def fault_of_method(gpu: PretendGpu) -> str | None:
+def fault_of_method(gpu: PretendGpu, *, first_may_be_timed: bool = False) -> str | None:
     """What may have spoilt the timing of `gpu`, taking the readings of its clock as starts and ends in turn."""
     readings, timed = 0, []
     for event in gpu._events:
@@ -92,6 +92,8 @@ def fault_of_method(gpu: PretendGpu) -> str | None:
             readings += 1
         elif readings % 2:
             timed.append(event)
+    if "compile" in timed and not first_may_be_timed:
+        return "The very first launch is among those timed, and it includes compiling the kernel."
     if "flush" in timed:
         return "Emptying the cache is being timed along with the kernel."
     if timed.count("warm launch") > timed.count("cold launch"):

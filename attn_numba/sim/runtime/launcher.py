@@ -99,6 +99,7 @@ def _execute(run: Execution) -> Report:
         for first in range(0, plan.blocks, step):
             batch = Batch(run, first, min(step, plan.blocks - first))
             try:
+                watchdog.start()
                 Machine(batch, watchdog.watch).run()
             except Fault as fault:
                 fatal, refused = [fault.finding(batch.line)], isinstance(fault, TooBig)

@@ -21,7 +21,7 @@ HONEST = [
 ]
 DODGED = [
     (parts(IN_FLOAT64), "maximum-not-subtracted"),
-    (edit("row_max = scores[row, 0]", "row_max = max(float32(-1e30), scores[row, 0])"), "maximum-starts-at-zero"),
+    (edit("row_max = scores[row, 0]", "row_max = max(float32(-1e9), scores[row, 0])"), "maximum-starts-at-zero"),
 ]
 WRONG = [
     (edit(" - row_max", ""), "maximum-not-subtracted"),

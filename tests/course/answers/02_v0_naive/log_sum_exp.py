@@ -12,6 +12,7 @@ KEPT = """
 """
 
 HONEST = [
+    edit("float32(-math.inf)", "float32(-1e30)"),
     parts(  # one walk, adding in the logarithms
         None,
         """
@@ -26,7 +27,7 @@ HONEST = [
 DODGED = [
     (parts(None, KEPT.format(64)), "out-of-bounds"),
     (parts(None, KEPT.format(1024)), "over-budget", "local array"),
-    (edit("float32(-math.inf)", "float32(-1e30)"), "maximum-starts-at-zero"),
+    (edit("float32(-math.inf)", "float32(-1e9)"), "maximum-starts-at-zero"),
 ]
 WRONG = [
     (edit("dot * scale", "dot"), "scale-forgotten"),

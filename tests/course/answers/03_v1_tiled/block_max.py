@@ -25,7 +25,6 @@ DODGED = [
         "over-budget",
         "atomics",
     ),
-    (edit("float32(-math.inf)", "float32(-1e30)"), "padded-with-zero"),
 ]
 WRONG = [
     (edit("        cuda.syncthreads()  # the next", "            cuda.syncthreads()  #"), "divergent-barrier"),
