@@ -41,6 +41,7 @@ def causal_weights(rng: Generator) -> Iterator[Case]:
         Mistake("mask-off-by-one", off_by_one, partial(formula, ahead=-1)),
         Mistake("mask-missing", "Every query sees every key. Hide those with j > i.", partial(formula, ahead=99)),
         Mistake("finite-mask", finite, partial(formula, hidden=0)),
+        Mistake("finite-mask", finite, partial(formula, hidden=-1e4)),
         *maximum_mistakes(formula),
     ]
     for title, length, lift in [
