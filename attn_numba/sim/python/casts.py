@@ -45,9 +45,11 @@ def cast(number: Number, dtype: np.dtype) -> Number:
     if number.dtype == dtype:
         return number
     if number.enum and dtype.kind in "fc":
-        raise RefusedError(f"Numba cannot convert a member of {number.enum.__name__} to {dtype}. Take its .value.")
+        raise RefusedError(f"Numba cannot convert {describe(number)} to {dtype}. Take its .value.")
     if number.dtype.kind == "c" and dtype.kind not in "cb":
-        raise RefusedError(f"Numba cannot convert a {number.dtype} to {dtype}. Take its .real, its .imag or its abs().")
+        raise RefusedError(
+            f"Numba cannot convert {describe(number)} to {dtype}. Take its .real, its .imag or its abs()."
+        )
     if number.dtype.kind == "f" and dtype.kind in "iu":
         return compute(dtype, lambda value: floats.to_integer(value, dtype), number)
     return compute(dtype, dtype.type, number)  # a NumPy scalar type converts whole arrays too

@@ -8,7 +8,6 @@ import numpy as np
 
 from attn_numba.sim.ir.lanes import Group, Value, select
 from attn_numba.sim.ir.program import Expression
-from attn_numba.sim.ir.regions import Region
 from attn_numba.sim.ops import memory
 from attn_numba.sim.python import views
 from attn_numba.sim.python.casts import applied, cast, compute
@@ -104,7 +103,7 @@ def load(code: Code, array: ArrayTerm, parts: Sequence[Term], name: str) -> Term
         return Tuple((replace(_view(code, array, parts, name), layout="C"),), Record)
     locate, dtype = locator(array, parts, "read", name), array.dtype
     if (piece := _piece(array)) is not None:
-        return code.effect(dtype, lambda group: _load_pieces(group, *locate(group), dtype, piece))
+        return code.effect(dtype, lambda group: _load_pieces(group, locate, dtype, piece))
 
     def run(group: Group) -> None:
         region, offset = locate(group)
@@ -121,9 +120,7 @@ def store(code: Code, array: ArrayTerm, parts: Sequence[Term], value: Term, name
     number = cast(as_number(value, f"What is stored in an element of `{name}`"), array.dtype)
     locate, read = locator(array, parts, "write", name), number.read
     if (piece := _piece(array)) is not None:
-        code.builder.emit(
-            lambda group: _store_pieces(group, *locate(group), read(group), piece), arithmetic=number.flops
-        )
+        code.builder.emit(lambda group: _store_pieces(group, locate, read(group), piece), arithmetic=number.flops)
         return
 
     def run(group: Group) -> None:
@@ -140,14 +137,16 @@ def _piece(array: ArrayTerm) -> np.dtype | None:
     return np.dtype(f"u{width}") if width < array.dtype.itemsize else None
 
 
-def _load_pieces(group: Group, region: Region | None, offset: Value, dtype: np.dtype, piece: np.dtype) -> Value:
+def _load_pieces(group: Group, locate: Expression, dtype: np.dtype, piece: np.dtype) -> Value:
+    region, offset = locate(group)
     pieces = [
         memory.load(group, region, offset + start, piece)[0] for start in range(0, dtype.itemsize, piece.itemsize)
     ]
     return np.stack(np.broadcast_arrays(*pieces), axis=-1).view(dtype)[..., 0][()]
 
 
-def _store_pieces(group: Group, region: Region | None, offset: Value, value: Value, piece: np.dtype) -> None:
+def _store_pieces(group: Group, locate: Expression, value: Value, piece: np.dtype) -> None:
+    region, offset = locate(group)
     pieces = np.array(value, order="C")[..., None].view(piece)
     for number in range(pieces.shape[-1]):
         memory.store(group, region, offset + number * piece.itemsize, [pieces[..., number][()]])

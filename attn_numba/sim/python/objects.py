@@ -73,7 +73,7 @@ def scalar(value: Any) -> np.generic | None:
     if isinstance(value, np.generic):
         return value if value.dtype in NUMBERS else None
     if isinstance(value, bool | float | complex):
-        return np.array(value)[()]
+        return np.array(value).dtype.type(value)
     if isinstance(value, int) and -(2**63) <= value < 2**64:
         return np.int64(value) if value < 2**63 else np.uint64(value)
     return None

@@ -32,9 +32,14 @@ def key_of(owner: Term, index: Term) -> str | None:
     if isinstance(owner, ArrayTerm):
         return None
     names = array.dtype.names or ()
-    if not (isinstance(index, Number) and index.literal and index.constant < len(names)):
+    if not (
+        isinstance(index, Number)
+        and index.literal
+        and index.dtype.kind == "i"
+        and -len(names) <= index.constant < len(names)
+    ):
         raise RefusedError(f"A record's index must be a constant: the name or number of one of {', '.join(names)}.")
-    return names[index.constant]
+    return names[int(index.constant)]
 
 
 def field(owner: Term, key: str) -> ArrayTerm:
@@ -80,11 +85,11 @@ def store(code: Code, owner: Term, key: str, value: Term, name: str) -> None:
 def copy(code: Code, target: Term, source: Term, name: str) -> None:
     """Assign one record to another."""
     here, there = memory_of(target), memory_of(source)
-    assert here and here.dtype.fields
+    assert here
     if there is None or isinstance(source, ArrayTerm) or there.dtype != here.dtype:
         raise RefusedError(f"`{name}` takes a record of its own dtype, not {describe(source)}. Set each field in turn.")
     here, there = code.settle(here), code.settle(there)
-    for dtype, offset, *_ in here.dtype.fields.values():
+    for dtype, offset, *_ in (here.dtype.fields or {}).values():
         with code.scratch():
             place = _field(there, dtype, offset)
             value = place if place.ndim else indexing.load(code, place, [], name)

@@ -18,8 +18,8 @@ F16, F32, F64 = FLOATS = tuple(np.dtype(f"f{size}") for size in (2, 4, 8))
 C64, C128 = COMPLEX = (np.dtype(np.complex64), np.dtype(np.complex128))
 INTEGERS = SIGNED + UNSIGNED
 NUMBERS = (BOOL, *INTEGERS, *FLOATS, *COMPLEX)
-PARTS = {C64: F32, C128: F64}
-NARROWED = {F64: F32, C128: C64}  # the types that are slow on most GPUs, and what to use in their place
+PARTS: dict[np.dtype, np.dtype] = {C64: F32, C128: F64}
+NARROWED: dict[np.dtype, np.dtype] = {F64: F32, C128: C64}  # what is slow on most GPUs, and what to use for it
 NARROW = (F16, F32, C64)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
+from enum import Enum
 
 import numpy as np
 
@@ -40,13 +41,12 @@ def is_homogeneous(items: tuple[Term, ...]) -> bool:
 
 def unify(a: Term, b: Term, what: str, line: Line) -> Term:
     """A term of the type that can hold either. Only its type means anything, unless it is a constant."""
-    if isinstance(a, Number) and isinstance(b, Number):
-        members = a.enum if a.enum is b.enum else None
+    if isinstance(a, Number) and isinstance(b, Number) and a.enum is b.enum:
         if a.constant is not None and type_of(a)[:2] == type_of(b)[:2]:  # type: ignore[index]
-            return replace(a, literal=a.literal and b.literal, frozen=False, enum=members)
+            return replace(a, literal=a.literal and b.literal, frozen=False)
         dtype = rules.unify([a.dtype, b.dtype])
         cause = _joint_cause(a, b, dtype, what, line) if dtype in rules.NARROWED else None
-        return Number(dtype, a.read, cause=cause, enum=members)
+        return Number(dtype, a.read, cause=cause, enum=a.enum)
     if isinstance(a, ArrayTerm) and isinstance(b, ArrayTerm) and (a.dtype, a.ndim) == (b.dtype, b.ndim):
         layout = a.layout if a.layout == b.layout else "A"
         readonly, parameter = a.readonly or b.readonly, a.parameter and b.parameter
@@ -75,10 +75,14 @@ def _joint_cause(a: Number, b: Number, dtype: np.dtype, what: str, line: Line) -
 def describe(term: Term) -> str:
     """A term's type, for a message."""
     match term:
+        case Number(enum=type() as members):
+            return f"a member of {members.__name__}"
         case Number():
             return f"{'an' if term.dtype.kind == 'i' else 'a'} {term.dtype}"
         case ArrayTerm():
             return f"a {term.ndim}-D {'record' if term.dtype.names else term.dtype} array"
+        case Tuple() if issubclass(term.kind, Enum):
+            return f"a member of {term.kind.__name__}"
         case Tuple() if term.kind is Record:
             return "a record"
         case Tuple() if term.kind is tuple:

@@ -7,6 +7,8 @@ import pytest
 from numba import cuda
 
 from attn_numba import sim
+from attn_numba.kernels.numba_internals import compile_ptx
+from attn_numba.sim import ptx
 from tests.sim.python.cells import kernel_of, launch, run_cell
 
 TYPES = [np.complex64, np.complex128]
@@ -40,6 +42,17 @@ def test_arithmetic_is_pythons(dtype):
     assert sim.launch(kernel, 2, N // 2, out, x, y).ok
     pairs = [{"a": complex(a), "b": complex(b), "cmath": cmath} for a, b in zip(x, y, strict=True)]
     assert_close(out, [[eval(text, pair) for pair in pairs] for text in EXPRESSIONS], dtype)
+
+
+@pytest.mark.numba_cuda
+@pytest.mark.slow
+@pytest.mark.parametrize("dtype", TYPES)
+def test_arithmetic_is_that_of_numbas_ptx(dtype):
+    kernel, out, x, y = every_expression(dtype)
+    theirs = out.copy()
+    assert sim.launch(ptx.from_numba(compile_ptx(kernel, (out, x, y), (9, 0))), 2, N // 2, theirs, x, y).ok
+    assert sim.launch(kernel, 2, N // 2, out, x, y).ok
+    assert_close(out, theirs, dtype)
 
 
 @pytest.mark.gpu

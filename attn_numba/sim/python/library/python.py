@@ -92,7 +92,7 @@ def _bool(call: Call, value: Term, /) -> Term:
 def _int(call: Call, value: Term, /) -> Term:
     number = as_number(value, "The argument of int()")
     if number.enum:
-        raise RefusedError(f"Numba's int() does not take a member of {number.enum.__name__}. Take its .value.")
+        raise RefusedError(f"Numba's int() does not take {describe(number)}. Take its .value.")
     return replace(number, literal=False, frozen=False) if number.dtype.kind in "iu" else cast(number, I64)
 
 
@@ -212,9 +212,7 @@ def _require_printable(term: Term) -> None:
             _require_printable(item)
     elif isinstance(term, Number) and (term.enum or term.dtype in rules.COMPLEX):
         parts = ".value" if term.enum else ".real and .imag"
-        raise RefusedError(
-            f"A kernel cannot print {'a member of an enum' if term.enum else describe(term)}. Print its {parts}."
-        )
+        raise RefusedError(f"A kernel cannot print {describe(term)}. Print its {parts}.")
     elif not (isinstance(term, Number) or (isinstance(term, Static) and isinstance(term.value, str))):
         raise RefusedError(f"A kernel can print numbers, plain strings and tuples of them, not {describe(term)}.")
 
