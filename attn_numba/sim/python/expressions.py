@@ -37,7 +37,7 @@ _FOLDED_BITS = 128  # CPython works out constant expressions up to about this si
 
 
 class Expressions(ABC):
-    """The half of a function's frame that lowers expressions."""
+    """The part of a function's frame that lowers expressions."""
 
     code: Code
     function: Any  # for a closure, the function that it is defined in

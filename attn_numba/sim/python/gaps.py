@@ -157,7 +157,7 @@ def _refusal(name: str, callee: Any) -> KernelError:
         return RefusedError(
             f"{name}() is for the host, so a kernel cannot call it. Call it before or after the launch."
         )
-    if module[0] in _STANDARD:
+    if module[0] in _STANDARD and own_name:
         return RefusedError(missing)
     if isinstance(callee, FunctionType):
         return RefusedError(f"{name}() is an ordinary Python function. Put @cuda.jit(device=True) above it.")

@@ -41,12 +41,13 @@ def is_homogeneous(items: tuple[Term, ...]) -> bool:
 
 def unify(a: Term, b: Term, what: str, line: Line) -> Term:
     """A term of the type that can hold either. Only its type means anything, unless it is a constant."""
-    if isinstance(a, Number) and isinstance(b, Number) and a.enum is b.enum:
+    if isinstance(a, Number) and isinstance(b, Number) and _may_meet(a, b):
+        members = a.enum if a.enum is b.enum else None
         if a.constant is not None and type_of(a)[:2] == type_of(b)[:2]:  # type: ignore[index]
-            return replace(a, literal=a.literal and b.literal, frozen=False)
+            return replace(a, literal=a.literal and b.literal, frozen=False, enum=members)
         dtype = rules.unify([a.dtype, b.dtype])
         cause = _joint_cause(a, b, dtype, what, line) if dtype in rules.NARROWED else None
-        return Number(dtype, a.read, cause=cause, enum=a.enum)
+        return Number(dtype, a.read, cause=cause, enum=members)
     if isinstance(a, ArrayTerm) and isinstance(b, ArrayTerm) and (a.dtype, a.ndim) == (b.dtype, b.ndim):
         layout = a.layout if a.layout == b.layout else "A"
         readonly, parameter = a.readonly or b.readonly, a.parameter and b.parameter
@@ -58,8 +59,16 @@ def unify(a: Term, b: Term, what: str, line: Line) -> Term:
         return a
     clash = f"{describe(a)} on one path and {describe(b)} on another"
     if is_none(a) or is_none(b) or all(isinstance(t, Static) and isinstance(t.value, str) for t in (a, b)):
-        raise UnsupportedError.of(f"{what} being {clash}", "Use a number on every path, such as -1 for `none yet`")
+        raise UnsupportedError.of(
+            f"{what} being {clash}",
+            "Use a number on every path, with one such as -1 or math.inf set aside to mean none",
+        )
     raise RefusedError(f"Numba needs one type for {what}, but it is {clash}.")
+
+
+def _may_meet(a: Number, b: Number) -> bool:
+    """An IntEnum's member unifies only with its fellows, or with an int64."""
+    return a.enum is b.enum or any(not number.enum and number.dtype == rules.I64 for number in (a, b))
 
 
 def _joint_cause(a: Number, b: Number, dtype: np.dtype, what: str, line: Line) -> Cause | None:
