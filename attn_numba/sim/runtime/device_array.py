@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike
 from attn_numba.kernels.numba_internals import DEVICE_ARRAY_CLASS
 from attn_numba.sim.runtime.host.allocations import Pointer, allocate
 from attn_numba.sim.runtime.host.streams import check_stream
-from attn_numba.sim.runtime.host.unsupported import ONE_PROCESS, refusing
+from attn_numba.sim.runtime.host.unsupported import ONE_PROCESS, refuse, refusing
 
 
 class DeviceArray:
@@ -67,12 +67,16 @@ class DeviceArray:
         values = value.simulated_array if isinstance(value, DeviceArray) else contiguous(np.asarray(value))
         if values.ndim > (ndim := np.ndim(self.simulated_array[self._checked(index)])):
             raise ValueError(f"A {values.ndim}-D array cannot be assigned to a {ndim}-D part of a device array")
+        if values.dtype.kind == "c" != self.dtype.kind:
+            raise TypeError(f"A complex number cannot be assigned to a device array of {self.dtype}")
         self.simulated_array[index] = values
 
     def _checked(self, index: Any) -> Any:
         parts = index if isinstance(index, tuple) else (index,)
         if not all(isinstance(part, int | np.integer | slice) for part in parts):
             raise TypeError("A device array is indexed with integers and slices only")
+        if min(self.strides, default=0) < 0:
+            refuse("indexing a reversed device array, which Numba gets wrong", "Index the array that it came from.")
         return index
 
     def getitem(self, item: Any, stream: Any = 0) -> Any:
@@ -123,7 +127,7 @@ class DeviceArray:
 
     def reshape(self, *shape: Any, order: Any = "C") -> "DeviceArray":
         """As in Numba, the elements stay where they lie, whichever order they were in before."""
-        if shape in (self.shape, (self.shape,), (list(self.shape),)):
+        if shape in (self.shape, (self.shape,)):
             return self.bind()
         if not any(self.flags.values()):
             raise NotImplementedError("A device array that is not contiguous cannot be reshaped: that needs a copy")
@@ -136,6 +140,8 @@ class DeviceArray:
         return DeviceArray.of(self.simulated_array.ravel(order), stream or self.stream)
 
     def squeeze(self, axis: Any = None, stream: Any = 0) -> "DeviceArray":
+        if axis is not None and np.min(axis) < 0:
+            refuse("squeezing a negative axis, which Numba leaves in place", "Count the axis from 0.")
         return DeviceArray.of(self.simulated_array.squeeze(axis), stream or self.stream)
 
     def view(self, dtype: DTypeLike) -> "DeviceArray":

@@ -86,6 +86,9 @@ def test_what_it_gives(either, expression, expected):
         ("cuda.to_device(MATRIX[::-1])", ValueError),
         ("cuda.to_device(MATRIX, 1)", TypeError),
         ("cuda.device_array(3.0)", TypeError),
+        ("cuda.device_array(np.int64(3))", TypeError),
+        ("x[0, 0] = 1j", Exception),
+        ("x[0, ::-1].copy_to_host()", NotImplementedError),
         ("cuda.device_array(3, order='K')", ValueError),
         ("cuda.as_cuda_array(MATRIX)", TypeError),
     ],
@@ -142,6 +145,13 @@ def test_an_array_too_big_to_simulate_is_refused_at_the_callers_line(simulator):
     for make in (cuda.device_array, cuda.managed_array, cuda.pinned_array):
         with pytest.raises(LaunchTooBig, match=r"test_device_array\.py:\d+: step-limit: An array of 8,192.0 GiB"):
             make((2**20, 2**20))
+
+
+def test_what_numba_gets_silently_wrong_is_refused(simulator):
+    x = cuda.to_device(MATRIX)
+    for wrong in (lambda: x[0, ::-1][:2], lambda: x[:1].squeeze(-2)):
+        with pytest.raises(KernelFault, match=r"unsupported: .*which Numba"):
+            wrong()
 
 
 def test_memory_that_is_not_the_simulators_is_refused(simulator):

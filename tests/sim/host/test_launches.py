@@ -28,6 +28,22 @@ def double_into_last(x, out):
     out[cuda.grid(1)] = 2 * x[cuda.grid(1)]
 
 
+@cuda.jit
+def ignore(x):
+    pass
+
+
+def test_a_host_array_with_no_gaps_may_have_its_axes_in_any_order(either):
+    @cuda.jit
+    def copy_one(x, out):
+        out[0, 1, 2] = x[0, 1, 2]
+
+    x = np.arange(24).reshape(2, 3, 4).transpose(1, 0, 2)
+    out = np.zeros_like(x)
+    copy_one[1, 1](cuda.In(x), out)
+    assert out.sum() == out[0, 1, 2] == 14
+
+
 def test_of_one_array_passed_twice_the_later_copy_stays(either):
     x = np.ones(4)
     double[1, 4](x, x)
@@ -123,6 +139,12 @@ def test_forall_fills_the_largest_block(either):
         ("double[1, 4, 1024]", TypeError),  # shared memory where the stream goes
         ("double[1, 4](x, x=x)", TypeError),
         ("double[1, 4](x)", TypeError),
+        ("double[[1], [4]]", TypeError),
+        ("ignore[1, 1](None)", (TypeError, NotImplementedError)),
+        ("ignore[1, 1]([1, 2])", (TypeError, NotImplementedError)),
+        ("ignore[1, 1](cuda.In(3))", TypeError),
+        ("ignore[1, 1](np.ones(8)[::2])", ValueError),
+        ("ignore[1, 1](np.ones(8)[::-1])", ValueError),
         ("double.forall(-1)", ValueError),
         ("cuda.jit('float64(float64[:], float64[:])')(double.py_func)", TypeError),
     ],

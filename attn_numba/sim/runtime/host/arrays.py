@@ -54,6 +54,8 @@ def to_device(obj: Any, stream: Any = 0, copy: bool = True, to: Any = None) -> A
 
 
 def pinned_array(shape: Any, dtype: DTypeLike = np.float64, strides: Any = None, order: str = "C") -> np.ndarray:
+    if isinstance(shape, np.integer):
+        raise TypeError(f"Numba does not take a NumPy integer as a shape: write int({shape}), or a tuple")
     shape = integers("shape", shape)
     return allocate(shape, dtype, integers("strides", strides) if strides else _strides(shape, dtype, order))
 

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numba
@@ -55,10 +56,12 @@ class Configured:
 
 def _configure(kernel: Any, griddim: Dims, blockdim: Dims, stream: Any = 0, sharedmem: int = 0) -> Configured:
     check_stream(stream)
-    if not hasattr(sharedmem, "__index__"):
-        raise TypeError(f"A launch's shared memory is a whole number of bytes, not {sharedmem!r}")
+    if isinstance(griddim, list) or isinstance(blockdim, list):
+        raise TypeError("A launch's grid and block are integers or tuples, and Numba refuses a list")
+    if not isinstance(sharedmem, Real):
+        raise TypeError(f"A launch's shared memory is a number of bytes, not {sharedmem!r}")
     grid, block = normalize_kernel_dimensions(griddim, blockdim)
-    return Configured(kernel, grid, block, stream, operator.index(sharedmem))
+    return Configured(kernel, grid, block, stream, int(sharedmem))
 
 
 def _subscript(kernel: Any, configuration: Any) -> Configured:

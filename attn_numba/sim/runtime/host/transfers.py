@@ -6,10 +6,10 @@ from typing import Any
 
 import numba
 import numpy as np
+from numpy.lib.array_utils import byte_bounds
 
 from attn_numba.kernels.ptx import TensorMap
 from attn_numba.sim.runtime.arguments import mapped
-from attn_numba.sim.runtime.device_array import DeviceArray, contiguous
 from attn_numba.sim.runtime.host import arrays
 from attn_numba.sim.runtime.host.allocations import allocate
 
@@ -43,14 +43,23 @@ class Transfers:
         value, there, back = _unwrapped(arg)
         if hasattr(value, "simulated_array") or isinstance(value, TensorMap):
             return value
+        if arrays.is_cuda_array(value):
+            return arrays.as_cuda_array(value)
+        if value is None:
+            raise TypeError("Numba cannot pass None to a kernel: pass a flag, and an array that is not used")
         if not isinstance(value, np.ndarray | np.void):
-            return arrays.as_cuda_array(value) if arrays.is_cuda_array(value) else value
-        host = contiguous(np.asarray(value))
+            if value is not arg:
+                raise TypeError(f"cuda.{type(arg).__name__}() is for arrays: pass {value!r} as it is")
+            return value
+        host = np.asarray(value)
+        low, high = byte_bounds(host)
+        if host.size and (low < host.ctypes.data or high - low > host.nbytes):
+            raise ValueError("A NumPy array passed to a kernel must be contiguous: use np.ascontiguousarray()")
         if host.dtype.hasobject or (there and back and self._can_stay(host)):
             return value
         copy = allocate(host.shape, host.dtype, host.strides)
         if there:
-            DeviceArray.of(copy).copy_to_device(host)
+            copy[...] = host
         copy.flags.writeable = host.flags.writeable
         if back and host.flags.writeable:
             self._afterwards.append(partial(np.copyto, host, copy))
