@@ -68,7 +68,8 @@ def atomic(
         return result
     batch, dtype = group.batch, operands[0].dtype
     if isinstance(storage := batch.storage(region), LocalStorage):
-        raise Fault("unsupported", f"Atomics work on global and shared memory, and {region.name} is a local array.")
+        why = f"Atomics work on global and shared memory, and {region.name} is a local array."
+        raise Fault("unsupported", f"{why} No other thread can reach that, so update it in the plain way.")
     if operation == "cas" and batch.run.sanitizer:
         reachable(group, region, offset, dtype.itemsize, "atomic")
         batch.run.sanitizer.excuse_first_guess(group, storage, offset, dtype.itemsize)
