@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from numba import cuda
 
-from attn_numba import attention
+from attn_numba import attention, sim
 from attn_numba.ladder import VERSIONS
 from attn_numba.problem import Problem
 from attn_numba.sim.device import Simulator
@@ -95,3 +96,17 @@ def test_the_costs_are_what_the_launcher_counts(name, monkeypatch):
         attention(q, k, v, version=name, device="cpu")
         for estimated, most in zip(sizing.estimate(cost, Problem.of(q, k, v)), np.max(counted, axis=0), strict=True):
             assert 0.5 < estimated / most < 1.4
+
+
+def test_a_long_grid_is_refused_before_the_checks_take_memory_for_its_arrays():
+    @cuda.jit
+    def increment(x):
+        x[cuda.grid(1) % x.size] += 1
+
+    x = np.zeros(1 << 22, np.uint8)
+    sim.launch(increment, 1, 1, x[:1])
+    tracemalloc.start()
+    assert sim.launch(increment, 1 << 22, 256, x).refused
+    _, most = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert most < 2 * x.nbytes  # the block that is tried has a blank array of its own

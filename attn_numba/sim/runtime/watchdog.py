@@ -3,6 +3,8 @@
 Both follow from counts and never from a stopwatch, so a launch fares the same on every machine.
 """
 
+import numpy as np
+
 from attn_numba.sim.report import Fault
 from attn_numba.sim.runtime.machine import Machine, patience
 from attn_numba.sim.state.batch import Batch, Execution, Plan
@@ -18,6 +20,7 @@ _BATCH_OVERHEAD = 100
 _WIDE_BYTE, _CHECKED_WIDE_BYTE, _PRODUCT = 4, 40, 1.5  # in steps
 _BATCH_LANES = 16384
 _BATCH_BYTES = 160 << 20
+_COPIED_BYTES = 1 << 20  # of the largest array that is copied only to word a refusal
 _SHADOWED = 13  # bytes for a byte of float16 shared memory: itself, and three stamps for every two
 
 
@@ -63,8 +66,11 @@ class Watchdog:
     def _size_up(self) -> None:
         self._sized_up = True
         per_block = self._work_per_block(self._try_one_block())
-        if per_block * self._plan.blocks > self._limit or self._plan.blocks >> BLOCK_BITS:
+        if self._too_much(per_block):
             raise self._refusal(per_block)
+
+    def _too_much(self, per_block: float) -> bool:
+        return per_block * self._plan.blocks > self._limit or self._plan.blocks >= 1 << BLOCK_BITS
 
     def _work_per_block(self, batch: Batch) -> float:
         wide = batch.wide_bytes * (_CHECKED_WIDE_BYTE if self._run.sanitizer else _WIDE_BYTE)
@@ -74,9 +80,13 @@ class Watchdog:
         return steps * (1 / blocks_per_batch(self._plan) + self._plan.threads / _LANES_PER_STEP)
 
     def _try_one_block(self) -> Batch:
-        sample = Execution(self._plan)
+        sample, hopeless = Execution(self._plan), self._too_much(self._work_of(_BATCH_OVERHEAD))
         for region in self._plan.regions.values():
-            if region.data is not None:
+            if region.data is not None and hopeless and len(region.data) > _COPIED_BYTES:
+                blank = np.zeros(len(region.data), np.uint8)  # which takes up memory only where it is written
+                storage = sample.storage[region] = GlobalStorage(region, scratch=blank)
+                storage.original = blank
+            elif region.data is not None:
                 used = self._run.storage.get(region)
                 pristine = region.data if used is None or used.original is None else used.original
                 sample.storage[region] = GlobalStorage(region, scratch=pristine)
