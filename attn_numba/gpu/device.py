@@ -33,6 +33,16 @@ def allocated(allocate: Allocator, shape: tuple[int, ...], dtype: DTypeLike) -> 
         ) from None
 
 
+def _require_real_arrays() -> None:
+    if numba_internals.is_redirected():
+        raise UnavailableError("sim.install(force=True) has sent Numba to the simulator. Restart Python to use the GPU")
+
+
+def _device_array(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    _require_real_arrays()
+    return cuda.device_array(shape, dtype)
+
+
 class Gpu:
     """By default the GPU that is current, its default stream, and Numba's device arrays."""
 
@@ -47,7 +57,7 @@ class Gpu:
         self.multiprocessors = self.attribute("MULTIPROCESSOR_COUNT")
         self.launches: list[launches.PreparedLaunch] | None = None  # these two are kept after `record`
         self.workspace: list[View] = []
-        self._allocate = allocate or cuda.device_array
+        self._allocate = allocate or _device_array
 
     @property
     def description(self) -> str:
@@ -62,6 +72,7 @@ class Gpu:
         return driver.attribute(self.ordinal, name)
 
     def to_device(self, host: np.ndarray) -> Array:
+        _require_real_arrays()
         return cuda.to_device(np.require(host, requirements=["C", "W"]))
 
     def to_host(self, array: Array) -> np.ndarray:

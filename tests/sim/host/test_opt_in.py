@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from numba import cuda, float32
 
-from attn_numba import api, cards, ladder, sim
+from attn_numba import api, cards, gpu, ladder, sim
+from attn_numba.device import UnavailableError
 from attn_numba.kernels import ptx
 from attn_numba.problem import Problem
 from attn_numba.sim.device import KernelFault
@@ -132,3 +133,25 @@ def test_a_file_of_ones_own_as_the_benchmark_and_the_profiler_run_it(either, cal
         assert device.to_host(out).ravel().tolist() == list(range(64, 96))
         planned = dry_run(rung.execute, Problem.of(q, k, v), cards.find("H100")).launches
         assert [launch.shared_bytes for launch in planned] == [61_000] * 2
+
+
+@pytest.mark.gpu
+def test_a_device_launch_opts_in_by_itself_on_the_gpu_too():
+    device = gpu.Gpu()
+
+    @cuda.jit
+    def last_byte(out):
+        tile = cuda.shared.array(0, float32)
+        tile[tile.size - 1] = 7
+        out[0] = tile[tile.size - 1]
+
+    out = device.empty((1,), np.float32)
+    device.launch(last_byte, 1, 1, out, shared_bytes=60_000)
+
+    assert device.to_host(out)[0] == 7
+
+
+@pytest.mark.gpu
+def test_the_gpu_is_never_handed_simulated_arrays():
+    with intercepted(), pytest.raises(UnavailableError, match="Restart Python"):
+        api.attention(*np.ones((3, 16, 32), np.float16), device="gpu")
