@@ -250,3 +250,21 @@ def test_scopes_and_flags_in_cpp(body, words, tmp_path):
     found = races(sim.launch(CudaKernel(source, "kernel"), 2, 1, np.zeros(2, np.int32), np.zeros(8, np.int32)))
 
     assert words in found and bool(found) == bool(words)
+
+
+def test_threads_that_spin_on_a_lock_step_aside_at_once():
+    @cuda.jit
+    def count(lock, total):
+        while cuda.atomic.cas(lock, 0, 0, 1):
+            pass
+        cuda.threadfence()
+        total[0] += 1
+        cuda.threadfence()
+        cuda.atomic.exch(lock, 0, 0)
+
+    total, threads = np.zeros(1, np.int32), 64
+    report = sim.launch(count, 4, threads // 4, np.zeros(1, np.int32), total)
+
+    assert report.ok
+    assert total[0] == threads
+    assert report.counters.atomics < 3 * threads**2

@@ -39,6 +39,8 @@ def apply(operation: str, cells: np.ndarray, index: np.ndarray, operands: Sequen
     update = OPERATIONS[operation]
     if operation in _ON_NUMBERS and not (np.isnan(operands[0]).any() or np.isnan(cells[index]).any()):
         update = _ON_NUMBERS[operation]
+    if operation in ("cas", "exch") and (found := cells[index]).tobytes() == update(found, *operands).tobytes():
+        return found  # as when threads spin on a lock
     order = np.argsort(index, kind="stable")
     targets, starts, lengths = np.unique(index[order], return_index=True, return_counts=True)
     old = np.empty(len(index), cells.dtype)

@@ -131,8 +131,10 @@ def _admit(
     """Check an access, count it and record it."""
     batch, run, width = group.batch, group.batch.run, dtype.itemsize * count
     storage = reachable(group, region, offset, width, action)
+    element_bytes = width if count == 1 and dtype.kind != "V" else None
+    if width > 4 and not element_bytes:
+        batch.wide_bytes += width
     if run.sanitizer:
-        element_bytes = width if count == 1 and dtype.kind != "V" else None
         run.sanitizer.access(group, storage, Use(offset, width, action, values, element_bytes, strong))
         costs.count(run.costs[batch.line], group, region.space, action, offset, width)
     if run.record and len(run.accesses) < _MAX_RECORDED and run.record(batch.line):
@@ -144,8 +146,6 @@ def reachable(group: Group, region: Region, offset: Value, width: int, action: A
     """The region's storage, if the access is within bounds, aligned and allowed."""
     batch = group.batch
     batch.effort += _ACCESS_EFFORT
-    if width > 4:
-        batch.wide_bytes += width
     storage = batch.storage(region)
     start, last = region.start, storage.nbytes - width
     if offset.ndim:

@@ -24,7 +24,7 @@ patience: ContextVar[float] = ContextVar("patience", default=1)
 
 _CHECK_EFFORT = 12  # of each access that is checked for races
 _WATCH_EVERY = 1000  # of effort
-_INSPECT_EVERY = 64  # turns of a loop
+_INSPECT_EVERY = 64  # turns of a loop, unless it polls
 _YIELD_EVERY = 256 * _INSPECT_EVERY
 
 
@@ -51,6 +51,7 @@ class Machine:
         self._turns, self._started = 0, batch.run.clock.now
         self._next_watch = _WATCH_EVERY
         self._last_turn: _Turn | None = None
+        self._polls = 0  # at the last backward jump
         self._warp_steps = [0] * len(self._program.steps)
         self._lane_steps = [0] * len(self._program.steps)
 
@@ -169,7 +170,8 @@ class Machine:
             self._watch(batch)
             if self._spent() > STEP_LIMIT * patience.get():
                 raise self._too_long(group)
-        if self._turns % _INSPECT_EVERY:
+        has_polled, self._polls = batch.polls != self._polls, batch.polls
+        if self._turns % _INSPECT_EVERY and not has_polled:
             return False
         self._last_turn = _Turn(group, pc, dict(group.registers), batch.changes, batch.polls)
         if self._turns % _YIELD_EVERY == 0 and (self._ready or self._waiting or self._resting):
