@@ -145,6 +145,35 @@ def counts_read_too_soon(x, out):
     out[cuda.threadIdx.x] = x[63 - cuda.threadIdx.x]
 
 
+@case("Use an atomic", "syncthreads")
+def maximum_by_hand(x, out):
+    if x[cuda.threadIdx.x] > out[0]:
+        out[0] = x[cuda.threadIdx.x]
+
+
+@case("Use an atomic", "launches", blocks=3, threads=1)
+def update_over_two_lines(x, out):
+    old = out[0]
+    out[0] = old + x[cuda.blockIdx.x]
+
+
+@case("needs blockIdx", "syncthreads", blocks=2)
+def index_without_the_block(x, out):
+    x[cuda.threadIdx.x] += float32(1)
+
+
+@case("split the line", "atomic")
+def scan_in_place(x, out):
+    x[cuda.threadIdx.x + 1] += x[cuda.threadIdx.x]
+
+
+@case("atomic exchange", "syncthreads", blocks=2, threads=1)
+def lock_released_by_a_plain_write(x, out):
+    while cuda.atomic.cas(out.view(np.int32), 0, 0, 1):
+        pass
+    out[0] = 0
+
+
 @case("overlap", "atomic")
 def two_dynamic_arrays(x, out):
     tile, sums, me = cuda.shared.array(0, float32), cuda.shared.array(0, float32), cuda.threadIdx.x
@@ -179,6 +208,24 @@ def test_arguments_that_share_memory_are_named():
     x = np.arange(65.0)
 
     assert "x and out lie in the same memory" in sim.launch(shift, 1, 64, x, x[:64]).findings[0].message
+
+
+@pytest.mark.nvcc
+def test_volatile_does_not_keep_a_warp_in_step(tmp_path):
+    source = tmp_path / "fold.cu"
+    source.write_text(
+        """
+        __global__ void fold(volatile float* x) {
+            x[threadIdx.x] += x[threadIdx.x + 32];
+            x[threadIdx.x] += x[threadIdx.x + 16];
+        }
+        """
+    )
+
+    (finding,) = sim.launch(CudaKernel(source, "fold"), 1, 32, np.ones(64, np.float32)).findings
+
+    assert "need not move in step" in finding.message
+    assert "atomic" not in finding.message
 
 
 @pytest.mark.nvcc

@@ -18,6 +18,7 @@ _UPDATE = (
     "Both threads read this element and then write it, so one update can be lost. Use an atomic, which does the two "
     "as one step, or give each thread an element of its own."
 )
+_SAME_IN_EVERY_BLOCK = " If each block should have elements of its own, the index needs blockIdx."
 _CARVING = (
     "Dynamic shared memory is one run of bytes, and each array in it must begin where the one before ends: at its "
     "length times the size of its element."
@@ -51,19 +52,22 @@ class Race:
         self._actions = first.action, second.action
         self._in_one_block = block == second.lane[0]
         self._in_one_warp = self._in_one_block and thread // WARP == second.lane[1] // WARP
-        self._in_step = bool(((touch.blocks == block) & (touch.threads == thread)).any())  # both run this very access
+        self._on_one_line = first.line == second.line
+        by_first, on_element = (touch.blocks == block) & (touch.threads == thread), touch.cells == touch.cells[entry]
+        self._in_step = bool(by_first.any())  # both run this very access
+        self._both_on_element = bool((by_first & on_element).any())
+        ours, theirs = (touch.cells[touch.blocks == party.lane[0]] for party in (first, second))
+        self._blocks_repeat = not self._in_one_block and len(set(ours)) > 1 and np.array_equal(ours, theirs)
         time, writer = (int(each[entry]) for each in shadow.last_writes(touch))
         self._overwrites = self._ticks[time].line if time and action == "write" and writer != second.lane[1] else None
-        self._many_write = action == "write" and (
-            self._overwrites == second.line or np.count_nonzero(touch.cells == touch.cells[entry]) > 1
-        )
+        self._many_write = action == "write" and (self._overwrites == second.line or np.count_nonzero(on_element) > 1)
         seen = batch.ordering.last("atomic", second.lane[0])
         self._through_atomic = bool(seen and seen.time > first.time and "atomic" not in self._actions)
 
     @property
     def may_be_update(self) -> bool:
         """Whether all depends on what the line does next: it reads what it wrote before, under no sort of lock."""
-        return self._actions == ("write", "read") and self.first.line == self.second.line and not self._through_atomic
+        return self._actions == ("write", "read") and self._on_one_line and not self._through_atomic
 
     def fault(self, *, is_update: bool = False) -> Fault:
         first, second = (self._batch.site(p.lane, p.action, self._element, p.line) for p in (self.first, self.second))
@@ -97,10 +101,12 @@ class Race:
                 "An atomic with the scope of a block, such as atomicAdd_block, is atomic only among that block's "
                 "threads. Use the plain one, whose scope is the whole GPU."
             )
-        if self.first.line != self.second.line:
+        if self._actions == ("read", "write") and (self._both_on_element or (self._many_write and self._on_one_line)):
+            if self._in_one_block and not self._on_one_line:
+                return f"{_UPDATE} If the write makes no use of the read, a barrier between the two is enough."
+            return _UPDATE + (_SAME_IN_EVERY_BLOCK if self._blocks_repeat else "")
+        if not self._on_one_line:
             return None
-        if self._actions == ("read", "write") and self._many_write:
-            return _UPDATE
         if self._actions == ("write", "write") and self.first.time == self.second.time and self._in_one_block:
             return "Either value may be the one that stays. Give each thread its own element, or let just one write."
         return None
@@ -150,6 +156,11 @@ class Race:
             return f"Blocks run in any order. {_ATOMIC_ALONE}"
         if self._actions == ("write", "write"):
             return "Blocks run in any order, so either value may be the one that stays. Give each its own elements."
+        if self._actions == ("atomic", "write"):
+            return (
+                "Blocks run in any order, and a plain write takes no turn among their atomics. To release a lock or "
+                "raise a flag, use an atomic exchange. Set a counter before the launch, or let its last user reset it."
+            )
         if "atomic" not in self._actions:
             remedy = "Write to an array that no other block reads, or split the work into two launches"
         else:
@@ -172,11 +183,13 @@ class Race:
     def _within_block(self) -> str:
         barrier = "syncwarp or syncthreads" if self._in_one_warp else "syncthreads"
         fix = f"A {barrier} between them would order them."
+        if self._on_one_line and self._actions == ("read", "write") and self._in_step:
+            fix += " So split the line: read into a variable, wait at the barrier, and only then write."
         if syncwarp := self._since_first("syncwarp"):
             whom = "the lanes of its mask" if self._in_one_warp else "the lanes of one warp, and these are in two"
             return f"The syncwarp on {self._name(syncwarp.line)} joins only {whom}. {fix}"
         if self._through_atomic:
-            return f"{_ATOMIC_ALONE} If that is not the idea, they need a {barrier} between them."
+            return f"No barrier lies between the two. {fix} {_ATOMIC_ALONE}"
         if fence := self._since_first("fence"):
             return f"The fence on {self._name(fence.line)} is no barrier: it makes nobody wait. {fix}"
         if (last := self._last("syncthreads")) and self.second.line < last.line < self.first.line:
