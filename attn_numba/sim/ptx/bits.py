@@ -129,6 +129,27 @@ def _extract_field(op: Op) -> None:
     _assign(op, field, op.source(1), _byte(op, 2), _byte(op, 3))
 
 
+@opcode("bmsk")
+def _bit_mask(op: Op) -> None:
+    clamp = op.need("clamp", "wrap") == "clamp"
+
+    def mask(start: Value, length: Value) -> Value:
+        start, length = (np.minimum(amount, 32) if clamp else amount & 31 for amount in (start, length))
+        return ((np.uint64(1) << length) - 1 << start).astype(np.uint32)
+
+    _assign(op, mask, op.source(1), op.source(2))
+
+
+@opcode("dp4a")
+def _dot_of_bytes(op: Op) -> None:
+    def dot(a: Value, b: Value, total: Value) -> Value:
+        for shift in (24, 16, 8, 0):
+            total = total + (a << shift >> 24).astype(np.int32) * (b << shift >> 24).astype(np.int32)
+        return total
+
+    _assign(op, dot, op.source(1, op.types[0]), op.source(2, op.types[1]), op.source(3, "s32"))
+
+
 @opcode("bfi")
 def _insert_field(op: Op) -> None:
     def inserted(field: Value, into: Value, start: Value, length: Value) -> Value:

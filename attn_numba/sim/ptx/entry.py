@@ -45,6 +45,8 @@ class Entry:
         b.line = b.program.line = linker.line(function.place) or b.line
         bound = {variable: Parameter(n, self._addressable(b, n)) for n, variable in enumerate(function.parameters)}
         try:
+            if re.search(r"\.reqnctapercluster[\s,1]*[02-9]", function.attributes):
+                raise Unsupported("thread block clusters")
             instructions = list(linker.instructions(function, b.line, bound))
             lower_kernel(b, instructions)
         except Unsupported as error:

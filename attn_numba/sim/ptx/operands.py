@@ -98,6 +98,13 @@ SPECIAL: dict[str, Expression] = {
     "%lanemask_ge": _lane_mask(np.greater_equal),
     "WARP_SZ": lambda group: np.int32(WARP),
 }
+_UNMODELLED = {
+    "%clock": "clocks, such as clock() and clock64()",
+    "%globaltimer": "the clock %globaltimer, which cuda::barrier reads as it waits",
+    "%envreg": "cooperative launches, which grid.sync() needs",
+    "%reserved_smem": "the reserved shared memory that cooperative groups use for tiles of over 32 threads",
+    "%cluster": "thread block clusters",
+}
 
 
 def number(text: str) -> Literal | None:
@@ -147,7 +154,10 @@ def reader(operand: Operand, dtype: np.dtype) -> Expression:
         case int() | float() | np.generic():
             fixed = constant(operand, dtype)
             return lambda group: fixed
-    raise Unsupported(f"the operand {operand.text}" if isinstance(operand, Name) else "")
+        case Name(text):
+            meanings = (meaning for start, meaning in _UNMODELLED.items() if text.startswith(start))
+            raise Unsupported(next(meanings, f"the operand {text}"))
+    raise Unsupported
 
 
 def _register_reader(key: Hashable, dtype: np.dtype) -> Expression:

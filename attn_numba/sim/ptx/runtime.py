@@ -12,7 +12,7 @@ from attn_numba.sim.ptx.syntax import Unsupported
 from attn_numba.sim.ptx.table import Op, opcode
 from attn_numba.sim.report import Fault, sentence
 
-_CONVERSION = re.compile(r"%([-+ #0]*\d*(?:\.\d*)?)(hh?|ll?|z)?([diouxXcsfFeEgGp%])")
+_CONVERSION = re.compile(r"%([-+ #0]*[\d*]*(?:\.[\d*]*)?)(hh?|ll?|z)?([diouxXcsfFeEgGp%])")
 _POINTER = np.dtype(np.int64)
 
 
@@ -58,17 +58,20 @@ def _string(group: Group, address: Value) -> str:
 
 
 def _formatted(group: Group, lane: tuple[int, int], template: str, address: Value) -> str:
-    def converted(found: re.Match[str]) -> str:
+    def next_value(dtype: np.dtype) -> Value:
         nonlocal address
+        address += -address % dtype.itemsize
+        _, region, offset = next(memory.by_region(group, address, "read"))
+        address += dtype.itemsize
+        return at(memory.reachable(group, region, offset, dtype.itemsize, "read").read(offset, dtype), lane)
+
+    def converted(found: re.Match[str]) -> str:
         flags, size, letter = found.groups("")
         if letter == "%":
             return letter
         wide = size in ("l", "ll", "z") or letter in "sp"
-        dtype = np.dtype("f8" if letter in "fFeEgG" else f"{'i' if letter in 'dis' else 'u'}{8 if wide else 4}")
-        address += -address % dtype.itemsize
-        _, region, offset = next(memory.by_region(group, address, "read"))
-        value = at(memory.reachable(group, region, offset, dtype.itemsize, "read").read(offset, dtype), lane)
-        address += dtype.itemsize
+        flags = re.sub(r"\*", lambda _: str(next_value(np.dtype(np.int32))), flags)
+        value = next_value(np.dtype("f8" if letter in "fFeEgG" else f"{'i' if letter in 'dis' else 'u'}{4 + 4 * wide}"))
         if letter == "p":
             return hex(value)
         return f"%{flags}{letter}" % (_string(group, value) if letter == "s" else value.item())

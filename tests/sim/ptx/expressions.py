@@ -63,6 +63,9 @@ INTEGERS = {
     ),
     "__clz(u >> s)": lambda o: each(lambda u, s: 32 - (u >> s).bit_length(), o.u, o.s),
     "__ffs(u << s)": lambda o: each(lambda n: (n & -n).bit_length(), o.u << o.s.astype("u4")),
+    "__dp4a(i, j, 7)": lambda o: 7 + (o.i.view("i1").astype(int) * o.j.view("i1")).reshape(-1, 4).sum(axis=1),
+    "__dp4a(u, v, 7u)": lambda o: 7 + (o.u.view("u1").astype(int) * o.v.view("u1")).reshape(-1, 4).sum(axis=1),
+    "bit_mask(s, u % 40)": lambda o: each(lambda s, n: (1 << n) - 1 << s & 2**32 - 1, o.s, o.u % 40),
     "__brev(u)": lambda o: each(lambda u: int(f"{u:032b}"[::-1], 2), o.u),
     "__byte_perm(u, v, 0x5140)": lambda o: o.u & 255 | (o.v & 255) << 8 | (o.u & 0xFF00) << 8 | (o.v & 0xFF00) << 16,
     "__funnelshift_l(u, v, s)": lambda o: each(lambda u, v, s: (v << 32 | u) << s >> 32 & 2**32 - 1, o.u, o.v, o.s),
@@ -140,6 +143,11 @@ __constant__ int primes[] = {2, 3, 5, 7, 11};
 struct Pair { int narrow; long long wide; };
 
 __device__ __noinline__ Pair swapped(Pair p) { return {int(p.wide), p.narrow}; }
+
+__device__ unsigned bit_mask(unsigned start, unsigned length) {
+    asm("bmsk.clamp.b32 %0, %0, %1;" : "+r"(start) : "r"(length));
+    return start;
+}
 
 __device__ int collatz(int n) {
     int steps = 0;

@@ -140,3 +140,28 @@ def test_numbas_own_ptx_gives_the_same_findings(name):
     assert [(f.kind, f.file, f.line) for f in report.findings] == [
         (f.kind, f.file, f.line) for f in bug.simulate().findings
     ]
+
+
+def test_printf_takes_a_width_from_its_arguments(tmp_path, capsys):
+    source = tmp_path / "say.cu"
+    source.write_text('#include <cstdio>\n__global__ void say() { printf("%*d %.*f", 3, 7, 1, 0.5); }')
+
+    assert sim.launch(CudaKernel(source, "say"), 1, 1).ok
+    assert capsys.readouterr().out == "  7 0.5"
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("__global__ void __cluster_dims__(2, 1, 1) f(long long* x) { *x = 1; }", "clusters"),
+        ("__global__ void f(long long* x) { *x = clock64(); }", "clock64()"),
+    ],
+)
+def test_what_has_no_model_is_named_as_cpp_names_it(text, named, tmp_path):
+    source = tmp_path / "f.cu"
+    source.write_text(text)
+
+    (finding,) = sim.launch(CudaKernel(source, "f"), 1, 1, np.zeros(1, np.int64)).findings
+
+    assert finding.kind == "unsupported"
+    assert named in finding.message
