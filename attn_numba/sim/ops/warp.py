@@ -36,7 +36,7 @@ def shuffle(
     def run(group: Group) -> None:
         batch = group.batch
         source, valid = _source_lane(mode, batch.lane_index, operand(group), control(group) if control else whole_warp)
-        _require_source(group, members(group), source)
+        absent = _absent_sources(group, members(group), source)
         if costs := batch.costs:
             costs.shuffles += group.warps
         held = value(group)
@@ -46,6 +46,8 @@ def shuffle(
                 held = held.take(threads[0], axis=1)
             else:
                 held = np.take_along_axis(np.broadcast_to(held, threads.shape), threads, axis=1)
+        if absent is not None:
+            held = np.where(absent, np.full(held.itemsize, batch.run.filler, np.uint8).view(held.dtype), held)
         group.registers[result] = held
         if in_range is not None:
             group.registers[in_range] = valid
@@ -68,21 +70,22 @@ def _source_lane(mode: Shuffle, lane: np.ndarray, operand: Value, control: Value
     return np.where(valid, source, lane), valid
 
 
-def _require_source(group: Group, members: Value, source: np.ndarray) -> None:
+def _absent_sources(group: Group, members: Value, source: np.ndarray) -> Value | None:
+    """The lanes that read one which takes no part, if any. That is a fault until it is known to make no difference."""
     if group.lanes == group.warps * WARP and not members.ndim and members == FULL_WARP:
-        return
+        return None
     absent = _partners(group, members) >> source.astype(np.uint32) & 1 == 0
     if not group.any(absent):
-        return
+        return None
     lane = group.first(absent)
     read, mask = int(at(source, lane)), int(at(members, lane))
     site = group.batch.place(lane, f"reads lane {read} in this shuffle")
     why = "has finished, or is not in the block" if mask >> read & 1 else f"is not in the mask {mask:#010x}"
-    message = (
-        f"{sentence(site.note)}, but that lane {why}, so the value is undefined. "
-        "Keep every lane that is read running up to the shuffle, with a neutral value if it has no work."
-    )
-    raise Fault("inactive-lane", message, sites=(site,))
+    problem = f"{sentence(site.note)}, but that lane {why}, so the value is undefined."
+    if group.batch.run.excuses(Fault("inactive-lane", problem, sites=(site,)), group.batch.line):
+        return absent
+    remedy = "Keep every lane that is read running up to the shuffle, with a neutral value if it has no work."
+    raise Fault("inactive-lane", f"{problem} {remedy}", sites=(site,))
 
 
 def vote(

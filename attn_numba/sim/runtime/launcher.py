@@ -23,6 +23,8 @@ from attn_numba.sim.runtime.watchdog import TooBig, Watchdog, blocks_per_batch
 from attn_numba.sim.state.batch import Batch, Dim3, Execution, Plan
 from attn_numba.sim.state.sanitizer import ReadsWereNeeded, Sanitizer
 
+_FILLERS = (0x00, 0xFF, 0x7B, 0xFB, 0x84)  # bytes that make a number zero, NaN, or large and of either sign
+
 _observers: list[Callable[[Any], None]] = []
 
 
@@ -81,13 +83,37 @@ def launch(
 
 def _run(plan: Plan, checks: bool, record: int | tuple[str, int] | None) -> Report:
     read_and_written: set[Region] = set()
-    while True:
-        run = Execution(plan, Sanitizer(read_and_written) if checks else None, _line_filter(record))
-        try:
-            return _execute(run)
-        except ReadsWereNeeded as restart:
-            run.undo()
-            read_and_written.add(restart.region)
+
+    def attempt(filler: int | None) -> tuple[Execution, Report]:
+        while True:
+            run = Execution(plan, Sanitizer(read_and_written) if checks else None, _line_filter(record), filler)
+            try:
+                return run, _execute(run)
+            except ReadsWereNeeded as restart:
+                run.undo()
+                read_and_written.add(restart.region)
+
+    run, report = attempt(None)
+    if run.may_be_harmless and report.findings[0].kind in ("inactive-lane", "uninitialised-read"):
+        run.undo()
+        run, report = attempt(_FILLERS[0] if _ignores_undefined_values(plan) else None)
+    if not report.refused:
+        sys.stdout.write("".join(run.output))
+    return report
+
+
+def _ignores_undefined_values(plan: Plan) -> bool:
+    """Whether the results are the same whatever absent lanes and unwritten shared memory hold."""
+
+    def results(filler: int) -> object:
+        run = Execution(plan, filler=filler)
+        finished = _execute(run).finished
+        written = {region: held.data.tobytes() for region, held in run.storage.items() if held.original is not None}
+        run.undo()
+        return (written, run.output) if finished else None
+
+    first = results(_FILLERS[0])
+    return first is not None and all(results(filler) == first for filler in _FILLERS[1:])
 
 
 def _execute(run: Execution) -> Report:
@@ -108,8 +134,6 @@ def _execute(run: Execution) -> Report:
                 batch.close()
     if refused:
         run.undo()
-    else:
-        sys.stdout.write("".join(run.output))
     findings = _first_cause(run, fatal) + ([*plan.program.advice, *run.advice.values()] if run.sanitizer else [])
     return Report(findings, dict(sorted(run.costs.items())), run.accesses, finished=not fatal, refused=refused)
 

@@ -80,7 +80,10 @@ class Watchdog:
         return steps * (1 / blocks_per_batch(self._plan) + self._plan.threads / _LANES_PER_STEP)
 
     def _try_one_block(self) -> Batch:
-        sample, hopeless = Execution(self._plan), self._too_much(self._work_of(_BATCH_OVERHEAD))
+        sample, hopeless = (
+            Execution(self._plan, filler=self._run.filler),
+            self._too_much(self._work_of(_BATCH_OVERHEAD)),
+        )
         for region in self._plan.regions.values():
             if region.data is not None and hopeless and len(region.data) > _COPIED_BYTES:
                 blank = np.zeros(len(region.data), np.uint8)  # which takes up memory only where it is written

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from attn_numba.sim.ir.lanes import WARP, Group, Mask, Tainted, compact
 from attn_numba.sim.ir.program import Program
 from attn_numba.sim.ir.regions import Region
-from attn_numba.sim.report import Access, Action, Counters, Finding, Line, Site
+from attn_numba.sim.report import Access, Action, Counters, Fault, Finding, Line, Site
 from attn_numba.sim.state.async_ops import AsyncOps
 from attn_numba.sim.state.handover import Handovers
 from attn_numba.sim.state.ordering import Clock, Ordering, Tick
@@ -58,6 +58,8 @@ class Execution:
     plan: Plan
     sanitizer: Sanitizer | None = None  # without one there are no counters either
     record: Callable[[Line], bool] | None = None
+    filler: int | None = None  # the byte that undefined values are made of, once they are to be let through
+    may_be_harmless: bool = False  # a finding is about such a value, on which perhaps no result depends
     clock: Clock = field(default_factory=Clock)
     handovers: Handovers = field(default_factory=Handovers)
     storage: dict[Region, GlobalStorage] = field(default_factory=dict)
@@ -65,6 +67,15 @@ class Execution:
     accesses: list[Access] = field(default_factory=list)
     advice: dict[Hashable, Finding] = field(default_factory=dict)  # by what it is about, so that it is given once
     output: list[str] = field(default_factory=list)
+
+    def excuses(self, problem: Fault, line: Line) -> bool:
+        """Whether this attempt lets an undefined value through, with advice in place of the fault."""
+        if self.filler is None:
+            self.may_be_harmless = True
+            return False
+        message = f"{problem.message} No result of this launch depends on it."
+        self.advice.setdefault(problem.kind, replace(problem.finding(line), message=message, advice=True))
+        return True
 
     def undo(self) -> None:
         """Put every array back as it was before the launch."""
@@ -167,7 +178,7 @@ class Batch:
     def _allocate(self, region: Region) -> Storage:
         nbytes = self.shared_bytes if region.nbytes is None else region.nbytes
         if region.space == "shared":
-            return SharedStorage(region, region.start + nbytes, self.blocks)
+            return SharedStorage(region, region.start + nbytes, self.blocks, self.run.filler)
         if region.space == "local":
             return LocalStorage(region, nbytes, self.blocks, self.threads)
         if region not in self.run.storage:

@@ -96,7 +96,7 @@ class Sanitizer:
             self._shared_or_global(group, storage, shadow, use)
         if use.strong:
             batch.run.handovers.access(group, storage.region, use.offset, use.strong, writes=use.action != "read")
-            if use.strong.acquires:
+            if use.strong.acquires and use.action == "atomic":
                 batch.ordering.note("atomic", group.mask, batch.line)
         if storage.region.fresh and not use.values and not self.finding:
             self._fresh(group, storage, use.offset, use.width, use.action)
@@ -228,7 +228,10 @@ class Sanitizer:
             same = _bytes(group, values) == _bytes(group, stored)
             return same_line & same.reshape(-1, len(touch.cells), shadow.cell_bytes).all(axis=(0, 2))
 
-        if self._races(batch, storage, shadow, touch, action, reads=not values, excused=repeats_last_write):
+        reads, in_vector = not values, not use.element_bytes
+        if self._races(
+            batch, storage, shadow, touch, action, reads=reads, in_vector=in_vector, excused=repeats_last_write
+        ):
             return
         _count_shared(batch, storage, shadow, touch, action)
         if action == "read":
@@ -255,6 +258,7 @@ class Sanitizer:
         action: Action,
         *,
         reads: bool,
+        in_vector: bool = False,
         excused: Callable[[], np.ndarray] | None = None,
     ) -> bool:
         for earlier in _RACES_WITH[action]:
@@ -264,7 +268,11 @@ class Sanitizer:
                 return True
         if shadow.shared and reads and not self.finding and (entry := shadow.unwritten(touch)) is not None:
             element = storage.region.element(shadow.offset(touch, entry), shadow.cell_bytes)
-            self._uninitialised(batch, storage, batch.site(touch.lane(entry), action, element))
+            site = batch.site(touch.lane(entry), action, element)
+            problem = Fault("uninitialised-read", f"{sentence(site.note)}, which nobody has written.", sites=(site,))
+            # Compilers load whole vectors, with a struct's padding and its unused fields.
+            if not (in_vector and batch.run.excuses(problem, batch.line)):
+                self._uninitialised(batch, storage, site)
         return False
 
     def _local(self, group: Group, storage: LocalStorage, offset: Value, width: int, action: Action) -> None:

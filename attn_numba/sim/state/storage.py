@@ -77,9 +77,9 @@ class GlobalStorage:
 class SharedStorage:
     """A row of bytes for each block."""
 
-    def __init__(self, region: Region, nbytes: int, blocks: int) -> None:
+    def __init__(self, region: Region, nbytes: int, blocks: int, filler: int | None = None) -> None:
         self.region, self.nbytes = region, nbytes
-        self.data = np.full((blocks, -(-nbytes // _WIDEST) * _WIDEST), _POISON, np.uint8)
+        self.data = np.full((blocks, -(-nbytes // _WIDEST) * _WIDEST), _POISON if filler is None else filler, np.uint8)
         self._row_starts = np.arange(blocks)[:, None] * self.data.shape[1]
 
     def flat(self, dtype: np.dtype) -> np.ndarray:
