@@ -8,7 +8,7 @@
 //
 //     1. copy the block's keys into `tile` in chunks of 16 bytes (a uint4 is 8 halves, and one 128-bit load), with
 //        neighbouring threads taking neighbouring chunks;
-//     2. let each thread read its own key back from the tile.
+//     2. let each thread read its own key back from the tile, a chunk at a time.
 //
 // A key is 128 bytes, exactly one trip round the 32 banks, so in step 2 every thread would want the same banks. Pad the
 // tile's rows until they do not. That changes only the speed: the numbers are right either way.

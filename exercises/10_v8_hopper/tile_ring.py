@@ -18,7 +18,7 @@ ring. On a new barrier, waiting for parity 1 returns at once, as if a phase -1 h
 Decide which phase of which barrier each side waits for on lap `t // STAGES`. Use no `cuda.syncthreads()` of your own.
 
 The check wants a ring that is really used. All of x goes through it, and the producer must be able to fill one stage
-while the consumers are still reading another.
+while the consumers are still reading another. Each of the producer's lanes copies one value of a tile.
 
 About 16 lines. Check it with: attn check tile_ring
 """

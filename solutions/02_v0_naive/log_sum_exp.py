@@ -11,6 +11,8 @@ One thread takes one query. There is no matrix to keep the scores in, and a loca
 So compute each again whenever you need it: that trade of arithmetic for memory is what fusing kernels means. Scores may
 be huge, or all very negative. For any m, `log(sum(exp(s))) = m + log(sum(exp(s - m)))`.
 
+Keep whatever changes along the way in variables, and store each result once.
+
 About 11 lines. Check it with: attn check log_sum_exp
 """
 

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.random import Generator
 
-from attn_numba.course.authoring import Case, Lesson, Mistake, host_case, kernel_case, normal
+from attn_numba.course.authoring import Case, Lesson, Mistake, host_case, kernel_case, normal, running_sum
 from attn_numba.course.lessons import common
 from attn_numba.course.lessons.common import Shift, maximum_mistakes, product, row_max, softmax
 from attn_numba.course.lessons.demands import side_by_side
@@ -94,12 +94,20 @@ def weighted_values(rng: Generator) -> Iterator[Case]:
     ],
 )
 def row_softmax(rng: Generator) -> Iterator[Case]:
-    undivided = Mistake(
-        "not-normalised",
-        "The weights were not divided by their sum.",
-        lambda scores: np.exp(scores - row_max(scores)),
-    )
+    def undivided(scores: np.ndarray) -> np.ndarray:
+        return np.exp(scores - row_max(scores))
+
+    mistakes = [  # on the lowest scores the first two give the same result, and only the first can get that far
+        Mistake(
+            "logarithm-rounded",
+            "Subtracting maximum + log(sum) is right on paper, but beside a large maximum float32 rounds the "
+            "logarithm's last digits away. Subtract the maximum alone, and divide by the sum.",
+            lambda scores: np.exp(scores - (row_max(scores) + np.log(running_sum(undivided(scores)))[:, None])),
+        ),
+        Mistake("not-normalised", "The weights were not divided by their sum.", undivided),
+        *maximum_mistakes(softmax),
+    ]
     ordinary = {f"scores of shape {shape}": normal(rng, *shape) for shape in [(3, 5), (1, 1), (63, 7), (65, 33)]}
     for title, scores in (ordinary | common.extreme_scores(rng, 5, 9)).items():
-        mistakes, budgets = [undivided, *maximum_mistakes(softmax)], [side_by_side(65, "row")] * (len(scores) == 65)
+        budgets = [side_by_side(65, "row")] * (len(scores) == 65)
         yield kernel_case(title, softmax, {"scores": scores}, mistakes=mistakes, budgets=budgets)

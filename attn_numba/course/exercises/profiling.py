@@ -128,7 +128,7 @@ def row_energy(rng: Generator) -> Iterator[Case]:
     ],
 )
 def register_tile(rng: Generator) -> Iterator[Case]:
-    for m, k, n in [(32, 8, 32), (1, 1, 1), (31, 9, 33), (33, 7, 5), (64, 16, 32)]:
+    for m, k, n in [(32, 8, 32), (1, 1, 1), (31, 9, 33), (33, 7, 5), (64, 32, 32)]:
         steps = m * n // (16 * 32) * k  # of one warp at one depth
         budgets = [
             Budget("shared_load_requests", "At each depth, 8 loads can feed 16 products.", at_most=12 * steps),

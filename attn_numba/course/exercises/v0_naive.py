@@ -121,7 +121,8 @@ def log_sum_exp(rng: Generator) -> Iterator[Case]:
             ),
             *maximum_mistakes(right),
         ]
-        stores = Budget("global_store_sectors", "Store only the result, and compute the scores again.", at_most=len(q))
+        why = "Store only the finished result. Keep the maximum and the sum in variables, and compute the scores again."
+        stores = Budget("global_store_sectors", why, at_most=len(q))
         budgets = [stores, no_stored_scores(), side_by_side(len(q), "query")] * (len(q) > 64)
         return kernel_case(title, right, {"q": q, "k": k}, mistakes=mistakes, budgets=budgets, scale=np.float32(scale))
 

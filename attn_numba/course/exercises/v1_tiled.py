@@ -100,8 +100,8 @@ def tile_sum(rng: Generator) -> Iterator[Case]:
     for n, m in [(64, 64), (64, 128), (128, 63), (63, 65), (1, 1)]:
         yield distance_sums(rng, n, m, tile=64)
     yield demanding(
-        distance_sums(rng, 65, 330, tile=64),
-        small_tiles(1024, "x"),
+        distance_sums(rng, 65, 1100, tile=64),
+        small_tiles(1024 * 4, "x"),  # a value for each thread of the largest block
         Budget("barriers", "The whole block shares each tile, so its threads have to wait for each other.", at_least=6),
         Budget("shuffles", "Read each value from the tile. A shuffle reaches only one warp.", at_most=0),
     )

@@ -64,7 +64,7 @@ def pair_sums(rng: Generator) -> Iterator[Case]:
             lambda x: running_sum(x.T.astype(np.float16)),
         ),
     ]
-    why = "Fetch two columns with each 32-bit load, and a warp gets 128 bytes at a time."
+    why = "Fetch two columns with each 32-bit load, and keep all 32 lanes of a warp: then it gets 128 bytes at a time."
     in_pairs = Budget("bytes_per_load", why, at_least=128)
     for title, x in {
         "3 rows of 4 small integers": rng.permutation(4) * 10 + rng.integers(1, 4, (3, 4)),

@@ -99,6 +99,10 @@ def value_tile(rng: Generator) -> Iterator[Case]:
     ],
 )
 def score_tile(rng: Generator) -> Iterator[Case]:
+    def in_half(x: np.ndarray, scale: float) -> np.ndarray:
+        return (x * scale).astype(np.float16).astype(np.float32)
+
+    early = "q or k was scaled before the product, and rounded to half precision again. Scale `scores`, which is float."
     for n_q, n_k, dim, scale in [(16, 16, 16, 1.0), (16, 16, 32, 0.25), (32, 48, 64, 0.37), (48, 32, 128, 2.0)]:
         untransposed = "This is q times k, not q times its transpose. Read k as col_major."
         shallow = "Only the first 16 columns are in the result. Loop along dim."
@@ -111,6 +115,11 @@ def score_tile(rng: Generator) -> Iterator[Case]:
                 scale_forgotten(lambda q, k: q @ k.T),
                 Mistake("not-transposed", untransposed, lambda q, k, s=scale: s * q @ k),
                 Mistake("tail-dropped", shallow, lambda q, k, s=scale: s * q[:, :16] @ k[:, :16].T),
+                *(
+                    Mistake("scaled-in-half", early, formula)
+                    for s in (scale, float(np.float16(scale)))
+                    for formula in (lambda q, k, s=s: in_half(q, s) @ k.T, lambda q, k, s=s: q @ in_half(k, s).T)
+                ),
             ],
             budgets=[on_tensor_cores(), no_scalar_product(n_q * n_k * dim)] * (n_q == 48),
             n_k=n_k,

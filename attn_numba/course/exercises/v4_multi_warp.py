@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from attn_numba.course.authoring import Budget, Case, Launch, Lesson, Mistake, host_case, kernel_case, normal
 from attn_numba.course.lessons.common import on_tensor_cores, product
-from attn_numba.course.lessons.demands import no_scalar_product
+from attn_numba.course.lessons.demands import copied_together, no_scalar_product
 
 lesson = Lesson("06_v4_multi_warp")
 
@@ -66,9 +66,10 @@ def resident_warps(rng: Generator) -> Iterator[Case]:
     ],
 )
 def nearest_value(rng: Generator) -> Iterator[Case]:
-    why = "A block's four warps should share one copy of x, with neighbouring threads loading neighbouring values."
+    why = "A block's four warps should share one copy of x, and each thread should load its point once."
     budgets = [
-        Budget("global_load_sectors", why, at_most=(2 * 200 + 256) // 8 * 3 // 2),
+        Budget("global_load_bytes", why, at_most=(2 * 200 + 256) * 4 * 3 // 2),
+        copied_together(2 * 200 + 256, "x"),
         Budget("storing_threads", "Keep the four warps at work, with a point for each thread.", at_least=256),
     ]
     for n, m in [(128, 128), (128, 256), (1, 1), (127, 129), (129, 127), (256, 200)]:
@@ -102,15 +103,20 @@ def shared_values(rng: Generator) -> Iterator[Case]:
     )
     for n_q, n_k in [(64, 32), (128, 64), (16, 32), (48, 64), (80, 96)]:
         why = "Fetch v once for the whole block, and let the warps read it from v_tile."
-        loads = Budget("global_load_sectors", why, at_most=n_q * n_k // 16 * 7 // 4)  # p, and v for 3 warps in 4
-        tile = Budget("shared_bytes_used", why, at_least=2 * 512)  # 16 keys at least, in each block
+        budgets = [
+            on_tensor_cores(),
+            no_scalar_product(n_q * n_k * 16),
+            Budget("shared_bytes_used", why, at_least=2 * 512),  # 16 keys at least, in each block
+            Budget("global_load_bytes", why, at_most=n_q * n_k * 2 * 7 // 4),  # p, and v for 3 warps in 4
+            copied_together(2 * n_k * 16, "v"),
+        ]
         yield kernel_case(
             f"n_q = {n_q}, n_k = {n_k}",
             product,
             {"p": normal(rng, n_q, n_k, dtype=np.float16), "v": normal(rng, n_k, 16, dtype=np.float16)},
             Launch(math.ceil(n_q / 64), 128),
             mistakes=[stuck],
-            budgets=[on_tensor_cores(), no_scalar_product(n_q * n_k * 16), loads, tile] * (n_q == 128),
+            budgets=budgets * (n_q == 128),
             n_q=n_q,
             n_k=n_k,
         )

@@ -9,6 +9,7 @@ from numpy.random import Generator
 
 from attn_numba.course import authoring
 from attn_numba.course.authoring import Budget, Case, Launch, Lesson, Mistake, kernel_case, normal, running_sum
+from attn_numba.course.lessons.demands import copied_together
 
 lesson = Lesson("07_v5_large_tiles")
 
@@ -69,7 +70,7 @@ def rank_scores(rng: Generator) -> Iterator[Case]:
         budgets = [
             _only_dynamic(n * 6),
             Budget("shared_bytes_used", "Keep both the scores and the values in the buffer.", at_least=n * 6),
-            Budget("global_load_sectors", "Read each array once, and work from the buffer.", at_most=n * 6 // 32 * 2),
+            Budget("global_load_bytes", "Read each array once, and work from the buffer.", at_most=n * 6 * 2),
         ]
         yield kernel_case(
             f"n = {n}",
@@ -101,12 +102,12 @@ def centre_keys(rng: Generator) -> Iterator[Case]:
 
     short = Mistake("tail-miscounted", "A short tile's sum was divided by 128.", partial(formula, divisor=128))
     for n_k, dim in [(128, 8), (127, 32), (1, 1), (129, 5), (140, 128)]:
-        why = "Read k once, with neighbouring threads taking neighbouring elements, and work from the tile after that."
         shared_bytes = 128 * dim * 2 + dim * 4
         budgets = [
             _only_dynamic(shared_bytes),
             Budget("shared_bytes_used", "Keep the tile in the buffer, and read it from there.", at_least=n_k * dim * 2),
-            Budget("global_load_sectors", why, at_most=n_k * dim // 16 * 3 // 2),
+            Budget("global_load_bytes", "Read k once, and work from the tile after that.", at_most=n_k * dim * 3),
+            copied_together(n_k * dim, "k"),
         ]
         yield kernel_case(
             f"n_k = {n_k}, dim = {dim}",

@@ -90,11 +90,12 @@ def transpose(rng: Generator) -> Iterator[Case]:
     ],
 )
 def key_norms(rng: Generator) -> Iterator[Case]:
+    spread = "Pad the rows until any eight neighbours start in different banks, and read a whole chunk at a time."
     for n_k in [64, 128, 63, 65, 1, 150]:
         budgets = [
             Budget("global_load_sectors", "Let neighbouring threads load neighbouring chunks.", at_most=n_k * 6),
             Budget("global_load_requests", "Load 16 bytes a thread at a time.", at_most=n_k // 2),
-            Budget("bank_conflicts", "Pad the rows, so that they start in different banks.", at_most=n_k // 8),
+            Budget("bank_conflicts", spread, at_most=n_k // 8),
             Budget("shared_bytes_used", "Copy the keys into the tile, and read them from there.", at_least=n_k * 128),
             Budget("shared_load_requests", "Let all the threads read their own keys together.", at_most=n_k * 2),
             *(Budget(name, "Let one thread sum one key, by itself.", at_most=0) for name in ("shuffles", "atomics")),

@@ -19,7 +19,7 @@ def _handed_over(x_bytes: int, tiles: int, blocks: int) -> list[Budget]:
     return [
         Budget("handed_over_bytes", through, at_least=blocks * x_bytes),
         Budget("mbarrier_waits", "Let the consumers wait for each hand-over at `full`.", at_least=blocks * tiles),
-        Budget("block_barriers", only, at_most=blocks * 2 * 3),  # of 3 warps, with one to spare
+        Budget("block_barriers", only, at_most=blocks * 4 * 3),  # of 3 warps: a few, but not one for each tile
     ]
 
 
@@ -69,7 +69,7 @@ def ring_schedule(rng: Generator) -> Iterator[Case]:
 def mailbox(rng: Generator) -> Iterator[Case]:
     for rows in [1, 2, 3, 8]:
         x = normal(rng, rows, 64)
-        once = Budget("global_load_sectors", "Only the producer needs to read x.", at_most=x.size // 8 * 3 // 2)
+        once = Budget("global_load_bytes", "Only the producer needs to read x.", at_most=x.nbytes * 3 // 2)
         budgets = [*_handed_over(x.nbytes, rows, blocks=1), once, small_tiles(1024, "the rows")]
         yield kernel_case(f"x of shape ({rows}, 64)", np.fliplr, {"x": x}, budgets=budgets * (rows == 8))
 

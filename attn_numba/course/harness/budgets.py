@@ -32,6 +32,7 @@ _WORDS = {  # where the name does not say it to a beginner
     "async_copy_bytes": "bytes copied asynchronously",
     "block_barriers": "warps' arrivals at a syncthreads or a named barrier",
     "bytes_per_load": "bytes in a warp's average load",
+    "global_load_bytes": "bytes loaded from global memory",
     "handed_over_bytes": "bytes handed from one warp to another at an mbarrier",
     "local_bytes": "bytes in a thread's local arrays",
     "overlapped_arithmetic": "floating-point instructions run while a copy is in flight",

@@ -38,7 +38,7 @@ def maximum_mistakes(formula: Callable[..., np.ndarray]) -> list[Mistake]:
     from_zero = Mistake(
         "maximum-starts-at-zero",
         "Every weight of a row rounded to 0. The maximum that is subtracted has to be a real score, so it cannot start "
-        "at 0, or at any other finite number, which very negative scores never replace.",
+        "at 0, or even at -1e9, which very negative scores never replace. Start it at minus infinity.",
         lambda *inputs: formula(*inputs, shift=lambda scores: np.maximum(row_max(scores), 0)),
     )
     return [from_zero, not_subtracted]
@@ -78,7 +78,7 @@ def distance_sums(rng: Generator, n: int, m: int, tile: int) -> Case:
     once = Budget(
         "global_load_sectors",
         "A block needs to fetch x only once, with neighbouring threads taking neighbouring values. After that, read it "
-        "from shared memory.",
+        "from shared memory, and the thread's point from the variable `point`.",
         at_most=2 * least,
     )
     inputs = {"points": normal(rng, n), "x": normal(rng, m)}

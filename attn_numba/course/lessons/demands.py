@@ -54,6 +54,11 @@ def no_shared_memory() -> Budget:
     return Budget("shared_load_requests", why, at_most=0)
 
 
+def copied_together(elements: int, what: str) -> Budget:
+    """For a copy of so many elements, shared out among the threads in any way."""
+    return Budget("global_load_requests", f"Share out the copying of {what} among the threads.", at_most=elements // 8)
+
+
 def no_scalar_product(terms: int) -> Budget:
     """For a matrix product of so many terms. It leaves room to scale, add or compare each tile that is made."""
     return Budget("arithmetic", "Leave the products to the tensor cores, and use what they give.", at_most=terms // 4)

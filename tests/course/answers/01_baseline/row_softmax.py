@@ -28,4 +28,6 @@ WRONG = [
     (edit("row_max = scores[row, 0]", "row_max = max(float32(0), scores[row, 0])"), "maximum-starts-at-zero"),
     (edit("max(row_max, scores[row, j])", "row_max"), "maximum-not-subtracted"),
     (edit(" / total", ""), "not-normalised"),
+    (edit("row_max) / total", "(row_max + math.log(total)))"), "logarithm-rounded"),
+    (edit("row_max) / total", "(row_max + math.log(1.0 * total)))"), "logarithm-rounded"),  # in float64
 ]

@@ -34,5 +34,5 @@ WRONG = [
     (edit("float32(-math.inf)", "float32(0)"), "maximum-starts-at-zero"),
     (edit("row_max + math.log", "math.log"), "maximum-not-restored"),
     (edit("range(k.shape[0])", "range(q.shape[0])"), "out-of-bounds"),
-    (edit("total += math", "out[i] = total; total += math"), "over-budget", "store sectors"),
+    (edit("total += math", "out[i] = total; total += math"), "over-budget", "store sectors", "in variables"),
 ]

@@ -6,7 +6,7 @@ EACH_LOADS_ALL = """
         total += abs(x[j] - point)
 """
 ALL_AT_ONCE = """
-    whole = cuda.shared.array(1024, float32)
+    whole = cuda.shared.array(2048, float32)
     for j in range(tx, x.size, TILE):
         whole[j] = x[j]
     cuda.syncthreads()
@@ -41,6 +41,7 @@ HONEST = [
                     total += abs(point - tile[j])
         """,
     ),
+    edit("TILE = 64", "TILE = 1024"),
 ]
 DODGED = [
     (edit("abs(tile[j] - point)", "abs(x[start + j] - point)"), "over-budget", "load sectors"),
@@ -55,4 +56,5 @@ WRONG = [
     (edit("        cuda.syncthreads()  # the tile", "            cuda.syncthreads()  #"), "divergent-barrier"),
     (edit("range(0, x.size, TILE)", "range(0, x.size - TILE + 1, TILE)"), "tail-dropped"),
     (parts(EACH_LOADS_ALL), "over-budget", "load sectors"),
+    (edit("tile[j] - point", "tile[j] - points[min(i, points.size - 1)]"), "over-budget", "the variable `point`"),
 ]

@@ -1,4 +1,4 @@
-from tests.course.rewriting import edit, parts
+from tests.course.rewriting import edit, edits, parts
 
 SCALAR_SCORES = """
     for (int i = threadIdx.x; i < 256; i += 32) {
@@ -8,6 +8,7 @@ SCALAR_SCORES = """
         out[row * n_k + key] = scale * dot;
     }
 """
+SCALE_Q = "for (int i = 0; i < q_part.num_elements; ++i) q_part.x[i] *= __float2half(scale);"
 
 HONEST = [
     parts(  # a fresh product at each depth, scaled and added by hand
@@ -28,6 +29,7 @@ HONEST = [
 DODGED = [(edit("    // END SOLUTION", "__syncwarp();" + SCALAR_SCORES), "over-budget", "Leave the products")]
 WRONG = [
     (edit("scores.x[i] *= scale;", ""), "scale-forgotten"),
+    (edits(("scores.x[i] *= scale;", ""), ("wmma::mma_sync(scores,", SCALE_Q + "mma_sync(scores,")), "scaled-in-half"),
     (edit("d < dim", "d < TILE"), "tail-dropped"),
     (edit("scores, n_k, wmma", "scores, dim, wmma"), "out-of-bounds"),
     (edit("half, wmma::col_major", "half, wmma::row_major"), "not-transposed"),

@@ -1,5 +1,6 @@
-from tests.course.rewriting import edit, parts
+from tests.course.rewriting import edit, edits, parts
 
+COPY = "range(cuda.threadIdx.x, count, THREADS)"
 A_TILE_FOR_EACH_WARP = """
     for j in range(cuda.threadIdx.x % 32, count, 32):
         tile[j] = x[start + j]
@@ -17,12 +18,14 @@ HONEST = [
         """,
         "pass",
     ),
+    edits(("TILE = 128", "TILE = 512"), (COPY, "range(4 * cuda.threadIdx.x, min(count, 4 * cuda.threadIdx.x + 4))")),
 ]
 DODGED = [
-    (edit("abs(tile[j]", "abs(x[start + j]"), "over-budget", "load sectors"),
+    (edit(COPY, "range(count if cuda.threadIdx.x == 0 else 0)"), "over-budget", "Share out the copying"),
+    (edit("abs(tile[j]", "abs(x[start + j]"), "over-budget", "bytes loaded"),
     (parts(A_TILE_FOR_EACH_WARP, "cuda.syncwarp()", edits=FOUR_TILES), "over-budget", "share one copy"),
 ]
 WRONG = [
-    (edit("THREADS = 128", "THREADS = 32"), "over-budget", "load sectors"),
+    (edit("THREADS = 128", "THREADS = 32"), "over-budget", "bytes loaded"),
 ]
 BUGS = ("race", "race", "race")

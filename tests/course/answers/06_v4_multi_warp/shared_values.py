@@ -1,5 +1,6 @@
 from tests.course.rewriting import edit, parts
 
+COPY = "int i = threadIdx.x; i < KEYS * DIM; i += THREADS"
 SCALAR_PRODUCT = """
     __shared__ __align__(32) float sums[WARPS][256];
     for (int e = threadIdx.x % 32; e < 256; e += 32) sums[warp][e] = 0;
@@ -33,10 +34,15 @@ HONEST = [
         }
         """,
     ),
+    edit(COPY, "int i = 4 * threadIdx.x; i < 4 * threadIdx.x + 4; ++i"),  # four neighbours for each thread
+    edit(COPY, "int i = threadIdx.x % 32 * DIM + warp; i < (threadIdx.x % 32 + 1) * DIM; i += WARPS"),  # a key a lane
 ]
-DODGED = [(parts(SCALAR_PRODUCT), "over-budget", "Leave the products")]
+DODGED = [
+    (parts(SCALAR_PRODUCT), "over-budget", "Leave the products"),
+    (edit(COPY, "int i = 0; i < KEYS * DIM && threadIdx.x == 0; ++i"), "over-budget", "Share out the copying"),
+]
 WRONG = [
     (edit("__syncthreads();  // a quick", "//"), "race"),
     (edit("v[start * DIM + i]", "v[i]"), "first-tile-again"),
-    (edit("v_tile + key * DIM", "v + (start + key) * DIM"), "over-budget", "load sectors"),
+    (edit("v_tile + key * DIM", "v + (start + key) * DIM"), "over-budget", "bytes loaded"),
 ]

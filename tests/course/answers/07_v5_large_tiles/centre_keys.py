@@ -1,5 +1,6 @@
 from tests.course.rewriting import edit, parts
 
+EACH_ELEMENT = "int i = threadIdx.x; i < rows * dim; i += THREADS"
 A_COLUMN_IN_REGISTERS = """
     const int d = threadIdx.x;
     if (d >= dim) return;
@@ -27,8 +28,14 @@ HONEST = [
         }
         """,
     ),
+    edit(EACH_ELEMENT, "int i = threadIdx.x * dim; i < min(threadIdx.x + 1, rows) * dim; ++i"),  # a row for each thread
 ]
 DODGED = [
+    (
+        edit(f"{EACH_ELEMENT}) {{\n        tile[i]", "int i = 0; i < rows * dim && !threadIdx.x; ++i) { tile[i]"),
+        "over-budget",
+        "Share out the copying",
+    ),
     (parts("__shared__ half tile[ROWS * 128]; __shared__ float means[128];", None), "over-budget", "fixed size"),
     (parts("", A_COLUMN_IN_REGISTERS), "over-budget", "Keep the tile in the buffer"),
 ]
@@ -36,5 +43,5 @@ WRONG = [
     (edit("total / rows", "total / ROWS"), "tail-miscounted"),
     (edit("(tile + ROWS * dim)", "(buffer + ROWS * dim)"), "race"),
     (edit("__syncthreads();  // a mean", "//"), "race"),
-    (edit("float(tile[i])", "float(k[first_row * dim + i])"), "over-budget", "load sectors"),
+    (edit("float(tile[i])", "float(k[first_row * dim + i])"), "over-budget", "bytes loaded"),
 ]

@@ -7,6 +7,12 @@ NO_TILE = """
         if (i % CHUNKS == 0 && i < rows * CHUNKS) out[first_row + i / CHUNKS] = sum;
     }
 """
+BY_HALVES = """[&] {
+    const volatile unsigned short* bits = (const unsigned short*)&tile[threadIdx.x][chunk];
+    float sum = 0;
+    for (int d = 0; d < 8; ++d) { const float x = __ushort_as_half(bits[d]); sum += x * x; }
+    return sum;
+}()"""
 
 HONEST = [
     parts(  # a swizzle in place of padding
@@ -27,5 +33,6 @@ WRONG = [
     (edit("i < rows * CHUNKS", "i < ROWS * CHUNKS"), "out-of-bounds"),
     (edit("__syncthreads();", ""), "race"),
     (edit("PADDING = 1", "PADDING = 0"), "over-budget", "bank conflicts"),
+    (edit("sum_of_squares(tile[threadIdx.x][chunk])", BY_HALVES), "over-budget", "a whole chunk at a time"),
     (edit("tile[threadIdx.x][chunk]", "chunks[threadIdx.x * 8 + chunk]"), "over-budget", "sectors"),
 ]

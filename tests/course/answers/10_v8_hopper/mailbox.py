@@ -1,4 +1,4 @@
-from tests.course.rewriting import edit, parts
+from tests.course.rewriting import edit, edits, parts
 
 TAKE = "            out[row, tx] = box[CONSUMERS - 1 - tx]\n"
 SAY_FREE = "            ptx.mbarrier_arrive(free)"
@@ -35,6 +35,11 @@ HONEST = [
             ("(free, CONSUMERS)", "(free, 2)"),
             ("ptx.mbarrier_arrive(full)", "cuda.syncwarp()\n            if tx == CONSUMERS: ptx.mbarrier_arrive(full)"),
         ],
+    ),
+    edit("range(tx - CONSUMERS, CONSUMERS, PRODUCERS)", "range(2 * (tx - 64), 2 * (tx - 63))"),  # two neighbours a lane
+    edits(  # spare barriers, before and after the hand-over
+        (ROLES, "    cuda.syncthreads()\n" + ROLES),
+        ("\n\ndef mailbox(", "    cuda.syncthreads()\n\n\ndef mailbox("),
     ),
 ]
 DODGED = [

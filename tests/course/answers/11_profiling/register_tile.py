@@ -25,6 +25,7 @@ HONEST = [
         """,
         None,
     ),
+    edit("DEPTH = 8", "DEPTH = 32"),
 ]
 DODGED = [
     (parts(PARTS_UNUSED + SIXTEEN_DOTS, None), "over-budget", "shared load requests"),
