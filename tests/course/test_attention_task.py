@@ -56,7 +56,7 @@ WRONG = [
     (TILED, "key > row", "key >= row", "mask-off-by-one", "causal"),
     (TILED, "score = float32(-math.inf)", "score = float32(-1e4)", "mask-finite", "scores of -32,768"),
     (TILED, "weighted * rescale", "weighted", "rescale-missing", "one short of a tile"),
-    (TILED, "max(row_max, tile_max)", "tile_max", None, "scores of -32,768"),
+    (TILED, "max(row_max, tile_max)", "tile_max", None, "a whole tile"),
     *((ONLINE, START, f"float32({low})", "maximum-starts-at-zero", "scores beyond") for low in (-5e4, -1e9, -1e11)),
     *((TILED, HIDE, f"score = float32({low})", "mask-finite", "scores beyond") for low in (-65504, -1e11)),
     (TILED, HIDE, "score -= float32(1e11)", "mask-finite", "scores beyond"),

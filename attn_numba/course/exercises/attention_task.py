@@ -60,6 +60,11 @@ def cases(rng: Generator) -> Iterator[Case]:
     tiny = case("subnormal queries and values", q * 2**-17, k * 2**11, v * 2**-17, scale=8)
     yield replace(tiny, plain=tiny.exact + 2 * float(np.finfo(np.float16).smallest_subnormal))
 
+    # Ordinary numbers come first, so that a fault at a tile's edge is not taken for one of range.
+    yield case("one short of a tile", *random((1, 1, 63, 32)))
+    yield case("a whole tile", *random((1, 1, 64, 32)), causal=True)
+    yield case("one past a tile", *random((1, 2, 65, 32)), causal=True)
+
     yield case("scores of -32,768 and 32,768", *level(33, 32, 32), scale=1, causal=True)
     q, k, v = level(7, 128, 2**15)
     k[..., 4:6, :] /= 2  # clamped to float16, these scores would equal the others
@@ -67,9 +72,6 @@ def cases(rng: Generator) -> Iterator[Case]:
     yield case("scores beyond float16, up to 1.4e11", q, k, v, scale=1, causal=True)
     yield case("scores beyond float16, up to 1.4e11", *level(3, 128, 2**15), scale=1)
 
-    yield case("one short of a tile", *random((1, 1, 63, 32)))
-    yield case("a whole tile", *random((1, 1, 64, 32)), causal=True)
-    yield case("one past a tile", *random((1, 2, 65, 32)), causal=True)
     q, k, v = lifted(129, np.arange(129) / 8)
     q[..., 1] = k[..., 1] = 0
     q[..., 5::6, 1], k[..., -1, 1] = 8, 1024  # a leap at the very end, which overflows exp against any earlier maximum
