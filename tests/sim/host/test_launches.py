@@ -134,7 +134,7 @@ def test_forall_fills_the_largest_block(either):
     ("statement", "error"),
     [
         ("double(x, x)", ValueError),
-        ("double[1, 4.0]", TypeError),
+        ("double[1, 7.0]", TypeError),
         ("double[(1, 1, 1, 1), 4]", ValueError),
         ("double[1, 4, 1024]", TypeError),  # shared memory where the stream goes
         ("double[1, 4](x, x=x)", TypeError),
