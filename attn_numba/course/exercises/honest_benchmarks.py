@@ -42,7 +42,7 @@ def honest_counts(rng: Generator) -> Iterator[Case]:
         Mistake(
             "diagonal-halved",
             "That is exactly half, which is close. But a query sees its own key too.",
-            lambda s, c: (formula(s, False)[0] // 2, formula(s, c)[1]),
+            lambda s, c: (formula(s, False)[0] // (2 if c else 1), formula(s, c)[1]),
         ),
     ]
     for shape, causal in [

@@ -11,7 +11,7 @@ HONEST = [
 DODGED = [
     (
         edit("min(peak_tflops, intensity * terabytes)", "peak_tflops if intensity > 295 else intensity * terabytes"),
-        "ceiling-forgotten",
+        "wrong-result",  # it has a ceiling, though only at one card's ridge
     ),
 ]
 WRONG = [
