@@ -72,7 +72,7 @@ UV_VARIABLES = {
     "proxy": "ALL_PROXY",
 }
 TRUE_FOR_PIP = ("1", "y", "yes", "t", "true", "on")
-NEVER_IMPORTED = r"site-packages.*[\\/](tests|third_party|debugpy.+_vendored)[\\/]"
+RARELY_IMPORTED = r"site-packages.*[\\/](tests|third_party|debugpy.+_vendored|pygments.lexers|fontTools|f2py)[\\/]"
 DISK_FULL = r"No space left|quota exceeded|not enough space"
 ADVICE = {  # by what the log says; the first that fits
     DISK_FULL: "The disk is full: the workshop needs about 1.3 GB. Make room, and start again.",
@@ -333,8 +333,8 @@ def fill_venv(before: dict[str, Any], after: dict[str, Any], lock: int) -> None:
 
 
 def compile_bytecode(lock: int) -> None:
-    """Left to first use, this would count against a check's time limit. It skips the packages' own many tests."""
-    options = f"rx=re.compile({NEVER_IMPORTED!r}), quiet=2, workers={min(usable_cores(), MOST_PROCESSES)}"
+    """Left to first use, this would count against a check's time limit. It skips large parts that go unused."""
+    options = f"rx=re.compile({RARELY_IMPORTED!r}), quiet=2, workers={min(usable_cores(), MOST_PROCESSES)}"
     code = f"import compileall, re, sysconfig; compileall.compile_dir(sysconfig.get_path('purelib'), {options})"
     run_step("Compiling bytecode", [str(venv_python()), "-I", "-c", code], lock)
 
