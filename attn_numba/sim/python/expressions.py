@@ -106,7 +106,11 @@ class Expressions(ABC):
             case ast.UnaryOp(ast.Not(), operand):
                 return operators.negation(self.condition(operand))
             case ast.UnaryOp(op, operand):
-                return operators.unary(SYMBOLS[type(op)], self.value(operand))
+                number = operators.unary(SYMBOLS[type(op)], self.value(operand))
+                if not (cause := number.cause):
+                    return number
+                cure = cause.cure.replace(f"Write float32({text_of(operand)})", f"Write float32({text_of(node)})")
+                return replace(number, cause=cause._replace(cure=cure))
             case ast.Compare(left):
                 return self._chain(node, self.value(left), 0)
             case ast.BoolOp():

@@ -82,6 +82,8 @@ class Handovers:
 
     def has_fenced(self, group: Group) -> bool:
         """Whether each thread comes after some fence of its block."""
+        if self._last_to_fence != group.batch.first_block:
+            return False
         batch, known = group.batch, group.batch.ordering.known_by_warps()
         blocks, threads = group.members
         return all(

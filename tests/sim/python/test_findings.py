@@ -151,3 +151,9 @@ def test_a_store_to_a_read_only_array_is_refused_even_where_no_thread_goes():
 
 def test_arrays_of_dates_are_unsupported():
     assert only_finding("pass", a=np.zeros(1, "datetime64[D]")).kind == "unsupported"
+
+
+def test_float64_advice_keeps_a_sign():
+    (finding,) = launch(START + "best = -math.inf\nm[i, 0] = best * float32(i)", m=matrix()).findings
+
+    assert "Write float32(-math.inf)" in finding.message
