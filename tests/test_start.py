@@ -82,10 +82,10 @@ def test_the_life_of_an_install(project):
     (project / "stall").unlink()
     (project / ".venv/half-written").touch()
 
-    # Two starts at once repair it, and only one of them installs. Standard output is the command's alone.
-    together = [begin(project), begin(project, "check", "--kernel", "my kernel.py")]
+    # Two starts that need the same repair it, and only one of them installs. Standard output is the command's alone.
+    together = [begin(project), begin(project, "bundle", "my course.toml")]
     results = [finish(process) for process in together]
-    assert [result[:2] for result in results] == [(7, "['lab']"), (7, "['check', '--kernel', 'my kernel.py']")], results
+    assert [result[:2] for result in results] == [(7, "['lab']"), (7, "['bundle', 'my course.toml']")], results
     assert sum("Installing the workshop" in said for _, _, said in results) == 1
     assert not (project / ".venv/half-written").exists()
 

@@ -1,4 +1,5 @@
 import json
+import socket
 import subprocess
 import time
 from http.client import HTTPConnection
@@ -9,6 +10,12 @@ from attn_numba.course import EXERCISES
 from attn_numba.course.workspace import progress
 from attn_numba.course.workspace.fingerprint import fingerprint_of
 from tests.course.workshops import attn_command, make_workshop, solution, write
+
+
+def is_listening(port):
+    """JupyterLab notes its port in a file before it listens there."""
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 @pytest.mark.slow
@@ -27,6 +34,9 @@ def test_jupyterlab_opens_at_the_next_lesson_behind_a_token(tmp_path):
                 assert lab.poll() is None
                 time.sleep(0.1)
             server = json.loads(notes[0].read_text())
+            while not is_listening(server["port"]):
+                assert lab.poll() is None
+                time.sleep(0.1)
 
             def get(path):
                 connection = HTTPConnection("127.0.0.1", server["port"], timeout=60)

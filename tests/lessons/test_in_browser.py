@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from attn_numba import workshop
+from tests.cli.test_lab import is_listening
 
 ROOT = Path(__file__).parents[2]
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
@@ -57,6 +58,7 @@ def lab(tmp_path):
         until(lambda: server.poll() is not None or any(home.glob("jpserver-*-open.html")))
         assert server.poll() is None, "JupyterLab did not start"
         port = json.loads(next(home.glob("jpserver-*.json")).read_text())["port"]
+        until(lambda: is_listening(port))
         yield folder, f"http://127.0.0.1:{port}/?token={token}"
     finally:
         server.terminate()
