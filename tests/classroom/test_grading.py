@@ -58,6 +58,7 @@ def gradebook(course, students, out, gpu=False):
     return grader.gradebook(intake)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "damage", [lambda text: text[:30], lambda text: text.replace("passed", "pasted"), lambda _: "[]"]
 )

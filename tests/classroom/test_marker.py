@@ -109,6 +109,7 @@ print(socket.socket().connect_ex({server.getsockname()!r}) == 0)
 {RIGHT}"""
 
 
+@pytest.mark.slow
 def test_bubblewrap_hides_files_and_the_network(bubblewrap, looking_around, tmp_path):
     inside = isolation.PACKAGE / "viz"  # a hidden folder within one that has to be visible
     source = f"{looking_around}\nprint(os.listdir({str(inside)!r}), os.access({str(isolation.PACKAGE)!r}, os.W_OK))"
@@ -134,6 +135,7 @@ def test_without_bubblewrap_the_mark_says_so_and_a_lost_supervisor_is_no_zero(lo
     assert marks["next"].output.split() == ["True", "True", "False", "True"]
 
 
+@pytest.mark.slow
 def test_right_but_over_budget_earns_its_share(tmp_path):
     naive = tmp_path / "transpose.py"
     naive.write_text(

@@ -228,6 +228,7 @@ def test_volatile_does_not_keep_a_warp_in_step(tmp_path):
     assert "atomic" not in finding.message
 
 
+@pytest.mark.slow
 @pytest.mark.nvcc
 @pytest.mark.parametrize("start", ["0", "rows * dim"])
 @pytest.mark.parametrize(

@@ -80,6 +80,7 @@ def test_the_gpu_lays_them_out_alike():
     assert (out.copy_to_host() % 1024).tolist() == PLACES
 
 
+@pytest.mark.slow
 @pytest.mark.nvcc
 @pytest.mark.parametrize(("declared", "ok"), [("", False), ("__align__(32)", True)])
 def test_a_wmma_tile_in_cpp(declared, ok, tmp_path):

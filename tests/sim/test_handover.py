@@ -211,6 +211,7 @@ def test_a_hand_over_is_a_race_exactly_when_no_chain_of_fences_flags_and_barrier
     assert 30 < sum(outcomes) < 120
 
 
+@pytest.mark.slow
 @pytest.mark.nvcc
 @pytest.mark.parametrize(
     ("body", "words"),

@@ -51,6 +51,7 @@ def test_an_undefined_index_is_a_fault():
     assert not sim.launch(look_up, 1, 1, np.zeros(4)).ok
 
 
+@pytest.mark.slow
 @pytest.mark.nvcc
 @pytest.mark.parametrize(
     ("result", "harmless"),

@@ -46,6 +46,7 @@ def test_words_keep_clear_of_each_other(draw, arguments):
     assert [word for word, box in places if picture.bbox.padded(1).count_contains(box.corners()) < 4] == []
 
 
+@pytest.mark.slow
 def test_the_spare_threads_are_counted_once():
     for blocks in range(1, 13):
         spare = [text.get_text() for text in diagrams.grid(blocks, 4, 10).axes[0].texts if "spare" in text.get_text()]

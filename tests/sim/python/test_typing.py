@@ -17,6 +17,7 @@ LINES = Path(__file__).with_name("typing_cases.txt").read_text().splitlines()[2:
 CASES = [line.replace("\\n", "\n").split(" | ") for line in LINES]
 
 
+@pytest.mark.slow
 def test_the_simulator_gives_the_recorded_verdicts():
     assert {case[0]: simulated_type(case[0]) for case in CASES} == {case[0]: case[-1] for case in CASES}
 
