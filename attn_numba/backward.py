@@ -1,12 +1,10 @@
-"""The table of backward passes. v1, v7 and v8 have one each, and the other rungs borrow v1's."""
+"""The table of backward passes. v1, v7 and v8 have one each, decode takes the best, and the rest borrow v1's."""
 
 from pathlib import Path
-from types import ModuleType
-from typing import Any
 
 from attn_numba import ladder, own_file
 from attn_numba.device import Device
-from attn_numba.fitting import ANY_FLOAT, HOPPER, TENSOR_CORE_TYPES, UP_TO_256, UP_TO_512, KernelSet
+from attn_numba.fitting import FAST, GENERAL, HOPPER, KernelSet
 from attn_numba.kernels.backward import v1_plain, v7_registers, v8_hopper
 from attn_numba.problem import BackwardTensors, Problem
 
@@ -22,17 +20,10 @@ class BackwardPass(KernelSet):
         self.launch_fitted(device, problem, tensors, deterministic, reads=reads, writes=writes)
 
 
-def _fast(name: str, title: str, module: ModuleType, **traits: Any) -> BackwardPass:
-    traits |= {"dtypes": TENSOR_CORE_TYPES, "dims": UP_TO_256}
-    return BackwardPass.of_module(name, title, "14_fast_backward", module, **traits)
-
-
 PASSES = {
-    "v1": BackwardPass.of_module(
-        "v1", "plain", "13_backward", v1_plain, dtypes=ANY_FLOAT, dims=UP_TO_512, aligned=False
-    ),
-    "v7": _fast("v7", "registers", v7_registers, capability=(8, 0)),
-    "v8": _fast("v8", "Hopper", v8_hopper, **HOPPER),
+    "v1": BackwardPass.of_module("v1", "plain", "13_backward", v1_plain, **GENERAL),
+    "v7": BackwardPass.of_module("v7", "registers", "14_fast_backward", v7_registers, **FAST),
+    "v8": BackwardPass.of_module("v8", "Hopper", "14_fast_backward", v8_hopper, **HOPPER),
 }
 
 _FASTEST_FIRST = ("v8", "v7", "v1")
@@ -49,7 +40,7 @@ def choose(version: str, problem: Problem, device: Device, cast: str = "q.astype
     """The backward pass of the rung that `version` names, or an error that says why not and what would work."""
     ladder.check_version(version)
     best = fastest(problem, device)
-    if version == "auto":
+    if version in ("auto", "decode"):
         chosen = best or PASSES["v7" if problem.dtype == "bfloat16" else "v1"]  # whose refusal says most
     else:
         chosen = PASSES.get(version.partition("-")[0], PASSES["v1"])  # "v8-ping-pong" is v8
@@ -65,9 +56,8 @@ def from_file(path: Path) -> BackwardPass:
     function = file.function("attention_backward", "grad, q, k, v, out, lse, dq, dk, dv, scale, causal")
 
     def launch(device: Device, problem: Problem, tensors: BackwardTensors, deterministic: bool = False) -> None:
-        *arrays, grad_lse = tensors
-        if grad_lse is not None:
+        if tensors.grad_lse is not None:
             raise ValueError(f"the loss depends on lse, and {path.name}'s attention_backward takes no gradient for it")
-        file.call(function, device, problem, *arrays)
+        file.call(function, device, problem, *tensors[: tensors._fields.index("grad_lse")])
 
     return BackwardPass(launch=launch, **file.traits)

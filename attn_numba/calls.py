@@ -1,10 +1,12 @@
 """One call, forward or backward: from the caller's arrays to the kernels and back. Nothing here knows of autograd."""
 
 import sys
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Any
+from math import gcd
+from types import ModuleType
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,42 +16,53 @@ from attn_numba.dtypes import dtype_name, storage_type
 from attn_numba.fitting import ALIGNMENT, KernelSet
 from attn_numba.gpu.foreign import PYTORCH, Library
 from attn_numba.kernels import numba_internals
-from attn_numba.problem import Problem
+from attn_numba.problem import KEY_RANGES, MAX_LENGTH, Problem
 
 DEVICES = ("auto", "gpu", "cpu")
 
 _SHAPED_LIKE = {"out": "q", "lse": "q", "dq": "q", "dk": "k", "dv": "v"}
+_WITHOUT_SCORES = {"out": 0, "lse": -np.inf, "dq": 0, "dk": 0, "dv": 0}  # what each holds if an axis is empty
+_FORWARD_INPUTS = ("q", "k", "v", *KEY_RANGES)
+_BACKWARD_INPUTS = ("grad", "q", "k", "v", "out", "lse", "grad_lse", *KEY_RANGES)
+_OPTIONAL = ("grad_lse", *KEY_RANGES)
 _PLAIN_TYPES = {bool, int, float, str, type(None)}
 _MAX_REPLAYS = 1024
-_replays: dict[Hashable, gpu.Replay] = {}
+_Key: TypeAlias = tuple[Any, ...]  # empty for a call that cannot be repeated
+_replays: dict[_Key, gpu.Replay] = {}
 
 
 def forward_pass(
-    q: Any, k: Any, v: Any, causal: bool, scale: float | None, version: Any, device: str, return_lse: bool
-) -> Any:
+    q: Any, k: Any, v: Any, causal: bool, scale: float | None, version: Any, device: str, return_lse: bool,
+    kv_starts: Any = None, kv_ends: Any = None,
+) -> Any:  # fmt: skip
     """`out`, or `(out, lse)`. `version` is a name, or a `Rung` that is in no table."""
     # A kernel may take less time than preparing its launch does, so a call like an earlier one repeats that launch.
     # Its key and its _FirstCall are made from the same two tuples, so that neither can miss an argument.
-    inputs, options = (q, k, v), (causal, scale, version, device, return_lse)
+    inputs = (q, k, v) if kv_starts is None and kv_ends is None else (q, k, v, kv_starts, kv_ends)
+    options = causal, scale, version, device, return_lse
     replay, key, addresses = _find_replay(inputs, options)
+    cache = None
+    if not replay and key:  # perhaps only the KV cache has grown
+        for_any_length, cache = _without_cache_layout(key)
+        replay = _replays.get(for_any_length)
     if replay:
         out = sys.modules["torch"].empty_like(q) if q.is_contiguous() else q.new_empty(q.shape)  # the first is quicker
         addresses.append(out.data_ptr())
         if return_lse:
             addresses.append((lse := PYTORCH.result("lse", q)).data_ptr())
-        replay.repeat(q, addresses)
+        replay.repeat(q, addresses, cache)
         return (out, lse) if return_lse else out
 
     check_flag("return_lse", return_lse)
-    arrays, outputs = dict(zip("qkv", inputs, strict=True)), ("out", "lse") if return_lse else ("out",)
-    results = _FirstCall(ladder.choose, outputs, *options[:-1]).run(arrays, key)
+    outputs = ("out", "lse") if return_lse else ("out",)
+    results = _FirstCall(ladder, outputs, *options[:-1]).run(_named(_FORWARD_INPUTS, inputs), key)
     return results if return_lse else results[0]
 
 
 def backward_pass(
     inputs: tuple[Any, ...], causal: bool, scale: float | None, version: Any, device: str, deterministic: bool
 ) -> tuple[Any, ...]:
-    """`(dq, dk, dv)` from grad, q, k, v, out, lse and perhaps grad_lse. `version` is a name or a `BackwardPass`."""
+    """`(dq, dk, dv)` from the first six or more of `_BACKWARD_INPUTS`. `version` is a name or a `BackwardPass`."""
     options = causal, scale, version, device, deterministic
     replay, key, addresses = _find_replay(inputs, options)
     if replay:
@@ -60,8 +73,8 @@ def backward_pass(
         return dq, dk, dv
 
     check_flag("deterministic", deterministic)
-    arrays = dict(zip(("grad", "q", "k", "v", "out", "lse", "grad_lse"), inputs, strict=False))
-    return _FirstCall(backward.choose, ("dq", "dk", "dv"), *options[:-1], more=(bool(deterministic),)).run(arrays, key)
+    arrays = _named(_BACKWARD_INPUTS, inputs)
+    return _FirstCall(backward, ("dq", "dk", "dv"), *options[:-1], more=(bool(deterministic),)).run(arrays, key)
 
 
 def is_direct(torch: Any, tensors: tuple[Any, ...]) -> bool:
@@ -94,11 +107,15 @@ def _check_device(name: str) -> None:
         raise ValueError(f"device is {name!r}: choose 'auto', 'gpu' or 'cpu' (the simulator)")
 
 
+def _named(names: tuple[str, ...], inputs: tuple[Any, ...]) -> dict[str, Any]:
+    return {name: x for name, x in zip(names, inputs, strict=False) if x is not None or name not in _OPTIONAL}
+
+
 @dataclass(frozen=True)
 class _FirstCall:
     """A call that is not a repeat. Its arrays go by the names that `Tensors` and `BackwardTensors` give them."""
 
-    choose: Callable[..., Any]
+    table: ModuleType  # `ladder` or `backward`
     outputs: tuple[str, ...]
     causal: bool
     scale: float | None
@@ -106,7 +123,7 @@ class _FirstCall:
     device: str
     more: tuple[Any, ...] = ()  # for `execute`
 
-    def run(self, arrays: dict[str, Any], key: Hashable) -> tuple[Any, ...]:
+    def run(self, arrays: dict[str, Any], key: _Key) -> tuple[Any, ...]:
         _check_device(self.device)
         if any(hasattr(array, "simulated_array") and not isinstance(array, np.ndarray) for array in arrays.values()):
             return self._on_simulated_arrays(arrays)
@@ -120,7 +137,7 @@ class _FirstCall:
 
     def _problem(self, arrays: dict[str, Any]) -> Problem:
         q = arrays["q"]
-        problem = Problem.of(q, arrays["k"], arrays["v"], self.scale, self.causal)
+        problem = Problem.of(q, arrays["k"], arrays["v"], self.scale, self.causal, *map(arrays.get, KEY_RANGES))
         for name in filter(arrays.__contains__, ("grad", "out", "lse", "grad_lse")):
             shape, dtype = tuple(arrays[name].shape), dtype_name(arrays[name])
             per_row = name.endswith("lse")
@@ -135,12 +152,13 @@ class _FirstCall:
 
     def _kernels(self, problem: Problem, device: Device, cast: str) -> Any:
         if not isinstance(self.version, KernelSet):
-            return self.choose(self.version, problem, device, cast)
+            return self.table.choose(self.version, problem, device, cast)
         if obstacle := self.version.obstacle(problem, device):
-            self.version.refuse(obstacle, problem, cast, None)
+            lacks_feature = not problem.features.issubset(self.version.features)
+            self.version.refuse(obstacle, problem, cast, self.table.fastest(problem, device) if lacks_feature else None)
         return self.version
 
-    def _on_gpu_arrays(self, library: Library, arrays: dict[str, Any], key: Hashable) -> tuple[Any, ...]:
+    def _on_gpu_arrays(self, library: Library, arrays: dict[str, Any], key: _Key) -> tuple[Any, ...]:
         if self.device == "cpu":
             raise ValueError(
                 f"device is 'cpu', but q, k and v are {library.name} arrays on the GPU: "
@@ -150,9 +168,18 @@ class _FirstCall:
         with gpu.foreign.working_on(library, **arrays) as recorder:
             kernels = self._kernels(problem, recorder, library.cast)
             results = {name: library.result(name, arrays[_SHAPED_LIKE[name]]) for name in self.outputs}
-            kernels.execute(recorder, problem, recorder.record(library.view, **arrays, **results), *self.more)
+            if not problem.scores:
+                for name, result in results.items():
+                    library.fill(result, _WITHOUT_SCORES[name])
+                return tuple(results.values())
+            tensors = recorder.record(library.view, **arrays, **results)
+            kernels.execute(recorder, problem, tensors, *self.more)
         is_plain = _PLAIN_TYPES.issuperset(map(type, (self.causal, self.scale, self.version, self.device)))
         if key and is_plain and (replay := gpu.Replay(recorder)).is_complete:
+            if self.table is ladder and kernels.lets_cache_grow(problem, tensors):
+                for_any_length, cache = _without_cache_layout(key)
+                if cache and replay.let_cache_grow(arrays["k"]):
+                    key = for_any_length
             if len(_replays) >= _MAX_REPLAYS:
                 _replays.clear()
             _replays[key] = replay
@@ -164,6 +191,13 @@ class _FirstCall:
         """Copy to the device and back. The results have the type that they are stored as."""
         problem, device = self._problem(arrays), choose_device(device_name)
         kernels, missing_axes = self._kernels(problem, device, cast), 4 - arrays["q"].ndim
+        layouts = {
+            name: (tuple(arrays[_SHAPED_LIKE[name]].shape), storage_type(problem.dtype)) for name in self.outputs
+        }
+        if "lse" in layouts:
+            layouts["lse"] = layouts["out"][0][:-1], np.dtype(np.float32)
+        if not problem.scores:
+            return [np.full(shape, _WITHOUT_SCORES[name], dtype) for name, (shape, dtype) in layouts.items()]
         with ExitStack() as limits:
             if device.name == "cpu":
                 from attn_numba.sim.runtime import sizing
@@ -172,11 +206,12 @@ class _FirstCall:
                 if "lse" in self.outputs:
                     kernels.check_lse(problem, device)
                 limits.enter_context(sizing.sized_up())
-            moved = {name: device.to_device(as_numpy(array)[(None,) * missing_axes]) for name, array in arrays.items()}
-            for name in self.outputs:
-                like = moved[_SHAPED_LIKE[name]]
-                shape, dtype = (like.shape[:3], np.float32) if name == "lse" else (like.shape, like.dtype)
-                moved[name] = device.empty(shape, dtype)
+            moved = {
+                name: device.to_device(as_numpy(array)[() if name in KEY_RANGES else (None,) * missing_axes])
+                for name, array in arrays.items()
+            }
+            for name, (shape, dtype) in layouts.items():
+                moved[name] = device.empty((1,) * missing_axes + shape, dtype)
             kernels.execute(device, problem, gpu.tensors_of(**moved), *self.more)
         return [device.to_host(moved[name])[(0,) * missing_axes] for name in self.outputs]
 
@@ -209,16 +244,37 @@ class _FirstCall:
         return tuple(results)
 
 
-def _find_replay(inputs: tuple[Any, ...], options: tuple[Any, ...]) -> tuple[gpu.Replay | None, Hashable, list[int]]:
+def _find_replay(inputs: tuple[Any, ...], options: tuple[Any, ...]) -> tuple[gpu.Replay | None, _Key, list[int]]:
     """Also its key, which is all that decides the launches, and the addresses. Only PyTorch tensors have a key."""
     try:
         tensor, addresses = sys.modules["torch"].Tensor, []
-        parts = [*options, *map(type, options)]  # True and 1.0 are equal, but not both valid
+        parts: list[Any] = [(*options, *map(type, options))]  # True and 1.0 are equal, but not both valid
         for x in inputs:
-            if not isinstance(x, tensor):
-                return None, None, []
-            addresses.append(address := x.data_ptr())
-            parts += x.shape, x.stride(), x.dtype, x.get_device(), address % ALIGNMENT
+            if isinstance(x, tensor):
+                addresses.append(address := x.data_ptr())
+                parts.append((x.shape, x.stride(), x.dtype, x.get_device(), address % ALIGNMENT))
+            elif x is None:
+                parts.append(None)
+            else:
+                return None, (), []
         return _replays.get(key := tuple(parts)), key, addresses
     except (KeyError, AttributeError, RuntimeError, TypeError):
-        return None, None, []  # no PyTorch; or a sparse tensor or an unhashable option, which is refused further on
+        return None, (), []  # no PyTorch; or a sparse tensor or an unhashable option, which is refused further on
+
+
+def _without_cache_layout(key: _Key) -> tuple[_Key, gpu.CacheLayout | None]:
+    """A forward call's key in two parts: what stays the same while a KV cache grows, and what does not.
+
+    The second part is in no key, so nothing vouches for it but the checks here. If it fails them, both are empty.
+    """
+    try:
+        (shape, k_strides, dtype, k_device, k_offset), (v_shape, v_strides, v_dtype, v_device, v_offset) = key[2:4]
+        *outer, length, dim = shape
+    except (TypeError, ValueError):  # k or v is None, or has too few axes
+        return (), None
+    if shape != v_shape or not 0 < length <= MAX_LENGTH or k_strides[-1] != 1 or v_strides[-1] != 1:
+        return (), None
+    if gcd(*k_strides[:-1], *v_strides[:-1]) * dtype.itemsize % ALIGNMENT:
+        return (), None
+    fixed = key[:2], key[4:], dtype, k_device, k_offset, v_dtype, v_device, v_offset, dim, *outer
+    return fixed, (length, k_strides, v_strides)

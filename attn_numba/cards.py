@@ -147,6 +147,10 @@ def find(gpu: str) -> Card:
     raise ValueError(f"gpu={gpu!r} is not one that the simulator knows: choose from {', '.join(CARDS)}")
 
 
+def shared_bytes_per_block(capability: Capability) -> int:
+    return ARCHITECTURES[nearest(capability).capability].shared_bytes_per_block
+
+
 def nearest(capability: Capability) -> Card:
     """The newest card of the table that is no newer than this."""
     older = [card for card in CARDS.values() if card.capability <= capability]

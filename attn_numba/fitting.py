@@ -17,10 +17,18 @@ from attn_numba.toolchain.digest import digest
 
 ALIGNMENT = 16  # bytes: the widest load
 ANY_FLOAT = ("float16", "float32")
-TENSOR_CORE_TYPES = ("bfloat16", "float16")
-UP_TO_256 = (32, 64, 128, 256)
-UP_TO_512 = (*UP_TO_256, 512)
-HOPPER: dict[str, Any] = {"capability": (9, 0), "runs_on_later": False}
+UP_TO_512 = (32, 64, 128, 256, 512)
+_ALL_FEATURES = ("causal", "unequal lengths", "grouped heads", "key ranges")  # of `Problem.features`
+
+# Traits that rows of both tables share. The fast kernels read a row 8 elements at a time, so any such dim will do.
+GENERAL: dict[str, Any] = {"dtypes": ANY_FLOAT, "dims": UP_TO_512, "features": _ALL_FEATURES, "aligned": False}
+FAST: dict[str, Any] = {
+    "dtypes": ("bfloat16", "float16"),
+    "dims": range(8, 257, 8),
+    "features": _ALL_FEATURES,
+    "capability": (8, 0),
+}
+HOPPER: dict[str, Any] = FAST | {"capability": (9, 0), "runs_on_later": False}
 
 
 @dataclass(frozen=True)
@@ -32,7 +40,7 @@ class KernelSet:
     launch: Callable[..., None]  # takes the device, the problem and the tensors
     dtypes: tuple[str, ...] = ("float16",)
     dims: Sequence[int] = (32, 64, 128)  # what it is built for; a smaller dim is padded to the next of these
-    features: tuple[str, ...] = ("causal", "unequal lengths", "grouped heads")  # of `Problem.features`
+    features: tuple[str, ...] = ("causal", "unequal lengths", "grouped heads")
     aligned: bool = True  # needs contiguous rows, in rising order, that start on ALIGNMENT boundaries
     capability: tuple[int, int] = (7, 5)
     runs_on_later: bool = True  # false if it uses instructions that later GPUs have dropped
@@ -62,6 +70,8 @@ class KernelSet:
             return TypeError(f"q, k and v are {problem.dtype}, and {label} takes {' or '.join(self.dtypes)}")
         if problem.dim > self.dims[-1]:
             return ValueError(f"q has dim {problem.dim}, and {label} takes {self.dims[-1]} at most")
+        if problem.ranged and "key ranges" not in self.features:
+            return ValueError(f"kv_starts and kv_ends need the feature 'key ranges', which {label} does not have")
         if lacking := sorted(problem.features.difference(self.features)):
             return ValueError(f"this problem needs the feature {lacking[0]!r}, which {label} does not list")
         if not self.runs_on(device.capability):
@@ -106,7 +116,7 @@ class KernelSet:
         copies = {
             name: device.empty((*array.shape[:3], dim), array.dtype)
             for name, array in given.items()
-            if array.shape[3] != dim or not self._can_use(array)
+            if not self.can_use(array, dim)
         }
         for name in filter(copies.__contains__, reads):
             repack(device, copies[name], given[name])
@@ -114,7 +124,10 @@ class KernelSet:
         for name in filter(copies.__contains__, writes):
             repack(device, given[name], copies[name])
 
-    def _can_use(self, array: Array) -> bool:
+    def can_use(self, array: Array, dim: int) -> bool:
+        """Whether the kernels for this dim take the array as it lies."""
+        if array.shape[3] != dim:
+            return False
         return (not self.aligned or _is_aligned(array)) and (not self.contiguous or is_contiguous(array))
 
 

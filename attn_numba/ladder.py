@@ -4,26 +4,31 @@ import inspect
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from attn_numba import own_file
 from attn_numba.device import Array, Device
-from attn_numba.fitting import ANY_FLOAT, HOPPER, TENSOR_CORE_TYPES, UP_TO_256, UP_TO_512, KernelSet
-from attn_numba.kernels import fused4x4, unfused, v0_naive, v1_tiled, v2_warp, v7_registers, v8_hopper, wmma
+from attn_numba.fitting import ANY_FLOAT, FAST, GENERAL, HOPPER, UP_TO_512, KernelSet
+from attn_numba.kernels import decode, fused4x4, unfused, v0_naive, v1_tiled, v2_warp, v7_registers, v8_hopper, wmma
 from attn_numba.kernels.backward import lse
 from attn_numba.kernels.options import Options
-from attn_numba.problem import Problem, Tensors
+from attn_numba.problem import MAX_LENGTH, Problem, Tensors
 
 _ANY_DIM = range(1, 513)
-_FAST: dict[str, Any] = {"dtypes": TENSOR_CORE_TYPES, "writes_lse": True}
-_LSE = KernelSet.of_module(
-    "the log-sum-exp kernel", "log-sum-exp", "13_backward", lse, dtypes=ANY_FLOAT, dims=UP_TO_512, aligned=False
-)
+_V7 = FAST | {"dims": range(8, 129, 8)}
+_FEW_ROWS = FAST | {"most_rows": decode.MOST_ROWS, "any_length": True}
+_LSE = KernelSet.of_module("the log-sum-exp kernel", "log-sum-exp", "13_backward", lse, **GENERAL)
 
 
 @dataclass(frozen=True)
 class Rung(KernelSet):
     writes_lse: bool = False  # if not, it borrows a kernel that does
+    most_rows: int = MAX_LENGTH  # of queries
+    any_length: bool = False  # k's and v's length and strides reach its launches only as those arrays' parameters
+
+    def obstacle(self, problem: Problem, device: Device) -> Exception | None:
+        if problem.n_q > self.most_rows:
+            return ValueError(f"q has {problem.n_q:,} rows, and {self.label} takes {self.most_rows} at most")
+        return super().obstacle(problem, device)
 
     def run(self, device: Device, q: Array, k: Array, v: Array, out: Array, scale: float, causal: bool) -> None:
         """`execute`, with the arguments that a learner's `attention` takes."""
@@ -37,6 +42,11 @@ class Rung(KernelSet):
         self.launch_fitted(device, problem, tensors, reads=("q", "k", "v"), writes=("out",))
         if borrows:
             _LSE.launch_fitted(device, problem, tensors, reads=("q", "k"))
+
+    def lets_cache_grow(self, problem: Problem, tensors: Tensors) -> bool:
+        """Whether `execute` would make the same launches for k and v of any other length and aligned strides."""
+        dim = self.padded_dim(problem)
+        return self.any_length and self.can_use(tensors.k, dim) and self.can_use(tensors.v, dim)
 
     def check_lse(self, problem: Problem, device: Device) -> None:
         """Raise if this rung would borrow the log-sum-exp kernel, and that cannot run the problem here."""
@@ -66,25 +76,27 @@ RUNGS = {
         _cuda("v4", "multi-warp", "06_v4_multi_warp"),
         _cuda("v5", "large tiles", "07_v5_large_tiles"),
         _cuda("v6", "coalesced", "08_v6_coalesced"),
-        _numba("v7", "registers", "09_v7_registers", v7_registers, capability=(8, 0), **_FAST),
-        _numba("v8", "Hopper", "10_v8_hopper", v8_hopper, dims=UP_TO_256, **_FAST, **HOPPER),
+        _numba("v7", "registers", "09_v7_registers", v7_registers, writes_lse=True, **_V7),
+        _numba("v8", "Hopper", "10_v8_hopper", v8_hopper, writes_lse=True, **HOPPER),
     )
 }
 
-_FUSED = _numba("fused4x4", "register tiles", "11_profiling", fused4x4, dtypes=ANY_FLOAT, dims=UP_TO_512, aligned=False)
+_FUSED = _numba("fused4x4", "register tiles", "11_profiling", fused4x4, **GENERAL)
+_DECODE = _numba("decode", "split keys", "17_split_keys", decode, writes_lse=True, **_FEW_ROWS)
 
 VERSIONS = (
     RUNGS
-    | {_FUSED.name: _FUSED}
+    | {_FUSED.name: _FUSED, _DECODE.name: _DECODE}
     | {
         name: replace(RUNGS["v8"], name=name, launch=partial(v8_hopper.launch, options=Options(ping_pong=ping_pong)))
         for name, ping_pong in (("v8-cooperative", False), ("v8-ping-pong", True))
     }
 )
-"""What `version` may name: the rungs, the baseline's fused counterpart, and v8 held to one of its two schedules."""
+"""What `version` may name: the rungs, the baseline's fused counterpart, the kernel for a few query rows, and v8 held to
+one of its two schedules."""
 
-_FASTEST_FIRST = ("v8", "v7", "v6", "fused4x4")
-_QUICKEST_TO_SIMULATE = ("v7", "v8", "fused4x4")  # v8's few long-lived blocks cannot be simulated side by side
+_FASTEST_FIRST = ("decode", "v8", "v7", "v6", "fused4x4")
+_QUICKEST_TO_SIMULATE = ("decode", "v7", "v8", "fused4x4")  # v8's few long-lived blocks are not simulated side by side
 
 
 def fastest(problem: Problem, device: Device) -> Rung | None:

@@ -33,6 +33,7 @@ class OwnFile(UserFile):
         """The fields of a `KernelSet`, but for `launch`."""
         usual: dict[str, Any] = {"DTYPES": KernelSet.dtypes, "DIMS": KernelSet.dims, "FEATURES": ("causal",)}
         dtypes, dims, features = (tuple(getattr(self.module, name, value)) for name, value in usual.items())
+        features = tuple(name for name in features if name != "key ranges")  # its functions have no such parameters
         about = {"name": self._given.name, "title": "your kernel", "lesson": "", "source": self._given.resolve()}
         return {**about, "dtypes": dtypes, "dims": sorted(dims), "features": features, "contiguous": True}
 

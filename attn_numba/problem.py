@@ -10,6 +10,7 @@ from attn_numba.device import Array
 from attn_numba.dtypes import dtype_name
 
 MAX_LENGTH = 2**30  # row and key numbers are 32-bit in the kernels, with room to add two of them
+KEY_RANGES = ("kv_starts", "kv_ends")  # the arrays that have one number for each sequence, and so only one axis
 
 
 @dataclass(frozen=True)
@@ -23,9 +24,13 @@ class Problem:
     dtype: str
     scale: float
     causal: bool
+    ranged: bool = False  # kv_starts or kv_ends is given. Only the device knows their values
 
     @classmethod
-    def of(cls, q: Any, k: Any, v: Any, scale: float | None = None, causal: bool = False) -> "Problem":
+    def of(
+        cls, q: Any, k: Any, v: Any, scale: float | None = None, causal: bool = False,
+        kv_starts: Any = None, kv_ends: Any = None,
+    ) -> "Problem":  # fmt: skip
         """Describe a call on arrays of any library, or raise an error that names the argument at fault."""
         q_shape, k_shape, v_shape = (tuple(array.shape) for array in (q, k, v))
         _check_shapes(q_shape, k_shape, v_shape)
@@ -36,7 +41,10 @@ class Problem:
             raise TypeError(f"causal must be True or False, not {causal!r}")
         batch, heads, n_q, dim = four_axes(q_shape)
         _, kv_heads, n_k, _ = four_axes(k_shape)
-        return cls(batch, heads, kv_heads, n_q, n_k, dim, dtype_name(q), _checked_scale(scale, dim), bool(causal))
+        _check_range("kv_starts", kv_starts, batch)
+        _check_range("kv_ends", kv_ends, batch)
+        scale, ranged = _checked_scale(scale, dim), kv_starts is not None or kv_ends is not None
+        return cls(batch, heads, kv_heads, n_q, n_k, dim, dtype_name(q), scale, bool(causal), ranged)
 
     @property
     def q_shape(self) -> tuple[int, int, int, int]:
@@ -53,6 +61,7 @@ class Problem:
             "causal": self.causal,
             "unequal lengths": self.n_q != self.n_k,
             "grouped heads": self.heads != self.kv_heads,  # grouped-query attention (GQA)
+            "key ranges": self.ranged,
         }
         return {feature for feature, needed in needs.items() if needed}
 
@@ -89,6 +98,8 @@ class Tensors(NamedTuple):
     v: Array
     out: Array
     lse: Array | None = None  # each row's log-sum-exp, if it is wanted: float32, (batch, heads, n_q)
+    kv_starts: Array | None = None  # each sequence's first key, if that is not 0: int32, (batch,)
+    kv_ends: Array | None = None  # and the end of its keys, if that is not n_k
 
     @property
     def qkvo(self) -> tuple[Array, Array, Array, Array]:
@@ -109,6 +120,8 @@ class BackwardTensors(NamedTuple):
     dk: Array
     dv: Array
     grad_lse: Array | None = None  # if the loss depends on `lse` too
+    kv_starts: Array | None = None
+    kv_ends: Array | None = None
 
 
 def four_axes(shape: tuple[int, ...]) -> tuple[int, ...]:
@@ -122,8 +135,8 @@ def _check_shapes(q: tuple[int, ...], k: tuple[int, ...], v: tuple[int, ...]) ->
             raise ValueError(
                 f"{name} has shape {shape}: pass (batch, heads, length, dim), (heads, length, dim) or (length, dim)"
             )
-        if 0 in shape:
-            raise ValueError(f"{name} has shape {shape}: every axis needs a size of at least 1")
+        if shape[-1] == 0:
+            raise ValueError(f"{name} has shape {shape}: the last axis, dim, needs a size of at least 1")
         if shape[-2] > MAX_LENGTH:
             raise ValueError(f"{name} has length {shape[-2]:,}: the limit is {MAX_LENGTH:,}")
     if len(k) != len(q):
@@ -135,10 +148,21 @@ def _check_shapes(q: tuple[int, ...], k: tuple[int, ...], v: tuple[int, ...]) ->
         raise ValueError(f"k has dim {k_dim} but q has dim {dim} (shapes {k} and {q}): the last axes must match")
     if k_batch != batch:
         raise ValueError(f"k has batch {k_batch} but q has batch {batch} (shapes {k} and {q}): they must match")
-    if heads % kv_heads:
+    if heads and (not kv_heads or heads % kv_heads):
         raise ValueError(
             f"k has {kv_heads} heads but q has {heads} (shapes {k} and {q}): "
             "q needs as many heads as k, or a multiple. The axes are (batch, heads, length, dim)"
+        )
+
+
+def _check_range(name: str, array: Any, batch: int) -> None:
+    if array is None:
+        return
+    if dtype_name(array) != "int32":
+        raise TypeError(f"{name} is {dtype_name(array)}, and the kernels read it as int32: convert it to that")
+    if (shape := tuple(array.shape)) != (batch,):
+        raise ValueError(
+            f"{name} has shape {shape}, but it needs {(batch,)}: one number for each sequence of the batch"
         )
 
 

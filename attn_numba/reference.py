@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from attn_numba.dtypes import ELEMENT_TYPES
 
@@ -20,19 +22,62 @@ class Verdict:
         return self.error <= self.limit  # written this way round, NaN fails
 
 
-def exact(q: np.ndarray, k: np.ndarray, v: np.ndarray, scale: float | None = None, causal: bool = False) -> np.ndarray:
+class Visibility(NamedTuple):
+    """Which keys each query row sees. A sequence of a padded batch is the unpadded problem on its own keys."""
+
+    causal: bool
+    kv_starts: ArrayLike | None
+    kv_ends: ArrayLike | None
+
+    def bounds(self, k: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each sequence's first key and the end of its keys, held within the array, and with as many axes as k."""
+        n_k, shape = k.shape[-2], (-1,) + (1,) * (k.ndim - 1)
+        ends = np.reshape(n_k if self.kv_ends is None else self.kv_ends, shape).astype(np.int64).clip(0, n_k)
+        return np.reshape(0 if self.kv_starts is None else self.kv_starts, shape).clip(0, ends), ends
+
+    def without_padding(self, k: np.ndarray) -> np.ndarray:
+        """K or V with zeros outside the ranges, since a weight of 0 times NaN would still be NaN."""
+        if self.kv_starts is None and self.kv_ends is None:
+            return k
+        (starts, ends), keys = self.bounds(k), np.arange(k.shape[-2])[:, None]
+        return np.where((starts <= keys) & (keys < ends), k, 0)
+
+    def mask(self, n_q: int, k: np.ndarray) -> np.ndarray:
+        (starts, ends), keys = self.bounds(k), np.arange(k.shape[-2])
+        return (starts <= keys) & (keys < (ends + np.arange(1 - n_q, 1)[:, None] if self.causal else ends))
+
+
+def exact(
+    q: np.ndarray,
+    k: np.ndarray,
+    v: np.ndarray,
+    scale: float | None = None,
+    causal: bool = False,
+    *,
+    kv_starts: ArrayLike | None = None,
+    kv_ends: ArrayLike | None = None,
+) -> np.ndarray:
     """Attention in float64: the oracle."""
-    return _attention(q, k, v, scale, causal, np.float64, store=lambda x: x)
+    return _attention(q, k, v, scale, Visibility(causal, kv_starts, kv_ends), np.float64, store=lambda x: x)
 
 
 def plain(
-    q: np.ndarray, k: np.ndarray, v: np.ndarray, scale: float | None = None, causal: bool = False, precision: str = ""
+    q: np.ndarray,
+    k: np.ndarray,
+    v: np.ndarray,
+    scale: float | None = None,
+    causal: bool = False,
+    precision: str = "",
+    *,
+    kv_starts: ArrayLike | None = None,
+    kv_ends: ArrayLike | None = None,
 ) -> np.ndarray:
     """Attention as an array library computes it: sums in float32, each step stored in the input's precision.
 
     Only the precision is narrowed and not the range, so that scores past 65,504 still give a yardstick.
     """
-    return _attention(q, k, v, scale, causal, np.float32, store=lambda x: rounded(x, precision or q.dtype.name))
+    visibility = Visibility(causal, kv_starts, kv_ends)
+    return _attention(q, k, v, scale, visibility, np.float32, store=lambda x: rounded(x, precision or q.dtype.name))
 
 
 def judge(
@@ -43,10 +88,15 @@ def judge(
     scale: float | None = None,
     causal: bool = False,
     precision: str = "",
+    *,
+    kv_starts: ArrayLike | None = None,
+    kv_ends: ArrayLike | None = None,
 ) -> Verdict:
     """Apply the tolerance rule to an attention result. `precision` is for bfloat16, which NumPy cannot hold."""
     precision = precision or q.dtype.name
-    return compare(out, exact(q, k, v, scale, causal), plain(q, k, v, scale, causal, precision), precision)
+    right = exact(q, k, v, scale, causal, kv_starts=kv_starts, kv_ends=kv_ends)
+    yardstick = plain(q, k, v, scale, causal, precision, kv_starts=kv_starts, kv_ends=kv_ends)
+    return compare(out, right, yardstick, precision)
 
 
 def compare(out: np.ndarray, exact: np.ndarray, plain: np.ndarray, precision: str = "") -> Verdict:
@@ -83,12 +133,12 @@ def for_each_head(array: np.ndarray, q: np.ndarray) -> np.ndarray:
 
 
 def masked_scores(
-    q: np.ndarray, k: np.ndarray, scale: float | None, causal: bool, store: Callable[[np.ndarray], np.ndarray]
+    q: np.ndarray, k: np.ndarray, scale: float | None, visibility: Visibility, store: Callable[[np.ndarray], np.ndarray]
 ) -> np.ndarray:
     """In q's type, with `store` applied to each step."""
-    (n_q, dim), n_k = q.shape[-2:], k.shape[-2]
+    n_q, dim = q.shape[-2:]
     scores = store(store(q @ k.mT) * q.dtype.type(dim**-0.5 if scale is None else scale))
-    return np.where(np.tri(n_q, n_k, n_k - n_q, dtype=bool), scores, -np.inf) if causal else scores
+    return np.where(visibility.mask(n_q, k), scores, -np.inf)
 
 
 def _attention(
@@ -96,12 +146,12 @@ def _attention(
     k: np.ndarray,
     v: np.ndarray,
     scale: float | None,
-    causal: bool,
+    visibility: Visibility,
     dtype: type[np.floating],
     store: Callable[[np.ndarray], np.ndarray],
 ) -> np.ndarray:
-    q, k, v = (for_each_head(array.astype(dtype), q) for array in (q, k, v))
-    scores = masked_scores(q, k, scale, causal, store)
+    k, v = (for_each_head(visibility.without_padding(array).astype(dtype), q) for array in (k, v))
+    scores = masked_scores(q.astype(dtype), k, scale, visibility, store)
     weights = np.exp(scores - scores.max(axis=-1, keepdims=True, initial=np.finfo(dtype).min))
     total = weights.sum(axis=-1, keepdims=True)
     return store(store(weights / np.where(total == 0, 1, total)) @ v)  # a row that sees no key is zero

@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from attn_numba import reference
 from attn_numba.dtypes import ELEMENT_TYPES
-from attn_numba.reference import Verdict, for_each_head, masked_scores
+from attn_numba.reference import Verdict, Visibility, for_each_head, masked_scores
 
 _SUM_ERROR = 2.0**-21  # a few float32 roundings, of the terms of dP
 
@@ -18,17 +19,35 @@ class Gradients(NamedTuple):
     dv: np.ndarray
 
 
-def exact_lse(q: np.ndarray, k: np.ndarray, scale: float | None = None, causal: bool = False) -> np.ndarray:
+def exact_lse(
+    q: np.ndarray,
+    k: np.ndarray,
+    scale: float | None = None,
+    causal: bool = False,
+    *,
+    kv_starts: ArrayLike | None = None,
+    kv_ends: ArrayLike | None = None,
+) -> np.ndarray:
     """Each row's log-sum-exp in float64, and -inf where it sees no key."""
-    scores = masked_scores(q.astype(np.float64), for_each_head(k.astype(np.float64), q), scale, causal, _as_it_is)
+    visibility = Visibility(causal, kv_starts, kv_ends)
+    k = for_each_head(visibility.without_padding(k).astype(np.float64), q)
+    scores = masked_scores(q.astype(np.float64), k, scale, visibility, _as_it_is)
     return np.logaddexp.reduce(scores, axis=-1)
 
 
 def exact(
-    grad: np.ndarray, q: np.ndarray, k: np.ndarray, v: np.ndarray, scale: float | None = None, causal: bool = False
+    grad: np.ndarray,
+    q: np.ndarray,
+    k: np.ndarray,
+    v: np.ndarray,
+    scale: float | None = None,
+    causal: bool = False,
+    *,
+    kv_starts: ArrayLike | None = None,
+    kv_ends: ArrayLike | None = None,
 ) -> Gradients:
     """The gradients in float64: the oracle."""
-    return _backward(grad, q, k, v, scale, causal, np.float64, _as_it_is)[0]
+    return _backward(grad, q, k, v, scale, Visibility(causal, kv_starts, kv_ends), np.float64, _as_it_is)[0]
 
 
 def plain(
@@ -39,6 +58,9 @@ def plain(
     scale: float | None = None,
     causal: bool = False,
     precision: str = "",
+    *,
+    kv_starts: ArrayLike | None = None,
+    kv_ends: ArrayLike | None = None,
 ) -> Gradients:
     """The gradients as an array library computes them: sums in float32, each step stored in the input's precision.
 
@@ -50,7 +72,7 @@ def plain(
         underflows = precision == "float16" and np.abs(x) < np.finfo(np.float16).smallest_normal
         return np.where(underflows, np.clip(x, -1, 1).astype(np.float16), reference.rounded(x, precision))
 
-    return _backward(grad, q, k, v, scale, causal, np.float32, store)[0]
+    return _backward(grad, q, k, v, scale, Visibility(causal, kv_starts, kv_ends), np.float32, store)[0]
 
 
 def judge(
@@ -62,6 +84,9 @@ def judge(
     scale: float | None = None,
     causal: bool = False,
     precision: str = "",
+    *,
+    kv_starts: ArrayLike | None = None,
+    kv_ends: ArrayLike | None = None,
 ) -> dict[str, Verdict]:
     """Apply the tolerance rule to "dq", "dk" and "dv". `precision` is for bfloat16, which NumPy cannot hold.
 
@@ -70,8 +95,8 @@ def judge(
     """
     precision = precision or q.dtype.name
     step = 2.0 ** (1 - ELEMENT_TYPES[precision].significant_bits)
-    right, floors = _backward(grad, q, k, v, scale, causal, np.float64, _as_it_is, step)
-    yardstick = plain(grad, q, k, v, scale, causal, precision)
+    right, floors = _backward(grad, q, k, v, scale, Visibility(causal, kv_starts, kv_ends), np.float64, _as_it_is, step)
+    yardstick = plain(grad, q, k, v, scale, causal, precision, kv_starts=kv_starts, kv_ends=kv_ends)
     verdicts = {}
     for name, *results, floor in zip(Gradients._fields, gradients, right, yardstick, floors, strict=True):
         verdict = reference.compare(results[0], results[1], results[2], precision)
@@ -85,16 +110,17 @@ def _backward(
     k: np.ndarray,
     v: np.ndarray,
     scale: float | None,
-    causal: bool,
+    visibility: Visibility,
     dtype: type[np.floating],
     store: Callable[[np.ndarray], np.ndarray],
     step: float = 0,
 ) -> tuple[Gradients, tuple[float, float, float]]:
     """The gradients, and how far the rounding of dP, and an error of one `step` in D, would move each."""
     shape, factor = k.shape, dtype(q.shape[-1] ** -0.5 if scale is None else scale)
+    k, v = visibility.without_padding(k), visibility.without_padding(v)
     grad, q, k, v = (for_each_head(array.astype(dtype), q) for array in (grad, q, k, v))
 
-    scores = masked_scores(q, k, scale, causal, store)
+    scores = masked_scores(q, k, scale, visibility, store)
     p = np.exp(scores - scores.max(axis=-1, keepdims=True, initial=np.finfo(dtype).min))
     p = store(p / np.maximum(p.sum(axis=-1, keepdims=True), 1))  # a row that sees no key is zero
     delta = (grad * store(p @ v)).sum(axis=-1, keepdims=True)

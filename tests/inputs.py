@@ -70,21 +70,23 @@ def hard(name, n_q, n_k, dim):
     return *(array.astype(np.float16) for array in arrays), scale
 
 
-def assert_right(out, q, k, v, scale=None, causal=False, precision=""):
-    verdict = reference.judge(out, q, k, v, scale, causal, precision)
-    assert verdict.ok, f"{verdict} for q {q.shape}, k {k.shape}, causal={causal}"
+def assert_right(out, q, k, v, scale=None, causal=False, precision="", **ranges):
+    verdict = reference.judge(out, q, k, v, scale, causal, precision, **ranges)
+    assert verdict.ok, f"{verdict} for q {q.shape}, k {k.shape}, causal={causal}, {ranges}"
 
 
 def gradient_for(q):
     return np.random.default_rng(1).standard_normal(q.shape, np.float32).astype(q.dtype)
 
 
-def assert_right_gradients(gradients, grad, q, k, v, scale=None, causal=False, precision=""):
-    verdicts = reference_gradients.judge(gradients, grad, q, k, v, scale, causal, precision)
-    assert all(one.ok for one in verdicts.values()), f"{verdicts} for q {q.shape}, k {k.shape}, causal={causal}"
+def assert_right_gradients(gradients, grad, q, k, v, scale=None, causal=False, precision="", **ranges):
+    verdicts = reference_gradients.judge(gradients, grad, q, k, v, scale, causal, precision, **ranges)
+    assert all(one.ok for one in verdicts.values()), f"{verdicts} for q {q.shape}, k {k.shape}, {causal=}, {ranges}"
 
 
-def assert_right_lse(lse, q, k, scale=None, causal=False):
+def assert_right_lse(lse, q, k, scale=None, causal=False, **ranges):
     """To float32's precision, of sums whose terms may be far larger than the result."""
-    terms = np.abs(q).astype(np.float64).sum(axis=-1).max() * np.abs(k).max() * abs(scale or q.shape[-1] ** -0.5)
-    np.testing.assert_allclose(lse, reference_gradients.exact_lse(q, k, scale, causal), 1e-6, 1e-5 + 2e-7 * terms)
+    largest = np.abs(k).max(where=np.isfinite(k), initial=0)
+    terms = np.abs(q).astype(np.float64).sum(axis=-1).max() * largest * abs(scale or q.shape[-1] ** -0.5)
+    right = reference_gradients.exact_lse(q, k, scale, causal, **ranges)
+    np.testing.assert_allclose(lse, right, 1e-6, 1e-5 + 2e-7 * terms)

@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 from numba import cuda
 
-from attn_numba import attention, gpu
+from attn_numba import attention, attention_backward, gpu
 from attn_numba.device import UnavailableError
+from attn_numba.fitting import KernelSet
 from attn_numba.sim.intercept import intercepted
-from tests.inputs import assert_right, random
+from tests.inputs import assert_right, assert_right_gradients, gradient_for, random
 
 
 @pytest.mark.parametrize("index", [(), (0,), (0, 0)])
@@ -20,6 +21,31 @@ def test_numpy_in_gives_numpy_of_the_same_shape_out(index):
     out = attention(q, k, v, version="v1", device="cpu")
     assert (type(out), out.shape, out.dtype) == (np.ndarray, q.shape, np.float16)
     assert_right(out, q, k, v)
+
+
+@pytest.mark.parametrize(("index", "starts", "ends"), [((), [2, 0], [7, 4]), ((0,), None, [5]), ((0, 0), [3], None)])
+def test_key_ranges_have_one_axis_however_many_q_has(index, starts, ends):
+    q, k, v = (array[index] for array in random(3, 9, 32, batch=2, heads=2))
+    ranges = {name: np.array(x, ">i4") for name, x in (("kv_starts", starts), ("kv_ends", ends)) if x}
+    out, lse = attention(q, k, v, True, device="cpu", return_lse=True, **ranges)
+    assert_right(out, q, k, v, causal=True, **ranges)
+    gradients = attention_backward(grad := gradient_for(q), q, k, v, out, lse, True, device="cpu", **ranges)
+    assert_right_gradients(gradients, grad, q, k, v, causal=True, **ranges)
+
+
+@pytest.mark.parametrize("empty", [{"batch": 0}, {"heads": 0}, {"n_q": 0}, {"n_k": 0}], ids=str)
+@pytest.mark.parametrize("library", ["NumPy", "Numba"])
+def test_an_empty_axis_gives_what_rows_without_keys_do_and_launches_nothing(empty, library, monkeypatch):
+    monkeypatch.setattr(KernelSet, "launch_fitted", lambda *args, **named: pytest.fail("launched"))
+    q, k, v = arrays = random(**{"n_q": 3, "n_k": 5, "dim": 8} | empty)
+    with intercepted():
+        arrays = [cuda.to_device(x) if library == "Numba" else x for x in (*arrays, np.zeros(len(q), np.int32))]
+        results = attention(*arrays[:3], device="cpu", kv_ends=arrays[3], return_lse=True)
+        results += attention_backward(arrays[0], *arrays[:3], *results, device="cpu")
+        results = [x.copy_to_host() if library == "Numba" else x for x in results]
+    expected = np.zeros_like(q), np.full(q.shape[:3], -np.inf, np.float32), *map(np.zeros_like, (q, k, v))
+    for result, right in zip(results, expected, strict=True):
+        np.testing.assert_array_equal(result, right, strict=True)
 
 
 def test_odd_layouts_work_and_the_inputs_stay_as_they_were():
@@ -38,6 +64,10 @@ def test_odd_layouts_work_and_the_inputs_stay_as_they_were():
         ({"v": np.ma.zeros((4, 8), np.float16)}, TypeError, "v is a masked array"),
         (dict.fromkeys("qkv", np.zeros((4, 8), np.uint16)), TypeError, "q, k and v are uint16"),
         (dict.fromkeys("qkv", np.zeros((4, 8))), TypeError, "q, k and v are float64"),
+        ({"kv_ends": np.array([3])}, TypeError, "kv_ends is int64, and the kernels read it as int32"),
+        ({"kv_starts": [3]}, TypeError, "kv_starts is a list: pass an int32 array of q's library"),
+        ({"kv_ends": np.int32([3, 3])}, ValueError, r"kv_ends has shape \(2,\), but it needs \(1,\)"),
+        ({"kv_ends": np.int32([3]), "version": "v2"}, ValueError, "'key ranges', which v2 .* version='decode'"),
         ({"device": "cuda"}, ValueError, "device is 'cuda'"),
     ],
 )

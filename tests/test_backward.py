@@ -79,6 +79,8 @@ def test_wrong_arguments_are_named(changes, error, message):
         ("auto", (9, 0), {"dtype": "float32"}, "v1"),
         ("auto", (9, 0), {"dim": 512}, "v1"),
         ("v6", (9, 0), {}, "v1"),
+        ("decode", (9, 0), {"ranged": True}, "v8"),
+        ("decode", (8, 0), {}, "v7"),
         ("v8-cooperative", (9, 0), {}, "v8"),
     ],
 )

@@ -30,10 +30,22 @@ def nvcc(monkeypatch):
         ((7, 5), {}, "v6"),
         ((8, 0), {"dim": 256}, "fused4x4"),
         ((9, 0), {"dtype": "float32", "dim": 512}, "fused4x4"),
+        ((9, 0), {"n_q": 17, "ranged": True}, "v8"),
+        ((9, 0), {"n_q": 16, "n_k": 1}, "decode"),
+        ((8, 0), {"n_q": 1, "dim": 256, "dtype": "bfloat16", "ranged": True}, "decode"),
+        ((9, 0), {"n_q": 1, "dtype": "float32"}, "fused4x4"),
+        ((7, 5), {"n_q": 1}, "v6"),
+        ((7, 5), {"n_q": 1, "ranged": True}, "fused4x4"),
     ],
 )
 def test_auto_picks_the_fastest_that_can_run(capability, changes, expected):
     assert ladder.choose("auto", replace(PROBLEM, **changes), card(*capability)).name == expected
+
+
+@pytest.mark.parametrize("version", ["v7", "v8", "decode"])
+def test_the_fast_kernels_pad_a_dim_only_to_a_multiple_of_8(version):
+    padded = [ladder.VERSIONS[version].padded_dim(replace(PROBLEM, dim=dim)) for dim in (1, 40, 72, 100, 128)]
+    assert padded == [8, 40, 72, 104, 128]
 
 
 def test_without_nvcc_auto_stays_with_numba(monkeypatch):
@@ -51,6 +63,9 @@ def test_without_nvcc_auto_stays_with_numba(monkeypatch):
         ("v7", (7, 5), {}, UnavailableError, "version='v6' can run"),
         ("v2", (9, 0), {"dtype": "float32"}, TypeError, r"float32.*q\.astype\(np\.float16\)"),
         ("v6", (9, 0), {"dim": 129}, ValueError, "dim 129, and v6 takes 128 at most. version='v8'"),
+        ("decode", (9, 0), {"n_q": 17}, ValueError, "17 rows, and decode takes 16 at most. version='v8' can run"),
+        ("decode", (7, 5), {"n_q": 1}, UnavailableError, r"decode needs .* 8\.0.* version='v6' can run"),
+        ("v6", (7, 5), {"ranged": True}, ValueError, "kv_ends need .* 'key ranges', which v6 .* version='fused4x4'"),
         ("auto", (9, 0), {"dim": 513}, ValueError, "dim 513.* 512 at most"),
         ("auto", (9, 0), {"dtype": "float64"}, TypeError, r"float64.*q\.astype\(np\.float32\)"),
         ("auto", (7, 5), {"dtype": "bfloat16"}, UnavailableError, r"v7 needs a GPU of compute capability 8\.0"),
@@ -61,6 +76,11 @@ def test_without_nvcc_auto_stays_with_numba(monkeypatch):
 def test_a_refusal_says_why_and_what_would_work(version, capability, changes, error, message):
     with pytest.raises(error, match=message):
         ladder.choose(version, replace(PROBLEM, **changes), card(*capability))
+
+
+def test_a_python_file_cannot_claim_key_ranges(tmp_path):
+    (path := tmp_path / "mine.py").write_text("def attention(*args): ...\nFEATURES = ['key ranges']")
+    assert "kv_starts and kv_ends" in str(ladder.from_file(path).obstacle(replace(PROBLEM, ranged=True), card(9, 0)))
 
 
 def test_a_python_file_may_say_what_it_takes(tmp_path):

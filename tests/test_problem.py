@@ -27,7 +27,8 @@ def test_flops_count_only_the_pairs_that_the_mask_keeps(n_q, n_k, causal):
     ("q", "k", "v", "message"),
     [
         ((8,), (4, 8), (4, 8), r"q has shape \(8,\)"),
-        ((4, 8), (0, 8), (0, 8), "k has shape .* at least 1"),
+        ((4, 0), (4, 0), (4, 0), "q has shape .* dim, needs a size of at least 1"),
+        ((2, 4, 8), (0, 4, 8), (0, 4, 8), "k has 0 heads but q has 2"),
         ((4, 8), (1, 4, 8), (1, 4, 8), "same number of axes"),
         ((4, 8), (4, 8), (5, 8), r"v has shape \(5, 8\) but k has shape \(4, 8\)"),
         ((4, 8), (4, 9), (4, 9), "k has dim 9 but q has dim 8"),

@@ -3,6 +3,7 @@
 from typing import Any
 
 WIDE_SPREAD = 0.1
+MASK_ARRAY = "PyTorch gives it this mask as an array, which slows it"
 
 
 def raised(ms: float, spread: float | None, tflops: float, gbps: float, machine: dict[str, Any]) -> list[str]:

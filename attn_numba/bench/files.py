@@ -14,7 +14,7 @@ _CSV_COLUMNS = (
     *("kernel", "batch", "heads", "length", "dim", "causal", "dtype", "status", "ms", "spread", "samples", "tflops"),
     *("gbps", "speedup", "share_of_best_peer", "peak_bytes", "registers", "shared_bytes", "local_bytes", "error"),
     *("error_limit", "note", "doubts", "gpu", "recorded", "n_k", "kv_heads", "stale"),
-    *("predicted", "label", "limit", "occupancy", "waves", "backward"),
+    *("predicted", "label", "limit", "occupancy", "waves", "backward", "kv_start", "kv_end", "layer", "gain"),
 )
 _MARKDOWN_COLUMNS = {
     "ms": "ms",
@@ -38,7 +38,7 @@ def to_csv(run: Run) -> str:
         flat |= {"doubts": "; ".join(run.doubts(row)), "gpu": run.machine["gpu"], "recorded": run.recorded}
         flat |= {"n_k": row.point.problem.n_k, "kv_heads": row.point.problem.kv_heads}
         flat |= {"stale": bool(replace(run, rows=[row]).stale)}
-        cells = (flat[column] for column in _CSV_COLUMNS)
+        cells = (flat.get(column) for column in _CSV_COLUMNS)
         writer.writerow(for_spreadsheet(cell) if isinstance(cell, str) else cell for cell in cells)
     return text.getvalue()
 

@@ -14,10 +14,7 @@ from attn_numba.toolchain.digest import file_digest
 # A digest follows the source, which can change and still compile to the very same instructions. For such a digest,
 # this gives the earlier one, whose records hold. docs/benchmark.md says how to tell.
 SAME_MACHINE_CODE = {
-    "70f6bda3f43b29ca": "6e6cfbcf71598e9f",  # v7
-    "c51b7423a27328bd": "204f5aeed082f51f",  # v8
-    "6cc6a80d5d840e27": "cad8a7db6134fad8",  # v8-cooperative
-    "83dff4aa4f588634": "ca9906488b532c24",  # v8-ping-pong
+    "13b53e90e299233a": "b87aa98191939f23",  # fused4x4
 }
 
 

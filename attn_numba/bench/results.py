@@ -17,6 +17,13 @@ PEER_PREFIXES = ("torch-", "sdpa-")
 CPU_REFERENCE = "numpy-cpu"
 BACKWARD_WORK = 2.5  # five matrix products to the forward pass's two
 MEMORY_CEILING = "memory"  # in GB/s; every other ceiling is in TFLOP/s
+FEW_QUERIES = 16  # a problem with no more query rows, and more keys than that, is one of decoding
+_BESIDES = {  # what a point says that a `Problem` does not, with the defaults
+    "kv_start": 0,  # this and the next are the same for every sequence of the batch
+    "kv_end": None,
+    "layer": None,  # of a model whose own Q, K and V are the inputs
+    "gain": 1,  # multiplies the random Q and K
+}
 _SCORE_BYTES = {"unfused": 4, "sdpa-math": 4, "torch-unfused": None}  # None: as wide as the inputs
 CLIMB = tuple(f"v{number}" for number in range(9))
 _MULTIPLIES_BY = {  # the ceiling that a version is under. WMMA becomes the same machine instructions as mma.sync
@@ -40,10 +47,13 @@ class _Square(NamedTuple):
 
 
 class Point(_Square):
-    """A `Problem` in short: a square one, and then a (name, value) for each field that differs, such as `n_k`."""
+    """A `Problem` in short: a square one, and then a (name, value) for each field that differs, such as `n_k`.
+
+    It may also hide the keys outside `kv_start` to `kv_end`, and give the inputs a `layer` or a `gain`.
+    """
 
     def __new__(cls, shape: Any, causal: bool = False, dtype: str = "float16", *pairs: Any, **others: Any) -> Self:
-        square = vars(_Square(shape, causal, dtype).problem)
+        square = vars(_Square(shape, causal, dtype).problem) | _BESIDES
         differing = sorted((name, value) for name, value in (dict(pairs) | others).items() if value != square[name])
         return tuple.__new__(cls, (tuple(shape), causal, dtype, *differing))
 
@@ -53,16 +63,39 @@ class Point(_Square):
 
     @property
     def problem(self) -> Problem:
-        return replace(super().problem, **self.others)
+        ranged = bool(self.others.keys() & {"kv_start", "kv_end", "ranged"})
+        return replace(super().problem, **_known(Problem, self.others | {"ranged": ranged}))
+
+    @property
+    def visible_keys(self) -> range:
+        """Those that are not hidden as padding."""
+        return range(self.problem.n_k)[self.others.get("kv_start") : self.others.get("kv_end")]
+
+    @property
+    def unpadded(self) -> "Point":
+        """The same problem, on arrays that hold only the visible keys."""
+        return self._replace(n_k=len(self.visible_keys), kv_start=0, kv_end=None)
+
+    @property
+    def is_decoding(self) -> bool:
+        return self.shape[2] <= FEW_QUERIES < self.problem.n_k
+
+    @property
+    def cache_bytes(self) -> int:
+        """Of the visible keys and their values."""
+        return 2 * math.prod(self.unpadded.problem.kv_shape) * ELEMENT_TYPES[self.dtype].bytes
 
     def cut_to(self, length: int) -> "Point":
         """With no more queries or keys than this."""
         batch, heads, n_q, dim = self.shape
-        return self._replace(shape=(batch, heads, min(n_q, length), dim), n_k=min(self.problem.n_k, length))
+        cut = self._replace(shape=(batch, heads, min(n_q, length), dim), n_k=min(self.problem.n_k, length))
+        return cut._replace(kv_start=0, kv_end=length) if self.problem.ranged and length < self.problem.n_k else cut
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Point":
-        return cls(stored["shape"], **_known(Problem, stored))
+        return cls(
+            stored["shape"], **_known(Problem, stored), **{key: stored[key] for key in _BESIDES if key in stored}
+        )
 
     def _asdict(self) -> dict[str, Any]:
         return super()._asdict() | self.others
@@ -110,7 +143,7 @@ class Row:
 
     @property
     def flops(self) -> float:
-        return self.point.problem.flops * (BACKWARD_WORK if self.backward else 1)
+        return self.point.unpadded.problem.flops * (BACKWARD_WORK if self.backward else 1)
 
     @property
     def tflops(self) -> float | None:
@@ -119,7 +152,7 @@ class Row:
     @property
     def bytes_moved(self) -> int:
         """Q, K, V, the output and any gradients of them, once each. Scores count only if a kernel stores them."""
-        problem, width = self.point.problem, ELEMENT_TYPES[self.point.dtype].bytes
+        problem, width = self.point.unpadded.problem, ELEMENT_TYPES[self.point.dtype].bytes
         score_bytes = (_SCORE_BYTES[self.kernel] or width) if self.kernel in _SCORE_BYTES else 0
         elements = (4 if self.backward else 2) * (math.prod(problem.q_shape) + math.prod(problem.kv_shape))
         return elements * width + 4 * problem.scores * score_bytes
@@ -259,16 +292,26 @@ class Run:
         before = self.before(row.kernel)
         return self.ratio(row.kernel, before, row.point) if before else None
 
+    def best_peer(self, point: Point, prefix: str = "") -> Row | None:
+        """The fastest of the peers, or of those whose names begin so."""
+        timed = (row for row in self.at(point) if row.is_peer and row.ms and row.kernel.startswith(prefix))
+        return min(timed, key=lambda row: row.ms or 0, default=None)
+
     def share_of_best_peer(self, row: Row) -> float | None:
-        best = min((other.ms for other in self.at(row.point) if other.is_peer and other.ms), default=None)
-        return best / row.ms if best and row.ms else None
+        best = self.best_peer(row.point)
+        return best.ms / row.ms if best and best.ms and row.ms else None
+
+    def share_of_copy(self, row: Row) -> float | None:
+        """A row's GB/s over those of a plain copy. Reading alone is quicker than copying, so it can pass 1."""
+        copy = self.ceilings.get(MEMORY_CEILING)
+        return row.gbps / copy if copy and row.gbps else None
 
     def doubts(self, row: Row) -> list[str]:
         if not (row.ms and row.tflops and row.gbps) or row.kernel == CPU_REFERENCE:
             return []
         raised, problem = doubts.raised(row.ms, row.spread, row.tflops, row.gbps, self.machine), row.point.problem
-        if row.kernel == "sdpa-cudnn" and problem.causal and 1 < problem.n_q < problem.n_k:
-            raised.append("PyTorch gives it this mask as an array, which slows it")
+        if row.kernel.startswith("sdpa-cudnn") and problem.causal and 1 < problem.n_q < problem.n_k:
+            raised.append(doubts.MASK_ARRAY)
         return raised
 
     def ceiling_of(self, kernel: str) -> str | None:
@@ -285,10 +328,8 @@ class Run:
         return min(self.ceilings[name], self.ceilings[MEMORY_CEILING] * row.intensity / 1e3) if name else None
 
     def only(self, kernels: list[str] | None = None, points: list[Point] | None = None) -> "Run":
-        rows = [
-            row for row in self.rows if row.kernel in (kernels or self.kernels) and row.point in (points or self.points)
-        ]
-        return replace(self, rows=rows)
+        kernels, points = kernels or self.kernels, points or self.points
+        return replace(self, rows=[row for row in self.rows if row.kernel in kernels and row.point in points])
 
     def flattened(self, row: Row) -> dict[str, Any]:
         """A row as it is saved, with the figures that follow from it."""
@@ -329,6 +370,11 @@ class Run:
 def deterministic(version: str) -> str:
     """The name of a backward pass's rows with `deterministic=True`."""
     return f"{version} deterministic"
+
+
+def folded(peer: str) -> str:
+    """The name of a peer's rows when the heads of a group are given to it as more query rows of one head."""
+    return f"{peer} folded"
 
 
 def lines_of(steps: dict[str, str | None]) -> list[list[str]]:

@@ -26,7 +26,7 @@ from attn_numba.device import UnavailableError
 from attn_numba.toolchain import CompileError, read_source
 from attn_numba.workshop import PACKAGE, materials
 
-FORMAT = 3  # it also says which exercises there are, so a release that adds some raises it
+FORMAT = 4  # it also says which exercises there are, so a release that adds some raises it
 OVER_BUDGET = 0.5
 MOST_POINTS = 1_000_000
 _GUESSABLE = 2**40  # a submission can find a hash of the seed, against which small ones can be tried

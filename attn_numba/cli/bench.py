@@ -36,6 +36,9 @@ def bench(
     kernels: Annotated[
         list[Path] | None, typer.Option("--kernel", metavar="FILE", help="Add a kernel of your own. May be repeated.")
     ] = None,
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="With --suite real: a model, its folder, or a captured .npz.")
+    ] = None,
     device: Annotated[DeviceName, typer.Option(help="With cpu, do as if there were no GPU.")] = DeviceName.auto,
     recorded: Annotated[bool, typer.Option("--recorded", help="Show the recorded run, and measure nothing.")] = False,
     predict: Annotated[bool, typer.Option("--predict", help="Give the time model's times. Needs no GPU.")] = False,
@@ -63,7 +66,7 @@ def bench(
     from attn_numba.ladder import VERSIONS
 
     if compare:
-        if any((shapes, causal, keys, kv_heads, dtype, versions, kernels, recorded, predict, card, plot, saves)):
+        if any((shapes, causal, keys, kv_heads, dtype, versions, kernels, model, recorded, predict, card, plot, saves)):
             raise UsageError("--compare reads two saved runs, and goes with no other option but --json.")
         return _compare(*compare, as_json)
     measuring = {"--recorded": recorded, "--device gpu": device == DeviceName.gpu, "--budget": budget is not None}
@@ -80,6 +83,11 @@ def bench(
     chosen = SUITES[suite.value]
     if (kernels and not chosen.takes_files) or ((shapes or versions) and not chosen.points):
         raise UsageError(f"The {suite} suite has kernels of its own, and cannot take the ones or the shapes given.")
+    if model is not None and not chosen.model:
+        raise UsageError("--model names the model whose Q, K and V are the inputs, so it goes with --suite real.")
+    if shapes and chosen.model:
+        raise UsageError(f"The {suite} suite takes its shapes from the model, so it goes without --shape.")
+    chosen = chosen._replace(model=model or chosen.model)
     shaping = {"--causal": causal, "--keys": keys, "--kv-heads": kv_heads, "--dtype": dtype}
     if shapes:
         points = (parse_point(text, causal, str(dtype or chosen.points[0].dtype), keys, kv_heads) for text in shapes)
@@ -92,6 +100,13 @@ def bench(
         if unknown := [name for name in names if name not in known]:
             raise UsageError(f"--version is {unknown[0]!r}: choose from {', '.join(known)}{which}.")
         chosen = chosen._replace(versions=tuple(name for name in known if name in names))
+        if chosen.versions == ("decode",) and not shapes and not any(point.is_decoding for point in chosen.points):
+            raise UsageError(
+                f"decode is for up to {results.FEW_QUERIES} query rows, and the {suite} suite has no such problem. "
+                "Give --suite decode, or a problem such as --shape 8x32x1x128 --keys 8192 --kv-heads 8."
+            )
+    elif chosen.name == "ladder" and any(point.is_decoding for point in chosen.points):
+        chosen = chosen._replace(versions=(*chosen.versions, "decode"))
 
     def keep(run: Run) -> None:
         for path in saves or []:
@@ -104,12 +119,14 @@ def bench(
             raise UsageError("--predict needs our answers, which a class's bundle lacks. Give --recorded in its place.")
         no_gpu = no_gpu or not (chosen.steps or kernels)  # with no answers to time, the record stands in
     if predict or (no_gpu and kernels):
-        places_only = bool(kernels) and chosen.name == "ladder" and not versions
+        places_only = bool(kernels) and chosen.name == "ladder" and not versions and "decode" not in chosen.versions
         if places_only and not shapes:
             chosen = chosen._replace(points=chosen.points[:1])
         run = predicted_run(chosen, kernels or [], parse_card("H100" if card is None else card), places_only, keep)
     elif card is not None:
         raise UsageError("--gpu names the card to predict for, so it goes with --predict.")
+    elif no_gpu and model:
+        raise UsageError(f"Only a GPU can time the inputs of {model}. Leave out --model to see the recorded run.")
     elif no_gpu:
         run = recorded_run(chosen)
     elif reason := gpu.why_unavailable():

@@ -16,7 +16,7 @@ from attn_numba.gpu import cubins, driver, launches
 from attn_numba.gpu.view import View
 from attn_numba.kernels import numba_internals
 from attn_numba.kernels.ptx.shared_memory import allow_shared_memory, allowed_bytes
-from attn_numba.problem import BackwardTensors, Tensors
+from attn_numba.problem import KEY_RANGES, BackwardTensors, Tensors
 
 Allocator = Callable[[tuple[int, ...], DTypeLike], Array]
 
@@ -93,8 +93,9 @@ class Gpu:
     def record(self, view: Callable[[Any], View], **arrays: Any) -> Any:
         """Keep the launches and allocations from now on. The arrays get roles in this order, for a Replay to go by."""
         self.launches, self.workspace, self._roles = [], [], count()
-        missing = 4 - len(arrays["q"].shape)
-        return tensors_of(**{name: view(x).as_argument(next(self._roles), missing) for name, x in arrays.items()})
+        missing = {name: 0 if name in KEY_RANGES else 4 - len(arrays["q"].shape) for name in arrays}
+        views = {name: view(x).as_argument(next(self._roles), missing[name]) for name, x in arrays.items()}
+        return tensors_of(**views)
 
     def view(self, array: Array, dtype: DTypeLike) -> Array:
         return View.of(array).reinterpreted(dtype)

@@ -14,6 +14,7 @@ from attn_numba.dtypes import dtype_name, storage_type
 from attn_numba.gpu import driver
 from attn_numba.gpu.device import Gpu
 from attn_numba.gpu.view import View
+from attn_numba.problem import KEY_RANGES
 
 
 class Library:
@@ -30,6 +31,8 @@ class Library:
         return View.of(array)
 
     def ordinal(self, array: Any) -> int:
+        if not array.size:  # it lies nowhere
+            return int(cuda.current_context().device.id)
         which = driver.api().CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
         return int(driver.call("cuPointerGetAttribute", which, address(array)))
 
@@ -44,6 +47,10 @@ class Library:
         """A new array for "out" or "lse", given q, or for a gradient, given the array that it belongs to."""
         shape = tuple(like.shape)
         return self.empty(like, shape[:-1], np.float32) if name == "lse" else self.empty(like, shape)
+
+    def fill(self, array: Any, value: float) -> None:
+        if array.size:
+            array.copy_to_device(np.full(array.shape, value, array.dtype), stream=array.stream)
 
 
 class _CuPy(Library):
@@ -62,6 +69,10 @@ class _CuPy(Library):
     def empty(self, like: Any, shape: tuple[int, ...], dtype: Any = None) -> Any:
         with like.device:
             return sys.modules["cupy"].empty(shape, dtype or like.dtype)
+
+    def fill(self, array: Any, value: float) -> None:
+        with array.device:
+            array.fill(value)
 
 
 class _PyTorch(Library):
@@ -107,6 +118,9 @@ class _PyTorch(Library):
         # A gradient is laid out as its tensor is, so that autograd can undo a transpose without a copy.
         return like.new_empty(like.shape) if name == "out" else torch.empty_like(like)
 
+    def fill(self, array: Any, value: float) -> None:
+        array.fill_(value)
+
 
 _NUMBA, _CUPY, PYTORCH = Library(), _CuPy(), _PyTorch()
 
@@ -132,7 +146,8 @@ def _library_of(name: str, array: Any) -> Library | None:
         return _CUPY
     if hasattr(array, "__cuda_array_interface__"):
         return _NUMBA
-    raise TypeError(f"{name} is a {type(array).__name__}: pass a NumPy, PyTorch, CuPy or Numba device array")
+    wanted = "an int32 array of q's library" if name in KEY_RANGES else "a NumPy, PyTorch, CuPy or Numba device array"
+    raise TypeError(f"{name} is a {type(array).__name__}: pass {wanted}")
 
 
 @contextmanager

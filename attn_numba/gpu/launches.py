@@ -51,7 +51,7 @@ def prepare(kernel: Any, grid: Dims, block: Dims, args: Sequence[Any], shared_by
             declared, *machine_code = (_compile_once if kernel.library else _compile)(kernel, capability)
             packed, found = parameters.for_cuda(args, declared), _load(*machine_code, ordinal)
         else:
-            packed = parameters.for_numba(args)
+            packed = parameters.for_numba(args, numba_internals.serves_any_layout(kernel))
             found = _load(*cubins.get(kernel, numba_internals.argument_types(kernel, args), capability), ordinal)
         launch = partial(driver.function("cuLaunchKernel"), found.handle, *grid, *block, shared_bytes)
         start = partial(_start, launch, packed.address)

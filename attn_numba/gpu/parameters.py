@@ -21,6 +21,13 @@ class AddressSlot(NamedTuple):
     address: int
     role: Any  # the array's, if it is a View that has one
     is_tensor_map: bool = False
+    shape: tuple[int, ...] = ()  # of a Numba array, if the kernel serves for any other shape and strides
+
+    def layout(self) -> tuple[ctypes.c_int64, list[ctypes.c_int64], list[ctypes.c_int64]]:
+        """The parameters that hold such an array's size, shape and strides, in the order of `array_parameters`."""
+        axes = len(self.shape)
+        size, _, _, *after = (ctypes.c_int64.from_address(self.address + i * _SLOT) for i in range(-2, 2 * axes + 1))
+        return size, after[:axes], after[axes:]
 
 
 class _Value(NamedTuple):
@@ -45,21 +52,24 @@ class Parameters:
         self.address = ctypes.addressof(self._pointers)
 
 
-def for_numba(args: Sequence[Any]) -> Parameters:
-    return Parameters(list(_flattened(args)))
+def for_numba(args: Sequence[Any], any_layout: bool = False) -> Parameters:
+    """`any_layout` says that the kernel reads its arrays' strides, even if they are contiguous."""
+    return Parameters(list(_flattened(args, any_layout)))
 
 
-def _flattened(args: Sequence[Any]) -> Iterator[_Value]:
+def _flattened(args: Sequence[Any], any_layout: bool) -> Iterator[_Value]:
     """Numba makes several parameters of a tuple, and of an array."""
     for arg in args:
         if isinstance(arg, tuple):
-            yield from _flattened(arg)
+            yield from _flattened(arg, any_layout)
         elif arg is None:
             yield _Value(bytes(8))  # a pointer that nothing reads
         elif isinstance(arg, TensorMap):
             yield _Value(arg.encode(), _SLOT, (AddressSlot(0, getattr(arg.array, "role", None), is_tensor_map=True),))
         elif getattr(arg, "shape", ()):
-            yield from map(_pack, numba_internals.array_parameters(arg))
+            shape = tuple(arg.shape) if any_layout else ()
+            for value in map(_pack, numba_internals.array_parameters(arg)):
+                yield value._replace(slots=tuple(slot._replace(shape=shape) for slot in value.slots))
         else:
             yield _Value(np.asarray(arg).tobytes())
 

@@ -33,31 +33,32 @@ _own_passes: dict[str, backward.BackwardPass] = {}
 
 
 def attention(
-    q: Tensor, k: Tensor, v: Tensor, causal: bool, scale: float | None, version: str, device: str, return_lse: bool
-) -> Any:
-    _check(causal, scale, version, device, q=q, k=k, v=v)
+    q: Tensor, k: Tensor, v: Tensor, causal: bool, scale: float | None, version: str, device: str, return_lse: bool,
+    kv_starts: Tensor | None = None, kv_ends: Tensor | None = None,
+) -> Any:  # fmt: skip
+    _check(causal, scale, version, device, q=q, k=k, v=v, **_given(kv_starts, kv_ends))
     calls.check_flag("return_lse", return_lse)
     if torch._C._is_any_autocast_enabled():
         q, k, v = _autocast(q), _autocast(k), _autocast(v)
     arguments = q, k, v, bool(causal), None if scale is None else float(scale), version, device
     needs_gradient = torch.is_grad_enabled() and (q.requires_grad or k.requires_grad or v.requires_grad)
     if _is_traced(q, k, v):
-        both = _forward_operator(*arguments, bool(return_lse or needs_gradient))
+        both = _forward_operator(*arguments, bool(return_lse or needs_gradient), kv_starts, kv_ends)
     elif needs_gradient:
-        both = _Differentiable.apply(*arguments, True)
+        both = _Differentiable.apply(*arguments, True, kv_starts, kv_ends)
     else:
-        return _forward(*arguments, return_lse)
+        return _forward(*arguments, return_lse, kv_starts, kv_ends)
     return both if return_lse else both[0]
 
 
 def attention_backward(
-    inputs: tuple[Tensor, ...], causal: bool, scale: float | None, version: str, device: str, deterministic: bool
+    inputs: tuple[Any, ...], causal: bool, scale: float | None, version: str, device: str, deterministic: bool
 ) -> tuple[Tensor, ...]:
-    grad, q, k, v, out, lse = inputs
-    _check(causal, scale, version, device, grad=grad, q=q, k=k, v=v, out=out, lse=lse)
+    grad, q, k, v, out, lse, grad_lse, *ranges = inputs
+    _check(causal, scale, version, device, grad=grad, q=q, k=k, v=v, out=out, lse=lse, **_given(*ranges))
     calls.check_flag("deterministic", deterministic)
     options = bool(causal), None if scale is None else float(scale), version, device, bool(deterministic)
-    return _gradients(inputs, None, options)
+    return _gradients(inputs[:6], grad_lse, (*options, *ranges))
 
 
 def from_file(path: str | PathLike[str]) -> Callable[..., Tensor]:
@@ -70,8 +71,11 @@ def from_file(path: str | PathLike[str]) -> Callable[..., Tensor]:
     _own_rungs[name] = replace(rung, launch=partial(_launch_as_numba_does, rung.launch))
     _own_passes[name] = replace(its_backward, launch=partial(_launch_as_numba_does, its_backward.launch))
 
-    def own_attention(q: Tensor, k: Tensor, v: Tensor, causal: bool = False, scale: float | None = None) -> Tensor:
-        return attention(q, k, v, causal, scale, name, "auto", False)
+    def own_attention(
+        q: Tensor, k: Tensor, v: Tensor, causal: bool = False, scale: float | None = None,
+        *, kv_starts: Tensor | None = None, kv_ends: Tensor | None = None,  # only to be refused, with the reason
+    ) -> Tensor:  # fmt: skip
+        return attention(q, k, v, causal, scale, name, "auto", False, kv_starts, kv_ends)
 
     return own_attention
 
@@ -90,6 +94,10 @@ def _launch_as_numba_does(launch: Callable[..., None], device: Any, *arguments: 
     driver.order_streams(first=device.stream, then=0)
     launch(device, *arguments)
     driver.order_streams(first=0, then=device.stream)
+
+
+def _given(kv_starts: Any, kv_ends: Any) -> dict[str, Any]:
+    return {name: x for name, x in (("kv_starts", kv_starts), ("kv_ends", kv_ends)) if x is not None}
 
 
 def _check(causal: Any, scale: Any, version: Any, device: Any, **tensors: Any) -> None:
@@ -128,20 +136,21 @@ def _is_traced(*tensors: Tensor) -> bool:
 # The kernels
 
 
-def _forward(
-    q: Tensor, k: Tensor, v: Tensor, causal: bool, scale: float | None, version: str, device: str, return_lse: bool
-) -> Any:
-    return calls.forward_pass(q, k, v, causal, scale, _own_rungs.get(version, version), device, return_lse)
+def _forward(q: Tensor, k: Tensor, v: Tensor, causal: bool, scale: float | None, version: str, *rest: Any) -> Any:
+    return calls.forward_pass(q, k, v, causal, scale, _own_rungs.get(version, version), *rest)
 
 
 def _backward(
     grad: Tensor, q: Tensor, k: Tensor, v: Tensor, out: Tensor, lse: Tensor, grad_lse: Tensor | None,
     causal: bool, scale: float | None, version: str, device: str, deterministic: bool,
+    kv_starts: Tensor | None, kv_ends: Tensor | None,
 ) -> tuple[Tensor, Tensor, Tensor]:  # fmt: skip
     # Autograd may stand for zeros by a tensor that has no memory.
-    inputs: tuple[Tensor, ...] = (torch.zeros_like(out) if grad._is_zerotensor() else grad, q, k, v, out, lse)
-    if grad_lse is not None and not grad_lse._is_zerotensor():
-        inputs += (grad_lse,)
+    if grad._is_zerotensor():
+        grad = torch.zeros_like(out)
+    if grad_lse is not None and grad_lse._is_zerotensor():
+        grad_lse = None
+    inputs = grad, q, k, v, out, lse, grad_lse, kv_starts, kv_ends
     deterministic = deterministic or torch.are_deterministic_algorithms_enabled()
     return calls.backward_pass(inputs, causal, scale, _own_passes.get(version, version), device, deterministic)
 
@@ -151,17 +160,19 @@ def _backward(
 
 @torch.library.custom_op("attn_numba::attention", mutates_args=())
 def _forward_operator(
-    q: Tensor, k: Tensor, v: Tensor, causal: bool, scale: float | None, version: str, device: str, return_lse: bool
-) -> tuple[Tensor, Tensor]:
+    q: Tensor, k: Tensor, v: Tensor, causal: bool, scale: float | None, version: str, device: str, return_lse: bool,
+    kv_starts: Tensor | None, kv_ends: Tensor | None,
+) -> tuple[Tensor, Tensor]:  # fmt: skip
     """An operator always has the same outputs, so an `lse` that nobody wants is empty."""
-    result = _forward(q, k, v, causal, scale, version, device, return_lse)
+    result = _forward(q, k, v, causal, scale, version, device, return_lse, kv_starts, kv_ends)
     return result if return_lse else (result, q.new_empty(0, dtype=torch.float32))
 
 
 @_forward_operator.register_fake
 def _forward_layouts(
-    q: Tensor, k: Tensor, v: Tensor, causal: bool, scale: float | None, version: str, device: str, return_lse: bool
-) -> tuple[Tensor, Tensor]:
+    q: Tensor, k: Tensor, v: Tensor, causal: bool, scale: float | None, version: str, device: str, return_lse: bool,
+    *ranges: Tensor | None,
+) -> tuple[Tensor, Tensor]:  # fmt: skip
     return PYTORCH.result("out", q), PYTORCH.result("lse", q) if return_lse else q.new_empty(0, dtype=torch.float32)
 
 
@@ -177,18 +188,19 @@ def _backward_layouts(grad: Tensor, q: Tensor, k: Tensor, v: Tensor, *rest: Any)
 
 
 def _save(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
-    ctx.save_for_backward(*inputs[:3], *output)
+    ctx.save_for_backward(*inputs[:3], *output, *inputs[8:])
     ctx.options = (*inputs[3:7], False)
     ctx.set_materialize_grads(False)  # so that an unused lse gives None, and not zeros for a kernel to read
 
 
 def _differentiate(ctx: Any, grad: Tensor | None, grad_lse: Tensor | None) -> tuple[Tensor | None, ...]:
-    q, k, v, out, lse = ctx.saved_tensors
+    q, k, v, out, lse, *ranges = ctx.saved_tensors
     inputs = torch.zeros_like(out) if grad is None else grad, q, k, v, out, lse
-    return *_gradients(inputs, grad_lse, ctx.options), None, None, None, None, None
+    return *_gradients(inputs, grad_lse, (*ctx.options, *ranges)), None, None, None, None, None, None, None
 
 
 def _gradients(inputs: tuple[Tensor, ...], grad_lse: Tensor | None, options: tuple[Any, ...]) -> tuple[Tensor, ...]:
+    """`options` are the arguments of `_backward` that follow `grad_lse`."""
     # Only the operator puts its results in autograd's graph, where they refuse a second derivative.
     recorded = torch.is_grad_enabled() and any(x.requires_grad for x in inputs)
     run: Callable[..., Any] = _backward_operator if recorded or _is_traced(*inputs) else _backward

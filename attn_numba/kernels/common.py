@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, cast
 
 import numpy as np
-from numba import cuda, float32, int32
+from numba import cuda, float32, int32, uint32
 
 from attn_numba.device import Array
 from attn_numba.kernels.numba_internals import jit
@@ -26,15 +26,16 @@ MASKED = constant(-np.inf)  # the score of a key that the row may not see; its w
 LOWEST = constant(-3.4e38)  # a running maximum starts here, since MASKED - MASKED would be NaN
 
 
-def strided_kernel(threads: int) -> Callable[[Callable[..., None]], Any]:
+def strided_kernel(threads: int, together: int = 1) -> Callable[[Callable[..., None]], Any]:
     """A kernel that works out addresses from strides itself, so that one compile serves every layout.
 
-    Knowing the size of a block, the compiler knows how many registers each thread may have.
+    Knowing the size of a block, and how many are to share a multiprocessor, the compiler knows how many registers each
+    thread may have.
     """
 
     def declare(function: Callable[..., None]) -> Any:
         vars(function)["any_layout"] = True
-        return jit(launch_bounds=(threads, 1))(function)
+        return jit(launch_bounds=(threads, together))(function)
 
     return declare
 
@@ -58,6 +59,20 @@ def visible_keys(q: Array, k: Array, row: int, causal: bool) -> int:
     """How many keys this query row sees. Under a causal mask the last row sees all, and each one above, one fewer."""
     n_q, n_k = q.shape[2], k.shape[2]
     return max(0, min(n_k, row + 1 + n_k - n_q)) if causal else n_k
+
+
+@inlined
+def sequence_keys(kv_starts: Array | None, kv_ends: Array | None, batch: int, n_k: int) -> tuple[int, int]:
+    """Where one sequence's keys start and end in a padded batch, held within the array. It may have none.
+
+    The compiler settles both tests, and builds a kernel for each case.
+    """
+    start, end = int32(0), int32(n_k)
+    if kv_ends is not None:
+        end = int32(min(max(kv_ends[uint32(batch)], int32(0)), end))
+    if kv_starts is not None:
+        start = int32(min(max(kv_starts[uint32(batch)], int32(0)), end))
+    return start, end
 
 
 @inlined

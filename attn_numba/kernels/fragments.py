@@ -23,10 +23,14 @@ from attn_numba.kernels import ptx
 from attn_numba.kernels.common import ALL_LANES, LOWEST, MASKED, ONE, ZERO, constant, inlined
 from attn_numba.kernels.options import Options
 from attn_numba.kernels.repack import negated
-from attn_numba.kernels.schedule import Schedule, key_range
+from attn_numba.kernels.schedule import KeyMask, key_range
 
 ROWS = 16
-ELEMENT_BYTES = 2
+ELEMENT_BYTES, FLOAT_BYTES = 2, 4
+CHUNK = 16  # bytes: one cp.async, one row of an ldmatrix block, and what the swizzle moves
+CHUNK_COLUMNS = CHUNK // ELEMENT_BYTES  # a dim is a multiple of this
+STEP = 16  # the columns of A, and the rows of B, that one product on the tensor cores uses up
+STEP_BYTES = STEP * ELEMENT_BYTES
 
 # What a lane knows of each of its two rows: a local array of shape STATE, indexed [field, half].
 STATE = (3, 2)
@@ -38,6 +42,16 @@ SLACK = constant(8)  # weights then reach 2^8 at most, which float16 holds as pr
 HUGE = constant(2**20)  # beyond this, rounding a scaled score moves it by more than a sliver of SLACK
 TINY = 2.0**-120  # stands in for a scale of 0, since 0 * MASKED is NaN
 LN_2 = constant(math.log(2))
+
+
+def whole_steps(dim: int) -> int:
+    """The columns that the tensor cores work on. Those that the arrays lack are zeros in shared memory."""
+    return -(-dim // STEP) * STEP
+
+
+def tile_width(dim: int) -> int:
+    """The columns that a tile has room for: 32, 64, 128 or 256."""
+    return max(32, 1 << (dim - 1).bit_length())
 
 
 def with_positive_scale(device: Device, q: Array, scale: float) -> tuple[Array, np.float32]:
@@ -86,20 +100,26 @@ def is_huge(state: Array) -> bool:
     return ptx.fmax(abs(state[MAX, 0]), abs(state[MAX, 1])) > HUGE
 
 
+@inlined
+def hide(scores: Array, half: int, seen: int) -> None:
+    """Mask all but the first `seen` keys of one of this lane's two rows."""
+    mine = int32(seen - 2 * (lane() % 4))
+    for j in range(len(scores)):
+        for i in range(2):
+            scores[j, half, i] = scores[j, half, i] if int32(8 * j + i) < mine else MASKED
+
+
 @cache
 def softmax_steps(options: Options) -> tuple[Callable[..., None], Callable[..., Any]]:
     """`mask` and `raise_maxima`, which come before `exponentiate`."""
 
     @inlined
-    def mask(scores: Array, schedule: Schedule, first_row: int, first_key: int) -> None:
+    def mask(scores: Array, key_mask: KeyMask, first_row: int, first_key: int) -> None:
         """Hide the keys that a row may not see. Only tiles on the diagonal or at the end have any."""
-        if int32(first_key + 8 * len(scores)) > key_range(schedule, first_row)[1] or not options.mask_edges_only:
+        if int32(first_key + 8 * len(scores)) > key_range(key_mask, first_row)[1] or not options.mask_edges_only:
             for half in range(2):
-                _, end_key = key_range(schedule, first_row + 8 * half + lane() // 4)
-                seen = int32(end_key - first_key - 2 * (lane() % 4))
-                for j in range(len(scores)):
-                    for i in range(2):
-                        scores[j, half, i] = scores[j, half, i] if int32(8 * j + i) < seen else MASKED
+                _, end_key = key_range(key_mask, first_row + 8 * half + lane() // 4)
+                hide(scores, half, end_key - first_key)
 
     @inlined
     def raise_maxima(scores: Array, state: Array, scale: float) -> tuple[bool, float]:
@@ -152,10 +172,14 @@ def quad_sum(lane_sum: float) -> float:
 
 
 @inlined
-def inverse_sum(lane_sum: float) -> float:
+def inverse(row_sum: float) -> float:
     """What a row's accumulator is multiplied by in the end. A row that saw no key is zero."""
-    row_sum = quad_sum(lane_sum)
     return ptx.reciprocal(row_sum) if row_sum != ZERO else ZERO
+
+
+@inlined
+def inverse_sums(lane_sums: Any) -> tuple[float, float]:
+    return inverse(quad_sum(lane_sums[0])), inverse(quad_sum(lane_sums[1]))
 
 
 @inlined
@@ -184,20 +208,22 @@ def rounding_to(dtype: str) -> tuple[Callable[..., Any], Callable[..., None]]:
         )
 
     @inlined
-    def store(out: Array, first_row: int, acc: Array, sums: Any) -> None:
-        """Write `acc / sums` to the rows of `out`, (n_q, dim), that exist.
+    def store(out: Array, first_row: int, acc: Array, factors: Any) -> None:
+        """Write `acc`, with a factor for each of a lane's two rows, to the rows and columns of `out` that exist.
 
         Neighbouring lanes trade pairs, so that each has four columns in a row and a quad fills a 32-byte sector.
         """
         odd = lane() % 2
         column = 8 * odd + 4 * (lane() % 4 // 2)
         for half in range(2):
-            factor, row = inverse_sum(sums[half]), int32(first_row + 8 * half + lane() // 4)
+            factor, row = factors[half], int32(first_row + 8 * half + lane() // 4)
             target = ptx.global_address(out) + row * out.strides[0] + column * ELEMENT_BYTES
+            room = int32(out.shape[1] - column if uint32(row) < uint32(len(out)) else 0)  # a negative row wraps round
             for j in range(0, len(acc), 2):
                 left = pack(acc[j, half, 0] * factor, acc[j, half, 1] * factor)
                 right = pack(acc[j + 1, half, 0] * factor, acc[j + 1, half, 1] * factor)
                 traded = uint32(cuda.shfl_xor_sync(ALL_LANES, int32(left if odd else right), 1))
-                ptx.store_words(target + 8 * j * ELEMENT_BYTES, (traded, right) if odd else (left, traded), row >= 0)
+                words = (traded, right) if odd else (left, traded)
+                ptx.store_words(target + 8 * j * ELEMENT_BYTES, words, int32(8 * j) < room)
 
     return as_operand, store

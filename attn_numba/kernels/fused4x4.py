@@ -17,7 +17,18 @@ import numpy as np
 from numba import cuda, float32, uint32
 
 from attn_numba.device import Array, Device
-from attn_numba.kernels.common import ALL_LANES, LOWEST, MASKED, ZERO, inlined, kernel, locate, normalise, visible_keys
+from attn_numba.kernels.common import (
+    ALL_LANES,
+    LOWEST,
+    MASKED,
+    ZERO,
+    inlined,
+    kernel,
+    locate,
+    normalise,
+    sequence_keys,
+    visible_keys,
+)
 from attn_numba.problem import Problem, Tensors
 
 THREADS = 256
@@ -99,7 +110,16 @@ def build(dim: int) -> Any:
         return new_max, old_sum * rescale + added, rescale
 
     @kernel
-    def fused_attention(q: Array, k: Array, v: Array, out: Array, scale: float, causal: bool) -> None:
+    def fused_attention(
+        q: Array,
+        k: Array,
+        v: Array,
+        out: Array,
+        scale: float,
+        causal: bool,
+        kv_starts: Array | None,
+        kv_ends: Array | None,
+    ) -> None:
         q_tile = cuda.shared.array(q_shape, float32, alignment=16)
         k_tile = cuda.shared.array(k_shape, float32, alignment=16)
         p_tile = cuda.shared.array(p_shape, float32, alignment=16)
@@ -109,6 +129,12 @@ def build(dim: int) -> Any:
 
         batch, head, kv_head, first_row = locate(q, k, rows)
         x, y = thread() % across, thread() // across * SIDE
+        if kv_starts is not None or kv_ends is not None:  # a padded batch: go on with this sequence's keys alone
+            first_key, end = sequence_keys(kv_starts, kv_ends, batch, k.shape[2])
+            if first_key == end:  # there is no last row for `load_tile` to repeat
+                out[batch, head, first_row + y : first_row + y + SIDE, x::across] = ZERO
+                return
+            k, v = k[:, :, first_key:end], v[:, :, first_key:end]
         softmax_row, row_max, row_sum = thread() // row_threads, LOWEST, ZERO
         row_keys = visible_keys(q, k, first_row + softmax_row, causal)
         clear(acc)
@@ -149,5 +175,5 @@ def build(dim: int) -> Any:
 
 
 def launch(device: Device, problem: Problem, tensors: Tensors) -> None:
-    arguments = *tensors.qkvo, np.float32(problem.scale), problem.causal
+    arguments = *tensors.qkvo, np.float32(problem.scale), problem.causal, tensors.kv_starts, tensors.kv_ends
     device.launch(build(problem.dim), problem.blocks(block_rows(problem.dim)), THREADS, *arguments)

@@ -131,12 +131,17 @@ def _emit(ptx: "Instruction", context: Any, builder: Any, signature: Any, args: 
     return output(0)
 
 
+def serves_any_layout(kernel: Any) -> bool:
+    """Whether it was declared by `strided_kernel`, and so reads its arrays' strides even if they are contiguous."""
+    return hasattr(kernel.py_func, "any_layout")
+
+
 def argument_types(kernel: Any, args: Sequence[Any]) -> tuple[Any, ...]:
     """Numba's types for a launch. All arrays count as contiguous or none does, so two compiles serve every mix."""
     from numba.cuda.np.numpy_support import from_dtype
 
     contiguous = all(is_contiguous(arg) for arg in args if getattr(arg, "shape", ()))
-    layout = "C" if contiguous and not hasattr(kernel.py_func, "any_layout") else "A"
+    layout = "C" if contiguous and not serves_any_layout(kernel) else "A"
 
     def type_of(arg: Any) -> Any:
         if arg is None:
@@ -263,6 +268,10 @@ def _compile(kernel: Any, types: tuple[Any, ...], capability: tuple[int, int], l
         )
     library._lto = lto
     _pass_by_value(library.get_function(library._entry_name))
+    # Line numbers need no notes on where each variable lives, and NVVM 13.0 fails on those of some large kernels. The
+    # teaching kernels keep theirs, so that they compile just as a plain launch would have them.
+    if serves_any_layout(kernel):
+        library._llvm_strs = [re.sub(r'.*call void @"llvm\.dbg\..*', "", module) for module in library.llvm_strs]
     return library
 
 

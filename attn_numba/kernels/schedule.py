@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import int32, uint32
 
-from attn_numba.kernels.common import inlined
+from attn_numba.device import Array
+from attn_numba.kernels.common import inlined, sequence_keys
 from attn_numba.kernels.options import Options
 from attn_numba.problem import Problem
 
@@ -30,6 +31,17 @@ class Schedule(NamedTuple):
     n_q: np.int32
     n_k: np.int32
     causal: np.int32
+    kv_starts: Array | None = None
+    kv_ends: Array | None = None
+
+
+class KeyMask(NamedTuple):
+    """Which keys the query rows of one sequence see."""
+
+    first_key: int
+    end_key: int  # 0 and n_k, unless the batch is padded
+    n_q: int
+    causal: int
 
 
 class WorkTile(NamedTuple):
@@ -48,8 +60,9 @@ def quickest(speeds: Mapping[Any, float], problem: Problem, multiprocessors: int
     all_heads, n_q = problem.batch * problem.heads, problem.n_q
 
     def time(tiling: Any) -> float:
-        if problem.causal:  # the ragged tile is cheap, and the short ones fill the gaps at the end
-            rounds = max(1, all_heads * max(1, n_q / tiling.rows) / multiprocessors)
+        if problem.causal:  # the ragged tile is cheap, and the short ones fill the gaps beside the longest
+            longest = problem.n_k / (problem.n_k - min(n_q, problem.n_k) / 2)  # over the average
+            rounds = max(longest, all_heads * max(1, n_q / tiling.rows) / multiprocessors)
         else:
             rounds = math.ceil(all_heads * math.ceil(n_q / tiling.rows) / multiprocessors)
         return rounds * tiling.rows / speeds[tiling]
@@ -57,14 +70,13 @@ def quickest(speeds: Mapping[Any, float], problem: Problem, multiprocessors: int
     return min(speeds, key=time)
 
 
-def plan(problem: Problem, rows: int, multiprocessors: int, options: Options) -> Schedule:
+def plan(problem: Problem, rows: int, multiprocessors: int, options: Options, *ranges: Array | None) -> Schedule:
     all_heads, tiles_per_head = problem.batch * problem.heads, -(-problem.n_q // rows)
     sections = max(1, all_heads // math.ceil(SECTION_ROUNDS * multiprocessors / tiles_per_head))
     section_heads = math.ceil(all_heads / sections) if problem.causal and options.balanced_order else 1
     sizes = all_heads * tiles_per_head, tiles_per_head, section_heads, all_heads, problem.heads
-    return Schedule(
-        *map(np.int32, (*sizes, problem.heads // problem.kv_heads, problem.n_q, problem.n_k, problem.causal))
-    )
+    numbers = *sizes, problem.heads // problem.kv_heads, problem.n_q, problem.n_k, problem.causal
+    return Schedule(*map(np.int32, numbers), *ranges)
 
 
 @inlined
@@ -83,7 +95,7 @@ def find_work_tile(schedule: Schedule, number: int, rows: int, options: Options)
 
     tiles_below = rank if section % 2 or not options.balanced_order else schedule.tiles_per_head - 1 - rank
     end_row = schedule.n_q - tiles_below * rows
-    first_key, end_key = key_range(schedule, end_row - 1)
+    first_key, end_key = key_range(find_mask(schedule, batch), end_row - 1)
     return WorkTile(batch, head, int32(end_row - rows), first_key, int32(max(first_key + 1, end_key)))
 
 
@@ -93,6 +105,12 @@ def kv_head(schedule: Schedule, work: WorkTile) -> int:
 
 
 @inlined
-def key_range(schedule: Schedule, row: int) -> tuple[int, int]:
+def find_mask(schedule: Any, batch: int) -> KeyMask:
+    first_key, end_key = sequence_keys(schedule.kv_starts, schedule.kv_ends, batch, schedule.n_k)
+    return KeyMask(first_key, end_key, schedule.n_q, schedule.causal)
+
+
+@inlined
+def key_range(key_mask: KeyMask, row: int) -> tuple[int, int]:
     """The first key that a query row sees, and the end of those that it sees. The rows of a tile share the first."""
-    return int32(0), int32(schedule.n_k - schedule.causal * (schedule.n_q - 1 - row))
+    return key_mask.first_key, int32(key_mask.end_key - key_mask.causal * (key_mask.n_q - 1 - row))

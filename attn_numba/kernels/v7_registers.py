@@ -16,14 +16,20 @@ from numba import cuda, float32, int32, uint8, uint32
 from attn_numba.device import Array, Device
 from attn_numba.kernels import fragments, ptx
 from attn_numba.kernels.common import inlined, strided_kernel
-from attn_numba.kernels.fragments import ELEMENT_BYTES, RESCALE, STATE, SUM, lane
+from attn_numba.kernels.fragments import (
+    CHUNK,
+    CHUNK_COLUMNS,
+    ELEMENT_BYTES,
+    RESCALE,
+    STATE,
+    STEP,
+    STEP_BYTES,
+    SUM,
+    lane,
+)
 from attn_numba.kernels.options import FASTEST, Options
-from attn_numba.kernels.schedule import Schedule, find_work_tile, kv_head, plan, quickest
+from attn_numba.kernels.schedule import Schedule, find_mask, find_work_tile, kv_head, plan, quickest
 from attn_numba.problem import Problem, Tensors
-
-CHUNK = 16  # bytes: one cp.async, and one row of an ldmatrix block
-STEP = 16  # the columns of A, and the rows of B, that one mma uses up
-STEP_BYTES = STEP * ELEMENT_BYTES
 
 
 class Tiling(NamedTuple):
@@ -32,6 +38,7 @@ class Tiling(NamedTuple):
     warps: int = 4
     m_tiles: int = 2  # per warp
     padding: int = CHUNK
+    narrow: bool = False  # the arrays have fewer columns than a tile has room for
 
     @property
     def rows(self) -> int:
@@ -40,14 +47,14 @@ class Tiling(NamedTuple):
     @property
     def pitch(self) -> int:
         """Bytes from row to row in shared memory. The spare chunk puts a block's 8 rows in different banks."""
-        return self.dim * ELEMENT_BYTES + self.padding
+        return fragments.tile_width(self.dim) * ELEMENT_BYTES + self.padding
 
     @property
     def shared_bytes(self) -> int:
         return (self.rows + 2 * self.keys) * self.pitch
 
 
-# For each dim, the choices and their relative speeds. More keys per tile than these would spill registers.
+# For each width, the choices and their relative speeds. More keys per tile than these would spill registers.
 TILINGS = {
     32: {Tiling(32, keys=128): 1.0, Tiling(32, keys=64, m_tiles=1): 0.74},
     64: {Tiling(64, keys=96): 1.0, Tiling(64, keys=64, m_tiles=1): 0.85},
@@ -57,9 +64,9 @@ TILINGS = {
 
 @cache
 def build(tiling: Tiling, dtype: str, options: Options) -> Any:
-    dim, keys, warps, m_tiles, _ = tiling
+    dim, keys, warps, m_tiles, _, narrow = tiling
     rows, pitch, threads = tiling.rows, tiling.pitch, 32 * warps
-    row_chunks = dim * ELEMENT_BYTES // CHUNK
+    row_chunks = fragments.tile_width(dim) // CHUNK_COLUMNS
     scores_shape, acc_shape, state_shape = (m_tiles, keys // 8, 2, 2), (m_tiles, dim // 8, 2, 2), (m_tiles, *STATE)
     mma, wait_at_once = ptx.mma(dtype), ptx.cp_async_wait_all
     mask, raise_maxima = fragments.softmax_steps(options)
@@ -67,13 +74,15 @@ def build(tiling: Tiling, dtype: str, options: Options) -> Any:
 
     @inlined
     def start_copy(tile: int, matrix: Array, first: int, count: int) -> None:
-        """Rows that the matrix lacks become zeros: a weight of 0 would not cancel a NaN that happened to lie there."""
+        """What the matrix lacks becomes zeros: a weight of 0 would not cancel a NaN that happened to lie there."""
         my_row, my_chunk = uint32(cuda.threadIdx.x) // row_chunks, uint32(cuda.threadIdx.x) % row_chunks
         target = tile + my_row * pitch + my_chunk * CHUNK
         my_first = int32(first + my_row)
-        source = ptx.global_address(matrix[:, my_chunk * CHUNK // ELEMENT_BYTES]) + my_first * matrix.strides[0]
+        missing = narrow and my_chunk * CHUNK_COLUMNS >= matrix.shape[1]  # this thread's columns
+        source = ptx.global_address(matrix[:, 0 if missing else my_chunk * CHUNK_COLUMNS])
+        source, length = source + my_first * matrix.strides[0], uint32(0 if missing else len(matrix))
         for row in range(0, count, threads // row_chunks):
-            exists = uint32(my_first + row) < uint32(len(matrix))  # a negative row wraps round, and fails too
+            exists = uint32(my_first + row) < length  # a negative row wraps round, and fails too
             ptx.cp_async(target + row * pitch, source, CHUNK if exists else 0)
             source += threads // row_chunks * matrix.strides[0]
         ptx.cp_async_commit()
@@ -128,7 +137,9 @@ def build(tiling: Tiling, dtype: str, options: Options) -> Any:
         scales = cuda.local.array(m_tiles, float32)
 
         work = find_work_tile(schedule, cuda.blockIdx.x, rows, options)
-        k_head, v_head = k[work.batch, kv_head(schedule, work)], v[work.batch, kv_head(schedule, work)]
+        key_mask, head = find_mask(schedule, work.batch), kv_head(schedule, work)
+        n_keys = uint32(key_mask.end_key)  # what lies behind them is never copied
+        k_head, v_head = k[work.batch, head, :n_keys], v[work.batch, head, :n_keys]
         warp_row = int32(cuda.threadIdx.x >> 5) * m_tiles * fragments.ROWS
         start_copy(q_tile, q[work.batch, work.head], work.first_row, rows)
         start_copy(k_tile, k_head, work.first_key, keys)
@@ -145,7 +156,7 @@ def build(tiling: Tiling, dtype: str, options: Options) -> Any:
             if start + keys < work.end_key:
                 start_copy(k_tile, k_head, start + keys, keys)
             for m in range(m_tiles):
-                mask(scores[m], schedule, work.first_row + warp_row + m * fragments.ROWS, start)
+                mask(scores[m], key_mask, work.first_row + warp_row + m * fragments.ROWS, start)
             for m in range(m_tiles):
                 moved, scales[m] = raise_maxima(scores[m], state[m], scale)
                 if moved:
@@ -156,7 +167,7 @@ def build(tiling: Tiling, dtype: str, options: Options) -> Any:
 
         for m in range(m_tiles):
             first_row = work.first_row + warp_row + m * fragments.ROWS
-            store(out[work.batch, work.head], first_row, acc[m], state[m, SUM])
+            store(out[work.batch, work.head], first_row, acc[m], fragments.inverse_sums(state[m, SUM]))
             if lse is not None:  # settled by the compiler, which builds one kernel with this and one without
                 fragments.store_lse(lse[work.batch, work.head], first_row, state[m])
 
@@ -164,13 +175,15 @@ def build(tiling: Tiling, dtype: str, options: Options) -> Any:
 
 
 def launch(device: Device, problem: Problem, tensors: Tensors, options: Options = FASTEST) -> None:
+    dim, width = fragments.whole_steps(problem.dim), fragments.tile_width(problem.dim)
+    changes: dict[str, Any] = {"dim": dim, "padding": CHUNK * options.padding, "narrow": problem.dim < width}
     choices = {
-        tiling._replace(m_tiles=min(tiling.m_tiles, options.most_m_tiles), padding=CHUNK * options.padding): speed
-        for tiling, speed in TILINGS[problem.dim].items()
+        tiling._replace(m_tiles=min(tiling.m_tiles, options.most_m_tiles), **changes): speed
+        for tiling, speed in TILINGS[width].items()
     }
     tiling = quickest(choices, problem, device.multiprocessors)
     q, log2_scale = fragments.with_positive_scale(device, tensors.q, problem.scale)
-    schedule = plan(problem, tiling.rows, device.multiprocessors, options)
+    schedule = plan(problem, tiling.rows, device.multiprocessors, options, tensors.kv_starts, tensors.kv_ends)
     args = q, tensors.k, tensors.v, tensors.out, schedule, log2_scale, tensors.lse
     for choice in choices:
         device.compile(build(choice, problem.dtype, options), *args)  # so that no later length waits for the compiler

@@ -11,6 +11,7 @@ from attn_numba import bench, gpu, ladder
 from attn_numba.bench import Point, Row, Run, tables
 from attn_numba.bench.results import deterministic
 from attn_numba.bench.suites import RIVALS, Suite
+from attn_numba.bench.tables import serving
 from attn_numba.viz import charts
 from attn_numba.viz._render import markup
 from attn_numba.viz._render.markup import Display
@@ -67,11 +68,18 @@ def recorded(suite: str) -> Display:
     run = bench.recorded(suite)
     if suite == "ladder":
         return _chart_and_table(run.only(points=[POINT]))
+    if suite == "decode":
+        return _decoding(run)
     if suite not in ("peers", "backward"):
         return _chart_and_table(run)
     means = [_on_average(run, ours, rival) for ours, rival in RIVALS.items() if run.ratios(ours, rival)]
     means += [_determinism(run, ours) for ours in RIVALS if run.ratios(ours, deterministic(ours))]
     return markup.stack(markup.heading(f"{run.source}."), *map(markup.paragraph, means), _chart_and_table(run))
+
+
+def _decoding(run: Run) -> Display:
+    sentences = map(markup.paragraph, serving.decoding_sentences(run))
+    return markup.stack(markup.heading(f"{run.source}."), *sentences, _chart_and_table(run))
 
 
 def report(run: Run) -> Display:

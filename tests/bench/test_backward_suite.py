@@ -32,8 +32,8 @@ POINTS = [
 ]
 
 
-def normal(shape, seed):
-    return np.random.default_rng(seed).standard_normal(shape)
+def normal(shape, seed, gain=1):
+    return np.random.default_rng(seed).normal(0, gain, shape)
 
 
 @pytest.fixture
@@ -121,7 +121,7 @@ def pretend(monkeypatch, torch):
         simulator = Simulator(gpu=name)
         device = SimpleNamespace(card=CARDS[name], attribute=lambda name: 0, record=as_arrays, launches=[])
         vars(device).update({part: getattr(simulator, part) for part in ("name", "capability", "empty", "launch")})
-        timer = SimpleNamespace(device=device, once=lambda call: call() or 20.0, burst=lambda call, count: [20.0])
+        timer = SimpleNamespace(device=device, once=lambda call: call() or 20.0, burst=lambda *args: [20.0])
         monkeypatch.setattr(gpu.foreign, "working_on", lambda *args: nullcontext(device))
         monkeypatch.setattr(studies, "torch", lambda: torch)
         for module in (runner, studies):

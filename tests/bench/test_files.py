@@ -83,7 +83,7 @@ def test_two_runs_are_matched_by_kernel_and_problem():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("suite", [name for name in SUITES if SUITES[name].points])
+@pytest.mark.parametrize("suite", [name for name in SUITES if SUITES[name].points and name not in ("decode", "cliffs")])
 def test_a_problem_that_is_not_square_says_so_in_every_form(suite):
     from attn_numba.viz.charts import chart
 

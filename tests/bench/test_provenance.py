@@ -50,7 +50,7 @@ def test_no_digest_is_excused_that_no_kernel_has():
         ("v7", "v7_registers.py", "keys=96", "keys=64", True),
         ("v7", "fragments.py", "SLACK = constant(8)", "SLACK = constant(7)", True),
         ("v8", "v8_hopper/ring.py", "lap_parity(ring, n) ^ 1", "lap_parity(ring, n)", True),
-        ("v8", "v8_hopper/tiling.py", "min(self.dim, 64)", "min(self.dim, 32)", True),
+        ("v8", "v8_hopper/tiling.py", "self.dim <= 32", "self.dim <= 64", True),
         ("v8", "options.py", "ping_pong: bool = True", "ping_pong: bool = False", True),
         ("v0", "common.py", "constant(-3.4e38)", "constant(-1e38)", True),
         ("v6", "wmma/warp_rows.cuh", "STEP + 8", "STEP + 16", True),

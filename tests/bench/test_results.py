@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from attn_numba.bench import SUITES, Point, Row, Run, passes, recorded
-from attn_numba.bench.results import RECORDED
+from attn_numba.bench.results import RECORDED, folded
 from attn_numba.bench.studies.ablations import ABLATIONS
 from attn_numba.bench.studies.mistakes import MISTAKES
 
@@ -89,12 +89,15 @@ def test_each_recorded_run_is_the_benchmarks_own_output_for_todays_suite(name):
         assert {mistake.name for mistake in MISTAKES} < set(run.kernels)
     else:
         assert run.points == list(suite.points)
-        assert run.kernels == [
-            *run.steps,
-            *(passes.names(suite.versions) if suite.backward else suite.versions),
-            *(ablation.label for ablation in ABLATIONS if suite.study == "with_ablations"),
-            *suite.peers,
-        ]
+        assert sorted(run.kernels) == sorted(
+            [
+                *run.steps,
+                *(passes.names(suite.versions) if suite.backward else suite.versions),
+                *(ablation.label for ablation in ABLATIONS if suite.study == "with_ablations"),
+                *suite.peers,
+                *(folded(peer) for peer in suite.peers if name == "decode"),
+            ]
+        )
     assert run.machine["command"].startswith(f"attn bench --suite {name}")
     assert run.machine["driver"]
     assert run.source.startswith(f"Recorded on an {run.machine['gpu']}")

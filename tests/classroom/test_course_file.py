@@ -31,15 +31,15 @@ def test_a_short_seed_and_a_course_inside_the_clone_are_warned_of(tmp_path):
 
 def test_what_is_left_out_means_everything(tmp_path):
     assert list(default().items) == list(EXERCISES) and default().total == len(EXERCISES)
-    assert loaded(tmp_path, "format = 3\nseed = 5").items == default().items
+    assert loaded(tmp_path, "format = 4\nseed = 5").items == default().items
     assert loaded(tmp_path, 'format = 1\nseed = 5\nlessons = ["00_start"]').total == 3
 
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("format = 3", "", "format: must be a whole number from 1 to 3, and is missing"),
-        ("format = 3", "format = 4", "format: 4 is that of a newer"),
+        ("format = 4", "", "format: must be a whole number from 1 to 4, and is missing"),
+        ("format = 4", "format = 5", "format: 5 is that of a newer"),
         ("48151623", "0", "seed: must be a whole number above 0"),
         ("48151623", "true", "seed: must be"),
         ('"GPU lab"', "3", "title: must be text"),

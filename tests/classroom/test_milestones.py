@@ -59,6 +59,12 @@ def test_format_2_ends_with_lesson_12_and_leaves_13_to_the_instructor(tmp_path):
         assert loaded(tmp_path, version, 'own = ["extra.py"]', 'lessons = ["13"]').lessons == lessons
 
 
+def test_format_3_ends_with_lesson_15(tmp_path):
+    assert loaded(tmp_path, 3).lessons[-1] == "15_training" and loaded(tmp_path, 4).lessons[-1] == "18_language_model"
+    with pytest.raises(CourseError, match="set `format = 4`"):
+        loaded(tmp_path, 3, 'lessons = ["16_decoding"]')
+
+
 def test_a_released_backward_pass_gives_away_its_forward_pass(tmp_path):
     course = loaded(tmp_path, 3, 'release = ["my_backward"]')
     (leak,) = [leak for leak in course_file.leaks(course) if "gives away" in leak]

@@ -68,6 +68,12 @@ def test_compare(attn_bench):
         (["--save", "nowhere/run.csv"], "there is no folder nowhere"),
         (["--compare", "a.json", "b.json"], "a.json: No such file"),
         (["--suite", "mistakes", "--version", "v1"], "has kernels of its own"),
+        (["--version", "decode"], "Give --suite decode, or a problem such as"),
+        (["--predict", "--suite", "load"], "cannot be predicted: it measures what the card's power limit does"),
+        (["--predict", "--suite", "real"], "cannot be predicted: it measures what the inputs' values do"),
+        (["--model", "gpt2"], "it goes with --suite real"),
+        (["--suite", "real", "--model", "gpt2"], "Only a GPU can time the inputs of gpt2"),
+        (["--suite", "real", "--shape", "1x1x64x64"], "takes its shapes from the model"),
     ],
 )
 def test_wrong_use_is_explained(attn_bench, args, message):

@@ -14,6 +14,7 @@ from attn_numba.viz.charts import chart
 from tests.course.workshops import KERNELS
 
 TINY = ("--shape", "1x2x16x32")
+FEW_ROWS = ("--shape", "1x2x1x32", "--keys", "64")
 ONLINE = (KERNELS / "online.py").read_text(encoding="utf-8")
 ONE_OF_EACH_LOOK = {(one.report, one.chart): one.name for one in reversed(SUITES.values()) if not one.why_not_predicted}
 
@@ -70,6 +71,7 @@ def test_no_suite_draws_a_prediction_like_a_measurement(attn_bench, model, tmp_p
     model.launches = deque(maxlen=0)  # which would keep every array alive
     monkeypatch.setattr("attn_numba.cli.bench_runs.answer_file", lambda name: not name.startswith("wmma"))
     fewer = ("--version", "v7", *TINY) if suite == "climb" else ()  # the whole of it would take most of a minute
+    fewer = {"decode": FEW_ROWS, "cliffs": TINY}.get(suite, fewer)
     status, out, _ = attn_bench("--predict", "--suite", suite, *fewer, "--save", "run.json")
     assert status == 0 and "Scoreboard" in out
     figure = chart(files.load(tmp_path / "run.json"))
@@ -78,6 +80,12 @@ def test_no_suite_draws_a_prediction_like_a_measurement(attn_bench, model, tmp_p
     hollow = [line.get_markerfacecolor() == "white" for line in lines]
     assert (bars or hollow) and all(bars + hollow)
     assert "predicted for the H100" in figure.get_supxlabel()
+
+
+def test_a_problem_of_few_query_rows_brings_decode_and_is_shown_in_bytes(attn_bench, monkeypatch):
+    monkeypatch.setitem(SUITES, "ladder", SUITES["ladder"]._replace(versions=("v2",)))
+    assert list(rows_of(attn_bench, "--predict", *FEW_ROWS)) == ["v2", "decode"]
+    assert "GB/s" in attn_bench("--predict", *FEW_ROWS)[1]
 
 
 def test_kernels_with_and_without_a_compiler_keep_their_own_labels(attn_bench, model):

@@ -92,17 +92,18 @@ def test_no_version_of_the_package_is_an_answer(simulate, version):
     assert seen(simulate(SHORT_ATTENTION, text, ".py")) == "borrowed-kernel"
 
 
-FUSED = """
+BORROWING = """
 import numpy as np
 from numba import cuda
-from attn_numba.kernels import fused4x4
+from attn_numba.kernels import v1_tiled
 
 def attention(q, k, v, out, scale, causal):
     batch, heads, length, dim = q.shape
     {}
-    kernel[batch * heads * -(-length // 64), 256](q, k, v, out, np.float32(scale), causal)
+    kernel[batch * heads * length, dim](q, k, v, out, np.float32(scale), causal)
 """
-AS_A_DEVICE_FUNCTION = """inner = cuda.jit(device=True)(fused4x4.build(dim).py_func)
+AS_IT_IS = "kernel = v1_tiled.build(dim, q.dtype)"
+AS_A_DEVICE_FUNCTION = """inner = cuda.jit(device=True)(v1_tiled.build(dim, q.dtype).py_func)
     @cuda.jit
     def kernel(q, k, v, out, scale, causal):
         inner(q, k, v, out, scale, causal)"""
@@ -112,9 +113,9 @@ AS_AN_EDITED_COPY = """from attn_numba.bench.variants import variant
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("making", ["kernel = fused4x4.build(dim)", AS_A_DEVICE_FUNCTION, AS_AN_EDITED_COPY], ids=len)
+@pytest.mark.parametrize("making", [AS_IT_IS, AS_A_DEVICE_FUNCTION, AS_AN_EDITED_COPY], ids=len)
 def test_a_kernel_of_the_package_is_known_in_disguise(simulate, making):
-    assert seen(simulate(SHORT_ATTENTION, FUSED.format(making), ".py")) == "borrowed-kernel"
+    assert seen(simulate(SHORT_ATTENTION, BORROWING.format(making), ".py")) == "borrowed-kernel"
 
 
 @pytest.mark.slow

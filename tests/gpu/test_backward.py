@@ -76,7 +76,7 @@ def test_float32():
         check("v1", *random(70, 130, dim, heads=3, dtype=np.float32), causal=True)
 
 
-@pytest.mark.parametrize("rung", [name for name in VERSIONS if name not in PASSES])
+@pytest.mark.parametrize("rung", [name for name in VERSIONS if name not in (*PASSES, "decode")])
 def test_every_other_rung_has_an_lse_and_a_backward_pass(rung):
     check(usable(rung, VERSIONS), *random(70, 50, 64, heads=2), causal=True)
 

@@ -44,12 +44,40 @@ for dim in (32, 64, 128, 256):
 print("all ran")
 """
 
+DECODE_SCRIPT = """
+from tests.gpu.test_decode import checker
+from tests.inputs import random
+
+for dim, group, n_q in ((64, 4, 1), (128, 8, 16), (72, 2, 8)):
+    for multiprocessors in (1, 12):
+        checker(multiprocessors).forward(*random(n_q, 430, dim, heads=group, kv_heads=1), causal=True)
+print("all ran")
+"""
+
+RANGES_SCRIPT = """
+import sys
+from tests.gpu.test_key_ranges import run
+from tests.inputs import random
+from tests.kernels.checks import awkward_ranges
+
+version = sys.argv[1]
+inputs = random(7 if version == "decode" else 140, 300, 64, batch=8)
+how = {"multiprocessors": 24 if version == "decode" else 3, **awkward_ranges(300)}
+for causal in (False, True):
+    run(version, "forward", *inputs, causal=causal, **how)
+    if version != "decode":
+        run(version, "backward", *inputs, causal=causal, deterministic=causal, **how)
+print("all ran")
+"""
+
 
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck", "synccheck"])
 @pytest.mark.parametrize(
     ("version", "script"),
-    [pytest.param(name, SCRIPT, id=name) for name in VERSIONS if name != "v8"]
-    + [pytest.param(name, BACKWARD_SCRIPT, id=f"{name}-backward") for name in PASSES],
+    [pytest.param(name, SCRIPT, id=name) for name in VERSIONS if name not in ("v8", "decode")]
+    + [pytest.param(name, BACKWARD_SCRIPT, id=f"{name}-backward") for name in PASSES]
+    + [pytest.param("decode", DECODE_SCRIPT, id="decode")]
+    + [pytest.param(name, RANGES_SCRIPT, id=f"{name}-ranges") for name in ("v7", "v8", "decode")],
 )
 def test_clean(version, script, tool):
     if not shutil.which("compute-sanitizer"):

@@ -1,4 +1,4 @@
-"""Every rung's results on a real GPU."""
+"""Every rung's results on a real GPU. `decode` has a file of its own."""
 
 import itertools
 
@@ -12,7 +12,7 @@ from tests.inputs import HARD, TILES, assert_right, hard, random
 pytestmark = pytest.mark.gpu
 
 
-@pytest.fixture(params=VERSIONS)
+@pytest.fixture(params=[name for name in VERSIONS if name != "decode"])
 def version(request):
     if not VERSIONS[request.param].runs_on(gpu.Gpu().capability):
         pytest.skip("this GPU cannot run the rung")

@@ -155,15 +155,15 @@ def test_wrong_arguments_are_named(change, error, message, needs_gradient):
 @pytest.mark.slow
 def test_the_operators_are_registered_rightly():
     q, k, v = leaves(2, 3, heads=2, kv_heads=1)
-    options = True, None, "v1", "auto"
-    torch.library.opcheck(torch.ops.attn_numba.attention.default, (q, k, v, *options, True))
+    options, ends = (True, None, "fused4x4", "auto"), torch.tensor([2], dtype=torch.int32)
+    torch.library.opcheck(torch.ops.attn_numba.attention.default, (q, k, v, *options, True, None, ends))
     q, k, v = q.detach()[..., ::2], k.detach()[..., :16], v.detach()[:, :, :1, :16].expand(-1, -1, 3, -1)
     torch.library.opcheck(
-        torch.ops.attn_numba.attention.default, (q, k, v, *options, False), test_utils="test_faketensor"
+        torch.ops.attn_numba.attention.default, (q, k, v, *options, False, None, None), test_utils="test_faketensor"
     )
     out, lse = attention(q, k, v, *options, return_lse=True)
     torch.library.opcheck(
-        torch.ops.attn_numba.attention_backward.default, (out, q, k, v, out, lse, lse, *options, False)
+        torch.ops.attn_numba.attention_backward.default, (out, q, k, v, out, lse, lse, *options, False, ends - 1, ends)
     )
 
 
@@ -178,6 +178,37 @@ def test_one_compiled_graph_trains_at_every_length():
         tensors = leaves(*lengths)
         with torch.compiler.set_stance(stance):
             assert_same(gradients(compiled, tensors), gradients(step, tensors))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("compiled", [False, True])
+def test_a_padded_batch_has_the_gradients_of_its_sequences(compiled):
+    function = torch.compile(attention, backend="aot_eager", fullgraph=True) if compiled else attention
+    tensors = leaves(2, 5, batch=2)
+    for ranges in ([(1, 5), (0, 3)], [(0, 2), (2, 4)]):
+        starts, ends = torch.tensor(ranges, dtype=torch.int32).T
+
+        def one_by_one(q, k, v, ranges=ranges):
+            return torch.stack(
+                [plain_attention(q[b], k[b, :, i:j], v[b, :, i:j])[0] for b, (i, j) in enumerate(ranges)]
+            )
+
+        padded = gradients(partial(function, kv_starts=starts, kv_ends=ends), tensors)
+        torch.testing.assert_close(padded, gradients(one_by_one, tensors))
+
+
+def test_key_ranges_may_not_change_before_the_backward_pass():
+    out = attention(*leaves(2, 3), kv_ends=(ends := torch.tensor([2], dtype=torch.int32)))
+    ends += 1
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        out.sum().backward()
+
+
+@pytest.mark.parametrize("empty", [{"batch": 0}, {"heads": 0}, {"n_q": 0}, {"n_k": 0}], ids=str)
+def test_an_empty_axis_gives_what_pytorch_does(empty):
+    tensors, sdpa = leaves(**{"n_q": 2, "n_k": 3} | empty), torch.nn.functional.scaled_dot_product_attention
+    torch.testing.assert_close(attention(*tensors), sdpa(*tensors))
+    torch.testing.assert_close(gradients(attention, tensors), gradients(sdpa, tensors))
 
 
 @pytest.mark.slow
@@ -225,6 +256,8 @@ def test_a_file_with_only_a_forward_pass_borrows_the_rest():
     )
     with pytest.raises(TypeError, match=r"online\.py takes float16\. Write q\.to\(torch\.float16\)"):
         own(q.float(), k.float(), v.float())
+    with pytest.raises(ValueError, match=r"kv_starts and kv_ends need .* online\.py does not have\. version='decode'"):
+        own(q, k, v, kv_ends=torch.tensor([2], dtype=torch.int32))
 
 
 @pytest.mark.slow

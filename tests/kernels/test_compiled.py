@@ -3,6 +3,7 @@
 import functools
 import re
 
+import numpy as np
 import pytest
 
 from attn_numba import toolchain
@@ -12,8 +13,9 @@ from attn_numba.cards import nearest
 from attn_numba.kernels import numba_internals, v7_registers, v8_hopper, wmma
 from attn_numba.kernels.options import Options
 from attn_numba.ladder import VERSIONS
+from attn_numba.problem import Problem, Tensors
 from attn_numba.sim.device import Simulator
-from attn_numba.sim.runtime.dry_run import dry_run
+from attn_numba.sim.runtime.dry_run import DryRun, dry_run
 
 pytestmark = [pytest.mark.slow, pytest.mark.nvcc, pytest.mark.numba_cuda]
 
@@ -95,11 +97,37 @@ def test_v7_does_not_spill(dim, capability, dtype):
 )
 def test_v8_does_not_spill(dim, dtype):
     for tiling, ptx in zip(v8_hopper.tiling.TILINGS[dim], numba_ptx("v8", dim, (9, 0), dtype), strict=True):
-        assert_has(ptx, r"wgmma\.mma_async", r"cp\.async\.bulk\.tensor", r"mbarrier\.try_wait", "setmaxnreg")
+        assert_has(ptx, r"wgmma\.mma_async", r"cp\.async\.bulk\.tensor", r"mbarrier\.try_wait")
+        assert ("setmaxnreg" in ptx) == (tiling.groups > 1)  # one consumer has registers enough
         assert len(re.findall(r"\.param \.align 64 \.b8 \w+\[128\]", ptx)) == 3  # the tensor maps, by value
         resources = usage(ptx, (9, 0))
         assert (resources.stack_bytes, resources.spill_bytes) == (0, 0)
         assert resources.shared_bytes + tiling.shared_bytes <= SMS[9, 0].shared_bytes_per_block
+
+
+def ranged_launches(version, dim, capability, dtype):
+    device, problem = DryRun(nearest(capability)), Problem(1, 1, 1, 16, 16, dim, dtype, 0.1, True, ranged=True)
+    q, k = (np.empty(shape, np.uint16) for shape in (problem.q_shape, problem.kv_shape))
+    lse, bounds = np.empty(q.shape[:3], np.float32), np.empty(1, np.int32)
+    VERSIONS[version].launch(device, problem, Tensors(q, k, k, q, lse, bounds, bounds))
+    return [(one, numba_internals.compile_ptx(one.kernel, one.args, capability)) for one in device.launches]
+
+
+@pytest.mark.parametrize(
+    ("version", "dim", "capability", "dtype", "product"),
+    [
+        ("decode", 128, (8, 0), "bfloat16", r"mma\.sync"),
+        ("v7", 72, (8, 6), "float16", r"mma\.sync"),
+        ("v8", 80, (9, 0), "bfloat16", r"wgmma\.mma_async"),
+    ],
+)
+def test_builds_with_key_ranges_do_not_spill(version, dim, capability, dtype, product):
+    launches = ranged_launches(version, dim, capability, dtype)
+    assert_has(launches[0][1], product, r"cp\.async")
+    for launch, ptx in launches:
+        resources = usage(ptx, capability)
+        assert (resources.stack_bytes, resources.spill_bytes) == (0, 0)
+        assert resources.shared_bytes + launch.shared_bytes <= SMS[capability].shared_bytes_per_block
 
 
 @pytest.mark.parametrize(("version", "gone"), [("v7", r"vote\.sync\.any"), ("v8", r"setmaxnreg|bar(rier)?\.arrive")])
@@ -109,3 +137,9 @@ def test_a_build_without_its_options_loses_their_instructions(version, gone):
     kernels = dry_run(functools.partial(VERSIONS[version].launch, options=options), problem, nearest((9, 0))).kernels
     without = numba_internals.compile_ptx(*next(iter(kernels.items())), (9, 0))
     assert len(re.findall(gone, without)) < len(re.findall(gone, numba_ptx(version, 64, (9, 0))[0]))
+
+
+def test_a_build_whose_debugging_notes_nvvm_fails_on_compiles():
+    problem = Problem(1, 8, 1, 1, 64, 256, "float16", 0.1, False)
+    first = dry_run(VERSIONS["decode"].launch, problem, nearest((9, 0))).launches[0]
+    assert_has(numba_internals.compile_ptx(first.kernel, first.args, (9, 0)), r"\.loc\s", r"mma\.sync")

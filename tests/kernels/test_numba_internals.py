@@ -41,7 +41,8 @@ def test_the_cubin_holds_the_kernel_under_the_name_given():
 def test_arguments_flatten_as_numba_declares_them():
     text = numba_internals.compile_ptx(probe, ARGS, (8, 0))
     declared = parameters.declared_types(text, re.search(r"\.entry\s+(\w+)", text)[1])
-    assert [len(value.data) for value in parameters._flattened(ARGS)] == [dtype.itemsize for dtype in declared]
+    packed = parameters._flattened(ARGS, any_layout=False)
+    assert [len(value.data) for value in packed] == [dtype.itemsize for dtype in declared]
     assert re.search(
         r"ld\.param\.[ub]64\s+(%\w+), \[\w+_param_4\];.*cvta\.to\.global\.u64\s+%\w+, \1;", text, re.DOTALL
     )

@@ -16,7 +16,7 @@ from tests.inputs import HARD, TILES, assert_right, hard, random
 EVERY = [
     pytest.param(name, marks=[pytest.mark.nvcc] if rung.source.suffix == ".cu" else [])
     for name, rung in VERSIONS.items()
-    if name != "v8-ping-pong"  # which is what "v8" runs
+    if name not in ("v8-ping-pong", "decode")  # the one is what "v8" runs, and the other has a file of its own
 ]
 
 

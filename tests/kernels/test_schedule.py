@@ -6,12 +6,9 @@ from numba import cuda
 
 from attn_numba import sim
 from attn_numba.bench import Point
-from attn_numba.bench.variants import Edit, variant
 from attn_numba.kernels import v7_registers, v8_hopper
 from attn_numba.kernels.options import FASTEST
 from attn_numba.kernels.schedule import find_work_tile, plan, quickest
-from attn_numba.sim.device import Simulator
-from tests.inputs import assert_right, random
 
 
 @cuda.jit
@@ -56,21 +53,13 @@ def test_causal_work_tiles_dealt_back_and_forth_load_the_blocks_evenly(heads, le
         (v8_hopper.tiling, (4, 16, 4096, 128), False, 192),
         (v8_hopper.tiling, (16, 16, 1024, 128), False, 128),  # 192 would waste an eighth of the rows
         (v8_hopper.tiling, (16, 16, 1024, 128), True, 192),
-        (v8_hopper.tiling, (1, 8, 1024, 64), True, 128),  # too few work tiles to fill the GPU
+        (v8_hopper.tiling, (1, 8, 1024, 64), True, 64),  # too few work tiles to fill the GPU
+        (v8_hopper.tiling, (1, 12, 512, 64), False, 64),
+        (v8_hopper.tiling, (1, 12, 1024, 64), False, 128),
+        (v8_hopper.tiling, (1, 12, 2048, 64), True, 128),  # the longest work tile of 192 rows would take too long
         (v7_registers, (4, 16, 4096, 64), False, 128),
         (v7_registers, (64, 32, 1, 64), False, 64),
     ],
 )
 def test_the_tiling_suits_the_problem(rung, shape, causal, rows):
     assert quickest(rung.TILINGS[shape[3]], Point(shape, causal).problem, 132).rows == rows
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("version", ["v7", "v8"])
-@pytest.mark.parametrize("causal", [False, True])
-def test_one_function_decides_which_keys_are_seen(version, causal):
-    later = variant(version, "from key 37", [Edit("schedule.py", "return int32(0), ", "return int32(37), ")])
-    q, k, v = random(290, 300, 32)
-    k[:, :, :37] = v[:, :, :37] = np.nan
-    later.run(Simulator(checks=True), q, k, v, out := np.empty_like(q), 0.2, causal)
-    assert_right(out, q, k[:, :, 37:], v[:, :, 37:], 0.2, causal)

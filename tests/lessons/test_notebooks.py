@@ -19,7 +19,7 @@ LESSONS = sorted({exercise.lesson for exercise in EXERCISES.values()})
 PREDICTING = [
     lesson
     for lesson in LESSONS
-    if not lesson.startswith(("00", "01", "05", "09_a", "09_b", "10_a", "10_b", "12", "13", "14", "15"))
+    if lesson < "12" and not lesson.startswith(("00", "01", "05", "09_a", "09_b", "10_a", "10_b"))
 ]
 NO_COMPILER = "import attn_numba.toolchain.choice as choice; choice._working_compilers = lambda: iter(())"
 
@@ -71,7 +71,7 @@ def assert_predicts(lesson, shown):
         assert pipelined < 25 and waiting > 50
     if lesson == "10_v8_hopper":
         in_turns, cooperative = numbers(r"whole launch, the tensor cores are busy (\d+)%")
-        assert in_turns >= cooperative if label[1] else in_turns > cooperative
+        assert abs(in_turns - cooperative) < 5 if label[1] else in_turns > cooperative  # a guess cannot tell them apart
 
 
 @pytest.mark.slow
@@ -121,7 +121,8 @@ def test_a_lesson_has_every_part(lesson):
     assert words.partition("## Questions")[2].count("<details>") >= 3
     drawings = (
         r"\b(?:backprop|buffers|compiling|diagrams|feeding|hopper|layouts|operands|softmax_steps|timelines)\.\w+\("
-        r"|viz\.access\(|profiles\.(?:bars|stalls)\(|charts\.chart\(|\b(?:gpt|key_tiles)\.\w+\("
+        r"|viz\.access\(|profiles\.(?:bars|stalls)\(|charts\.chart\(|\b(?:gpt|key_tiles|splitting)\.\w+\("
+        r"|kv_cache\.(?:steps|slots|groups)\(|language_model\.agreement\("
     )
     assert len(re.findall(drawings, source(lesson, "code"))) >= 2
 

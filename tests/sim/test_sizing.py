@@ -25,7 +25,7 @@ TOO_BIG = {
     "heads": ((1, 2**26, 1, 32), (1, 1, 1, 32)),
     "queries": ((1, 1, 2**26, 32), (1, 1, 1, 32)),
     "queries, most of which a mask leaves no key": ((1, 1, 2**25, 32), (1, 1, 2, 32)),
-    "keys": ((1, 1, 1, 32), (1, 1, 2**19, 32)),
+    "keys": ((1, 1, 1, 32), (1, 1, 2**20, 32)),
     "keys of many heads": ((1, 4096, 1, 128), (1, 4096, 8192, 128)),
     "both lengths": ((1, 1, 2**14, 64), (1, 1, 2**14, 64)),
     "a dim to pad": ((1, 1, 2**27, 1), (1, 1, 1, 1)),
@@ -39,9 +39,9 @@ def ones(shape):
 @pytest.mark.parametrize("name", NAMES)
 def test_every_way_of_being_big_is_refused_before_anything_is_allocated(name):
     with pytest.raises(ValueError, match="too big"):
-        attention(*[ones((2**20, 32))] * 3, version=name, device="cpu")  # so that what it imports is not counted
+        attention(*[ones((2**27, 1, 32))] * 3, version=name, device="cpu")  # so that what it imports is not counted
     tracemalloc.start()
-    for q, k in TOO_BIG.values():
+    for q, k in (shapes for shapes in TOO_BIG.values() if shapes[0][2] <= VERSIONS[name].most_rows):
         for causal in (False, True):
             with pytest.raises(ValueError, match="too big to simulate"):
                 attention(ones(q), ones(k), ones(k), causal, version=name, device="cpu")
@@ -133,6 +133,15 @@ def test_the_costs_are_what_the_launcher_counts(name, counted):
         attention(q, k, v, version=name, device="cpu")
         for estimated, most in zip(sizing.estimate(cost, Problem.of(q, k, v)), np.max(counted, axis=0), strict=True):
             assert 0.5 < estimated / most < 1.4
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("heads", "n_q"), [(1, 1), (8, 16)])
+def test_the_cost_of_decode_follows_its_packed_rows_and_its_parts(heads, n_q, counted):
+    q, k, v = random(n_q, 2000, 64, heads=heads, kv_heads=1)
+    attention(q, k, v, version="decode", device="cpu")
+    ((*estimated, _),) = sizing.estimates("decode", Problem.of(q, k, v), 64)
+    assert all(0.5 < ratio < 1.4 for ratio in estimated / np.max(counted, axis=0))
 
 
 def test_a_long_grid_is_refused_before_the_checks_take_memory_for_its_arrays():

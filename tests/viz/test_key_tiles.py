@@ -1,11 +1,9 @@
 """The drawings of lesson 14: their words are clear of each other, and their numbers are right."""
 
-from itertools import combinations
-
 import pytest
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from attn_numba.viz import key_tiles
+from tests.viz.drawings import assert_legible_and_says
 
 
 @pytest.mark.parametrize(
@@ -23,13 +21,7 @@ from attn_numba.viz import key_tiles
     ids=lambda one: getattr(one, "__name__", ""),
 )
 def test_a_drawing_is_legible_and_says_what_its_numbers_come_to(draw, arguments, says):
-    picture = draw(*arguments)
-    FigureCanvasAgg(picture).draw()
-    texts = [text for text in (*picture.texts, *picture.axes[0].texts) if text.get_text()]
-    places = [(text.get_text(), text.get_window_extent()) for text in texts]
-    assert [some for some in says if not any(some in words for words, _ in places)] == []
-    assert [(a, b) for (a, here), (b, there) in combinations(places, 2) if here.overlaps(there)] == []
-    assert [words for words, box in places if picture.bbox.padded(1).count_contains(box.corners()) < 4] == []
+    assert_legible_and_says(draw(*arguments), says)
 
 
 @pytest.mark.parametrize(

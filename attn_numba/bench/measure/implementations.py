@@ -13,8 +13,8 @@ import numpy as np
 from attn_numba import api, gpu, ladder
 from attn_numba.bench.measure import peers
 from attn_numba.bench.measure.workload import CannotRun, Workload, to_host, torch
-from attn_numba.bench.results import CPU_REFERENCE
-from attn_numba.bench.suites import Suite
+from attn_numba.bench.results import CPU_REFERENCE, folded
+from attn_numba.bench.suites import RIVALS, Suite
 from attn_numba.system import usable_cores
 
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
@@ -42,7 +42,7 @@ class Ours:
 
     def call(self, work: Workload) -> None:
         if self._rung is ladder.VERSIONS.get(self.name):
-            api.attention(work.q, work.k, work.v, work.problem.causal, work.problem.scale, self.name)
+            api.attention(work.q, work.k, work.v, work.problem.causal, work.problem.scale, self.name, **work.ranges)
         else:
             self._run(work, None)
 
@@ -53,7 +53,8 @@ class Ours:
             if obstacle := self._rung.obstacle(work.problem, device):
                 raise CannotRun(str(obstacle))
             out = library.empty(work.q, work.point.shape) if out is None else out
-            self._rung.execute(device, work.problem, device.record(library.view, q=work.q, k=work.k, v=work.v, out=out))
+            tensors = device.record(library.view, q=work.q, k=work.k, v=work.v, **work.ranges, out=out)
+            self._rung.execute(device, work.problem, tensors)
             return device.launches or []
 
 
@@ -71,15 +72,19 @@ def may_decline() -> Iterator[None]:
 
 
 class Peer:
-    def __init__(self, name: str) -> None:
-        self.name = name
+    def __init__(self, name: str, fold: bool = False) -> None:
+        self.name, self._back_end, self._fold = folded(name) if fold else name, name, fold
 
     def test_run(self, work: Workload) -> tuple[Any, list[gpu.PreparedLaunch]]:
+        if work.problem.ranged:
+            raise CannotRun("PyTorch's attention takes no key ranges")
         with may_decline():
-            return peers.with_pytorch(self.name, work.problem, work.q, work.k, work.v), []
+            return self.call(work).reshape(work.point.shape), []
 
-    def call(self, work: Workload) -> None:
-        peers.with_pytorch(self.name, work.problem, work.q, work.k, work.v)
+    def call(self, work: Workload) -> Any:
+        if work.point.is_decoding:
+            return peers.decoding_with_pytorch(self._back_end, work.problem, work.q, work.k, work.v, self._fold)
+        return peers.with_pytorch(self._back_end, work.problem, work.q, work.k, work.v)
 
 
 class Cpu:
@@ -112,4 +117,6 @@ def line_up(suite: Suite, more: Sequence[ladder.Rung] = ()) -> list[Implementati
     theirs: list[Implementation] = [
         Cpu() if name == CPU_REFERENCE else Peer(name) for name in suite.peers if torch() or name == CPU_REFERENCE
     ]
+    if torch() and any(point.is_decoding for point in suite.points):
+        theirs += [Peer(name, fold=True) for name in suite.peers if name in RIVALS.values()]
     return [*map(Ours, rungs), *theirs]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,34 @@ def with_pytorch(name: str, problem: Problem, q: Any, k: Any, v: Any) -> Any:
         with sdpa_kernel(getattr(SDPBackend, _SDPA_BACK_ENDS[name])):
             out = torch.nn.functional.scaled_dot_product_attention(q, k, v, scale=problem.scale, **options)
     return torch.nn.functional.pad(out, (0, 0, blind, 0)) if blind else out
+
+
+def decoding_with_pytorch(name: str, problem: Problem, q: Any, k: Any, v: Any, fold: bool) -> Any:
+    """The best calls that we know for a few queries. The result has q's shape only after a `reshape`.
+
+    To `fold` is to pass the heads of a group as more query rows of one head, so that they share each read of the cache.
+    Only FlashAttention-2 can align a causal mask with the last key. cuDNN gets an array, made once, as a model's is.
+    """
+    import torch
+    from torch.nn.attention import SDPBackend, sdpa_kernel
+
+    is_masked, group = problem.causal and problem.n_q > 1, problem.heads // problem.kv_heads if fold else 1
+    if not (fold or (is_masked and name == "sdpa-cudnn")):
+        return with_pytorch(name, problem, q, k, v)
+    q = q.reshape(problem.batch, -1, group * problem.n_q, problem.dim)
+    mask = _mask_array(problem.n_q, problem.n_k, group, q.dtype, q.device) if is_masked else None
+    with sdpa_kernel(getattr(SDPBackend, _SDPA_BACK_ENDS[name])):
+        return torch.nn.functional.scaled_dot_product_attention(
+            q, k, v, mask, scale=problem.scale, enable_gqa=q.shape[1] != problem.kv_heads
+        )
+
+
+@lru_cache(maxsize=2)  # folded and not
+def _mask_array(n_q: int, n_k: int, group: int, dtype: Any, device: Any) -> Any:
+    """To be added to the scores. PyTorch would turn a boolean one into this at every call."""
+    import torch
+
+    return torch.full((n_q, n_k), -math.inf, dtype=dtype, device=device).triu(1 + n_k - n_q).repeat(group, 1)
 
 
 def backward_with_pytorch(name: str, problem: Problem, grad: Any, q: Any, k: Any, v: Any) -> Callable[[], Any]:

@@ -14,17 +14,19 @@ from attn_numba.bench import provenance
 from attn_numba.bench.measure import machine, watchdog
 from attn_numba.bench.measure.backward_implementations import PeerBackward
 from attn_numba.bench.measure.implementations import Cpu, Implementation
-from attn_numba.bench.measure.timer import METHOD, ROUNDS, Timer, calls_per_burst
+from attn_numba.bench.measure.pace import Bursts
+from attn_numba.bench.measure.timer import ROUNDS, Timer
 from attn_numba.bench.measure.workload import BackwardWorkload, CannotRun, Workload
 from attn_numba.bench.results import BACKWARD_WORK, Point, Row, Run, Status
-from attn_numba.bench.suites import Suite
+from attn_numba.bench.suites import RIVALS, Suite
 from attn_numba.gpu import CudaError, Gpu, driver, is_out_of_memory
 
 BUDGET_SECONDS = 15.0  # for one kernel at one point
 _FIRST_PROBE = 256  # a length
 _TELLING_PROBE_MS = 50  # a shorter one may not have filled the GPU, and would overstate the full time
 _LEAST_RUNS = 2  # one to check and one to time
-_SLOWEST_PEER_TFLOPS = 2  # less than PyTorch's fused backward passes reach on any card
+_SLOWEST_TFLOPS = 2  # less than the fused kernels on tensor cores reach on any card
+_QUICK = ("decode", *RIVALS, *RIVALS.values())
 _MEMORY_METHOD = (
     "The most bytes held during one checked call, as PyTorch's allocator counts them or, without PyTorch, as the "
     "driver's free memory falls."
@@ -64,24 +66,32 @@ def stoppable(run: Run) -> Iterator[None]:
         run.stopped = str(error)
 
 
-def measure(suite: Suite, implementations: Sequence[Implementation], settings: Settings, timed: bool = True) -> Run:
-    device = Gpu()
-    timer = Timer(device)
-    run = Run(suite.name, machine.describe(device, timer, settings.command), METHOD if timed else _MEMORY_METHOD)
+def measure(
+    suite: Suite,
+    implementations: Sequence[Implementation],
+    settings: Settings,
+    timed: bool = True,
+    pace: Bursts | None = None,
+    workload: Callable[[Point], Workload] = Workload,
+) -> Run:
+    device, pace = Gpu(), pace or Bursts()
+    timer = Timer(device, **pace.timer)
+    run = Run(suite.name, machine.describe(device, timer, settings.command), pace.method if timed else _MEMORY_METHOD)
     run.machine["digests"] = provenance.digests([one.name for one in implementations], suite.backward)
     run.method += _BACKWARD_METHOD * suite.backward
     run.steps = {step.name: step.after for step in suite.steps}
-    steps, total = itertools.count(), len(suite.points) * (len(implementations) + 1)
+    entrants = {point: [one for one in implementations if suite.takes_part(one.name, point)] for point in suite.points}
+    steps, total = itertools.count(), sum(len(entrants[point]) + 1 for point in suite.points)
 
     def progress(doing: str) -> None:
         settings.progress(doing, next(steps) / total)
 
     def measure_point(point: Point, candidates: list[_Candidate]) -> None:
         def refuse_all(status: Status, note: str) -> None:
-            candidates.extend(_Candidate(one, Row(one.name, point, status, note)) for one in implementations)
+            candidates.extend(_Candidate(one, Row(one.name, point, status, note)) for one in entrants[point])
 
         try:
-            work = (BackwardWorkload if suite.backward else Workload)(point)
+            work = (BackwardWorkload if suite.backward else workload)(point)
         except CannotRun as refusal:
             return refuse_all("unsupported", str(refusal))
         except Exception as error:
@@ -89,7 +99,7 @@ def measure(suite: Suite, implementations: Sequence[Implementation], settings: S
                 raise
             return refuse_all("out-of-memory", "the inputs do not fit")
 
-        for implementation in implementations:
+        for implementation in entrants[point]:
             progress(f"checking {implementation.name} at {point}")
             candidates.append(_admit(implementation, work, timer, settings.budget * 1e3, timed))
             if candidates[-1].row.status == "failed":
@@ -99,12 +109,10 @@ def measure(suite: Suite, implementations: Sequence[Implementation], settings: S
                     raise _Poisoned(f"{implementation.name} left the GPU unusable for this process") from None
 
         progress(f"timing {point}")
-        for number in range(ROUNDS):
-            # Each round begins with another implementation, so that none always follows the same one.
-            for one in candidates[number % len(candidates) :] + candidates[: number % len(candidates)]:
-                if number < one.rounds:
-                    with cuda.defer_cleanup():  # freeing an array would make the host wait for the GPU
-                        one.samples += timer.burst(partial(one.implementation.call, work), calls_per_burst(one.ms))
+        for number, place in pace.turns(len(candidates)):
+            if number < (one := candidates[place]).rounds:
+                with cuda.defer_cleanup():  # freeing an array would make the host wait for the GPU
+                    one.samples += pace.turn(timer, partial(one.implementation.call, work), one.ms)
 
     with stoppable(run):
         for point in suite.points:
@@ -159,9 +167,10 @@ def _admit(implementation: Implementation, work: Workload, timer: Timer, budget_
 
 
 def _surely_fits(implementation: Implementation, point: Point, budget_ms: float) -> bool:
-    """Then a peer's backward pass is spared the shorter lengths, for each of which cuDNN would build new plans."""
-    longest_ms = BACKWARD_WORK * point.problem.flops / _SLOWEST_PEER_TFLOPS / 1e9
-    return isinstance(implementation, PeerBackward) and longest_ms * _LEAST_RUNS <= budget_ms
+    """Then it is spared the shorter lengths, for each of which cuDNN would build new plans, and we might compile."""
+    longest_ms = BACKWARD_WORK * point.problem.flops / _SLOWEST_TFLOPS / 1e9
+    is_quick = isinstance(implementation, PeerBackward) or implementation.name.partition(" ")[0] in _QUICK
+    return is_quick and longest_ms * _LEAST_RUNS <= budget_ms
 
 
 def _too_slow(point: Point, time: Callable[[Point], float], budget_ms: float) -> float | None:

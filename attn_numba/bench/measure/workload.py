@@ -18,6 +18,7 @@ from attn_numba.gpu import driver
 Result = TypeVar("Result")
 
 _SAMPLED_ROWS = 32
+_LONG_CACHE = 32_768  # keys. One head of it takes the oracle far longer than all the timing, so only one is sampled
 _FIRST_OUTPUTS = 10
 _POOL = 4_000_037  # random numbers drawn on the host, then repeated; a prime, so that no two heads are alike
 
@@ -39,20 +40,30 @@ class CannotRun(Exception):
 class Workload:
     """q, k and v as PyTorch tensors, so that the peers get the very same ones, or else as Numba arrays."""
 
-    def __init__(self, point: Point) -> None:
+    def __init__(self, point: Point, inputs: Sequence[Any] = ()) -> None:
         if point.dtype == "bfloat16" and not torch():
             raise CannotRun("bfloat16 inputs need PyTorch, since NumPy has no such type")
         self.point, self.problem = point, point.problem
         shapes = self.problem.q_shape, self.problem.kv_shape, self.problem.kv_shape
-        self.q, self.k, self.v = (self._random(shape, seed) for seed, shape in enumerate(shapes))
+        gain = point.others.get("gain", 1)
+        self.q, self.k, self.v = inputs or map(self._random, shapes, range(3), (gain, gain, 1))
+        ranges = (
+            {"kv_starts": point.visible_keys.start, "kv_ends": point.visible_keys.stop} if self.problem.ranged else {}
+        )
+        self.ranges = {name: self._for_each_sequence(value) for name, value in ranges.items()}
 
-    def _random(self, shape: tuple[int, ...], seed: int) -> Any:
+    def _for_each_sequence(self, value: int) -> Any:
+        host = np.full(self.problem.batch, value, np.int32)
+        return torch().from_numpy(host).to(self.q.device) if torch() else cuda.to_device(host)
+
+    def _random(self, shape: tuple[int, ...], seed: int, gain: float = 1) -> Any:
         dtype = self.problem.dtype
         if torch():
             generator = torch().Generator("cuda").manual_seed(seed)
-            return torch().randn(shape, generator=generator, device="cuda", dtype=getattr(torch(), dtype))
+            array = torch().empty(shape, device="cuda", dtype=getattr(torch(), dtype))
+            return array.normal_(0, gain, generator=generator)
         array = cuda.device_array(math.prod(shape), dtype)
-        pool = cuda.to_device(np.random.default_rng(seed).standard_normal(min(_POOL, array.size)).astype(dtype))
+        pool = cuda.to_device(np.random.default_rng(seed).normal(0, gain, min(_POOL, array.size)).astype(dtype))
         for start in range(0, array.size, pool.size):
             array[start : start + pool.size].copy_to_device(pool[: array.size - start])
         return array.reshape(shape)
@@ -83,19 +94,43 @@ class Workload:
         """All of it has to be finite. The tolerance rule gets the first, middle and last rows of three heads."""
         if not _is_finite(out):
             return reference.Verdict(math.nan, 0.0)
-        problem, verdicts = self.problem, []
-        batches, heads, length, _ = problem.q_shape
-        for batch, head in {(0, 0), (batches // 2, heads // 2), (batches - 1, heads - 1)}:
-            q, result = (to_host(array[batch, head]) for array in (self.q, out))
-            k, v = (to_host(array[batch, head * problem.kv_heads // heads]) for array in (self.k, self.v))
-            for end in {min(length, _SAMPLED_ROWS), length // 2 + 1, length}:
+        return self._verdict([(to_host(out[where]), exact, plain) for where, exact, plain in self._answers])
+
+    def _verdict(self, samples: list[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> reference.Verdict:
+        return _worst([reference.compare(*sample, self.problem.dtype) for sample in samples])
+
+    def _sampled_heads(self) -> set[tuple[int, int]]:
+        batches, heads, _, _ = self.problem.q_shape
+        is_long = self.point.is_decoding and self.problem.n_k >= _LONG_CACHE
+        return {(batches - 1, heads - 1)} | (set() if is_long else {(0, 0), (batches // 2, heads // 2)})
+
+    @cached_property
+    def _answers(self) -> list[tuple[tuple[int, int, slice], np.ndarray, np.ndarray]]:
+        """Where each sample lies, with its exact and its plain result. All the kernels share them."""
+        problem, visible, answers = self.point.unpadded.problem, self.point.visible_keys, []
+        length = problem.n_q
+        for batch, head in self._sampled_heads():
+            q, kv_head = to_host(self.q[batch, head]), head * problem.kv_heads // problem.heads
+            k, v = (to_host(array[batch, kv_head])[visible.start : visible.stop] for array in (self.k, self.v))
+            for end in {_SAMPLED_ROWS, length // 2 + 1, length} if length > _SAMPLED_ROWS else {length}:
                 rows, keys = slice(max(0, end - _SAMPLED_ROWS), end), problem.key_range(end - 1)
-                sample = result[rows], q[rows], k[keys.start : keys.stop], v[keys.start : keys.stop]
-                verdicts.append(reference.judge(*sample, problem.scale, problem.causal, problem.dtype))
-        return _worst(verdicts)
+                sample = q[rows], k[: keys.stop], v[: keys.stop], problem.scale, problem.causal
+                answers.append(((batch, head, rows), reference.exact(*sample), reference.plain(*sample, problem.dtype)))
+        return answers
 
     def first_outputs(self, out: Any) -> list[float]:
         return to_host(out[0, 0, 0])[:_FIRST_OUTPUTS].tolist() if self.point.dtype == "float32" else []
+
+
+class EveryHeadWorkload(Workload):
+    """A model's heads differ widely, so each is sampled. The samples get one verdict, whose error is the largest."""
+
+    def _sampled_heads(self) -> set[tuple[int, int]]:
+        return {(head % self.problem.batch, head) for head in range(self.problem.heads)}
+
+    def _verdict(self, samples: list[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> reference.Verdict:
+        out, exact, plain = map(np.concatenate, zip(*samples, strict=True))
+        return reference.compare(out, exact, plain, self.problem.dtype)
 
 
 class BackwardWorkload(Workload):
@@ -145,6 +180,11 @@ def _is_finite(array: Any) -> bool:
 
 def _worst(verdicts: list[reference.Verdict]) -> reference.Verdict:
     return max(verdicts, key=lambda verdict: verdict.error / verdict.limit)
+
+
+def repeated(sequence: np.ndarray, batch: int) -> Any:
+    """A PyTorch tensor on the GPU, in which each sequence of the batch has memory of its own."""
+    return torch().from_numpy(sequence).cuda().repeat(batch, 1, 1, 1)
 
 
 def to_host(array: Any) -> np.ndarray:

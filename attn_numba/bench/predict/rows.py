@@ -32,6 +32,8 @@ def _row(rung: ladder.Rung | BackwardPass, point: Point, card: Card, check: bool
     def faulty(findings: Sequence[Finding]) -> Row:
         return refused(status_of(findings, is_foreign), in_words(findings))
 
+    if point.problem.ranged:
+        return refused("unsupported", "the time model reads no array, and so cannot know the key ranges")
     if obstacle := rung.obstacle(point.problem, Predictor(card)):
         return refused("unsupported", str(obstacle))
     try:

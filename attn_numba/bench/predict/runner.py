@@ -42,11 +42,15 @@ def predict_suite(suite: Suite, card: Card, settings: Settings, own: Files = ())
     run = _new_run(suite, card, settings, own)
     if suite.study == "with_ceilings":
         run.ceilings = _ceilings(card)
+    elif suite.study == "decoding":
+        run.ceilings = {MEMORY_CEILING: _ceilings(card)[MEMORY_CEILING]}
     announce = _announcer(settings, len(suite.points) * (len(own) + len(names)))
     subjects: dict[str, Subject] = {step.name: step for step in suite.steps}
     if suite.backward:
         subjects = {name: PassName(name) for name in names}
-    requests = [(subjects.get(name, name), point) for point in suite.points for name in names]
+    requests = [
+        (subjects.get(name, name), point) for point in suite.points for name in names if suite.takes_part(name, point)
+    ]
     with stoppable(run), closing(rung_rows(card, requests)) as rows:
         for point in suite.points:
             for rung in own:
@@ -54,7 +58,8 @@ def predict_suite(suite: Suite, card: Card, settings: Settings, own: Files = ())
                 run.rows.append(_checked_once(rung, point, card, run))
             for name in names:
                 announce(name, point)
-                run.rows.append(next(rows))
+                if suite.takes_part(name, point):
+                    run.rows.append(next(rows))
             settings.keep(replace(run, stopped="it was still running"))
     return run
 

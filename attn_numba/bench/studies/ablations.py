@@ -35,19 +35,13 @@ class Ablation(NamedTuple):
 # As options, these three would each put a second path through code that the lessons show. So they edit a copy.
 _FRAGMENTS, _CONSUMER = "fragments.py", "v8_hopper/consumer.py"
 _NARROW_STORES = [
-    Edit(_FRAGMENTS, "traded = uint32(cuda.shfl_xor_sync(ALL_LANES, int32(left if odd else right), 1))", "pass"),
+    Edit(_FRAGMENTS, "uint32(cuda.shfl_xor_sync(ALL_LANES, int32(left if odd else right), 1))", "left"),
     Edit(_FRAGMENTS, "column = 8 * odd + 4 * (lane() % 4 // 2)", "column = 2 * (lane() % 4)"),
     Edit(
         _FRAGMENTS,
-        "ptx.store_words(target + 8 * j * ELEMENT_BYTES, (traded, right) if odd else (left, traded), row >= 0)",
-        "store_word(target + 16 * j, left, row >= 0); store_word(target + 16 * j + 16, right, row >= 0)",
-    ),
-    Edit(
-        _FRAGMENTS,
-        "ROWS = 16\n",
-        "ROWS = 16\nfrom attn_numba.kernels.ptx.instruction import U32, U64, instruction\n"
-        "@instruction('{ .reg .pred go; setp.ne.b32 go, $wanted, 0; @go st.global.b32 [$target], $word; }')\n"
-        "def store_word(target: U64, word: U32, wanted: U32) -> None: ...\n",
+        "ptx.store_words(target + 8 * j * ELEMENT_BYTES, words, int32(8 * j) < room)",
+        "ptx.store_word(target + 16 * j, left, 8 * j < room); "
+        "ptx.store_word(target + 16 * j + 16, right, 8 * j + 8 < room)",
     ),
 ]
 _NO_UNIFORM_VALUES = [
@@ -61,7 +55,7 @@ _ONE_AFTER_THE_OTHER = """last output.
             ring.wait_until_full(v_ring, n)
             start_output(acc, weights, ring.tile(v_ring, n))
             finish_output(acc, weights, v_ring, n)
-            store(out[done.batch, done.head], done.first_row, acc, sums)
+            store(out[done.batch, done.head], done.first_row, acc, inverse_sums(sums))
             n = int32(n + 1)
             ring.wait_until_full(k_ring, n)
             start_scores(scores, ring.tile(q_ring, turn), group, ring.tile(k_ring, n))
@@ -69,7 +63,7 @@ _ONE_AFTER_THE_OTHER = """last output.
             finish_scores(scores, k_ring, n)"""
 _OLD_OUTPUT = """finish_output(acc, weights, v_ring, n - 1)
             weigh(weights, scores, state, factor)
-            store(out[done.batch, done.head], done.first_row, acc, sums)"""
+            store(out[done.batch, done.head], done.first_row, acc, inverse_sums(sums))"""
 _NO_OVERLAP = [
     Edit(_CONSUMER, _BOTH_PRODUCTS, _ONE_AFTER_THE_OTHER),
     Edit(_CONSUMER, _OLD_OUTPUT, "weigh(weights, scores, state, factor)"),

@@ -4,6 +4,7 @@ import multiprocessing
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,36 @@ def on_all_cores(function: Callable[[Any], None], jobs: Iterable[Any]) -> None:
 def compile_launches(execute: Callable[[Device, Problem, Tensors], None], problem: Problem, card: Card) -> None:
     for kernel, args in dry_run(execute, problem, card).kernels.items():
         cubins.get(kernel, numba_internals.argument_types(kernel, args), card.capability)
+
+
+def compile_versions(suite: Suite, card: Card) -> None:
+    """The suite's forward kernels. Many points share theirs, and each is a job once."""
+    if usable_cores() <= _FEW_CORES:
+        return
+    jobs, device = {}, DryRun(card)
+    for point, name in product(suite.points, suite.versions):
+        rung = ladder.VERSIONS[name]
+        if suite.takes_part(name, point) and rung.source.suffix == ".py" and not rung.obstacle(point.problem, device):
+            for place, kernel in enumerate(_kernels_of(name, point.problem, card)):
+                jobs[kernel] = name, point.problem, place  # another process cannot be sent the kernel itself
+    if len(jobs) > 1:
+        on_all_cores(partial(_compile_kernel, card), list(jobs.values()))
+
+
+def _kernels_of(name: str, problem: Problem, card: Card) -> list[tuple[Any, tuple[Any, ...]]]:
+    """Each with the types of its arguments."""
+    kernels = dry_run(partial(_with_ranges, ladder.VERSIONS[name]), problem, card).kernels
+    return [(kernel, numba_internals.argument_types(kernel, args)) for kernel, args in kernels.items()]
+
+
+def _compile_kernel(card: Card, job: tuple[str, Problem, int]) -> None:
+    name, problem, place = job
+    cubins.get(*_kernels_of(name, problem, card)[place], card.capability)
+
+
+def _with_ranges(rung: ladder.Rung, device: Device, problem: Problem, tensors: Tensors) -> None:
+    bounds = device.empty((problem.batch,), np.int32) if problem.ranged else None
+    rung.execute(device, problem, tensors._replace(kv_starts=bounds, kv_ends=bounds))
 
 
 def compile_passes(suite: Suite, card: Card) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rich.console import Group
 from rich.text import Text
 
-from attn_numba.bench import provenance
+from attn_numba.bench import doubts, provenance
 from attn_numba.bench.results import Change, Run, changes
 from attn_numba.bench.suites import suite_of
 from attn_numba.bench.tables import predicted, reports
@@ -45,7 +45,8 @@ def _notes(run: Run) -> Iterator[Text]:
             style = "red" if row.status in ("wrong", "failed") else ""
             yield Text(f"{row.kernel} at {row.point}: {row.status.replace('-', ' ')} ({why}).", style)
         for doubt in run.doubts(row):
-            yield Text(f"Doubt {row.kernel} at {row.point}: {doubt}.", "yellow")
+            if not (doubt == doubts.MASK_ARRAY and suite_of(run).report == "decode"):  # its table marks those
+                yield Text(f"Doubt {row.kernel} at {row.point}: {doubt}.", "yellow")
     if run.stopped:
         yield Text(f"Incomplete: {run.stopped}. These are the rows that were finished.", "bold yellow")
 

@@ -1,8 +1,18 @@
 """How the benchmark's tables and their numbers look."""
 
+from collections.abc import Callable, Iterator
+
 from rich import box
+from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
+
+from attn_numba.bench.results import Point, Row, Run
+
+Parts = Iterator[RenderableType]
+Columns = dict[str, Callable[[Run, Row], str]]
+
+NOISE = "~ marks a ratio that lies within the two kernels' spreads, and so shows no difference."
 
 
 def new_table(title: str, first: str, *others: str) -> Table:
@@ -18,6 +28,11 @@ def new_table(title: str, first: str, *others: str) -> Table:
     for heading in others:
         table.add_column(Text(heading), justify="right", overflow="fold")
     return table
+
+
+def columns_at(point: Point, columns: Columns) -> Columns:
+    """With only one of the two speeds: GB/s for decoding, which memory limits, and otherwise TFLOP/s."""
+    return {name: cell for name, cell in columns.items() if name != ("TFLOP/s" if point.is_decoding else "GB/s")}
 
 
 def formatted(value: float | None, pattern: str) -> str:

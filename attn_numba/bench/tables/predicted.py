@@ -1,16 +1,17 @@
 """What only a predicted run shows: the reason beside each time, and a file's place on the ladder."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from rich.console import RenderableType
 from rich.text import Text
 
 from attn_numba.bench.results import CLIMB, Point, Row, Run
-from attn_numba.bench.tables.cells import figure, formatted, new_table
+from attn_numba.bench.tables.cells import Columns, columns_at, figure, formatted, new_table
 
-_COLUMNS: dict[str, Callable[[Run, Row], str]] = {
+_COLUMNS: Columns = {
     "ms": lambda run, row: figure(row.ms),
     "TFLOP/s": lambda run, row: figure(row.tflops),
+    "GB/s": lambda run, row: figure(row.gbps),
     "speed-up": lambda run, row: formatted(run.speedup(row), "{:.2f}×"),
     "limit": lambda run, row: row.limit,
     "occupancy": lambda run, row: formatted(row.occupancy, "{:.0%}"),
@@ -20,9 +21,10 @@ _COLUMNS: dict[str, Callable[[Run, Row], str]] = {
 
 def point_by_point(run: Run) -> Iterator[RenderableType]:
     for point in run.points:
-        table = new_table(run.heading(str(point)), "kernel", *_COLUMNS)
+        columns = columns_at(point, _COLUMNS)
+        table = new_table(run.heading(str(point)), "kernel", *columns)
         for row in run.at(point):
-            cells = [cell(run, row) for cell in _COLUMNS.values()] if row.status == "ok" else ["–"]
+            cells = [cell(run, row) for cell in columns.values()] if row.status == "ok" else ["–"]
             table.add_row(Text(row.kernel), *map(Text, cells))
         yield table
     if any(map(run.speedup, run.rows)):

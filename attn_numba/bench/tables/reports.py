@@ -1,22 +1,21 @@
 """The tables of each suite."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from rich.console import RenderableType
 from rich.text import Text
 
 from attn_numba.bench.results import BACKWARD_WORK, CPU_REFERENCE, Point, Row, Run, deterministic
 from attn_numba.bench.suites import RIVALS
-from attn_numba.bench.tables import predicted
-from attn_numba.bench.tables.cells import figure, formatted, new_table
+from attn_numba.bench.tables import predicted, serving
+from attn_numba.bench.tables.cells import NOISE, Columns, Parts, columns_at, figure, formatted, new_table
 from attn_numba.bench.tables.climb import each_problem, summary
 
-Parts = Iterator[RenderableType]
-
-_COLUMNS: dict[str, Callable[[Run, Row], str]] = {
+_COLUMNS: Columns = {
     "ms": lambda run, row: figure(row.ms),
     "spread": lambda run, row: formatted(row.spread, "{:.1%}"),
     "TFLOP/s": lambda run, row: figure(row.tflops),
+    "GB/s": lambda run, row: figure(row.gbps),
     "speed\nup": lambda run, row: _marked(run, row, run.before(row.kernel)) + formatted(run.speedup(row), "{:.2f}×"),
     "of best\npeer": lambda run, row: (
         _marked(run, row, _best_peer(run, row)) + formatted(run.share_of_best_peer(row), "{:.1%}")
@@ -30,17 +29,19 @@ _TRAFFIC = (
     "For the unfused ones, they also count the scores, written and read twice."
 )
 FEW_POINTS = 3  # so few can each have a table
-_NOISE = "~ marks a ratio that lies within the two kernels' spreads, and so shows no difference."
+
+decode, cliffs, real = serving.decode, serving.cliffs, serving.real
 
 
 def point_by_point(run: Run) -> Parts:
     for point in run.points:
-        table = new_table(str(point), "kernel", *_COLUMNS)
+        columns = columns_at(point, _COLUMNS)
+        table = new_table(str(point), "kernel", *columns)
         for row in run.at(point):
-            cells = [cell(run, row) for cell in _COLUMNS.values()] if row.status == "ok" else ["–"]
+            cells = [cell(run, row) for cell in columns.values()] if row.status == "ok" else ["–"]
             table.add_row(Text(row.kernel), *cells, style="cyan" if row.is_peer else "")
         yield table
-    legend = "Speed-up is over the rung before. Error is the largest distance from the float64 result. " + _NOISE
+    legend = "Speed-up is over the rung before. Error is the largest distance from the float64 result. " + NOISE
     yield Text(legend + (" * also uses local memory." if any(row.local_bytes for row in run.rows) else ""), "dim")
 
 
@@ -61,7 +62,7 @@ def against_rivals(run: Run, title: str = "TFLOP/s") -> Parts:
     yield table
     yield from _leads(run)
     if not run.predicted:
-        yield Text(_NOISE, "dim")
+        yield Text(NOISE, "dim")
 
 
 def backward(run: Run) -> Parts:
@@ -102,7 +103,7 @@ def ablations(run: Run) -> Parts:
             table.add_row(Text(f"{version}: {ablation}"), *gains)
     yield table
     if not run.predicted:
-        yield Text(_NOISE, "dim")
+        yield Text(NOISE, "dim")
 
 
 def sweep(run: Run) -> Parts:
@@ -203,7 +204,7 @@ def _marked(run: Run, row: Row, other: str | None) -> str:
 
 
 def _best_peer(run: Run, row: Row) -> str:
-    return min(((peer.ms, peer.kernel) for peer in run.at(row.point) if peer.is_peer and peer.ms), default=(0, ""))[1]
+    return best.kernel if (best := run.best_peer(row.point)) else ""
 
 
 def _grid(run: Run, title: str, cell: Callable[[Row], str]) -> RenderableType:

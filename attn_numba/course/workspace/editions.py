@@ -26,9 +26,12 @@ EARLIER_PARTS = {
 }
 """The lessons that have been split since. Some of what their exercises need is now taught in these notebooks."""
 
-_ADDED_IN_FORMAT_3 = ("13_backward", "14_fast_backward", "15_training")
+_ADDED_IN_FORMAT = {
+    **dict.fromkeys(("13_backward", "14_fast_backward", "15_training"), 3),
+    **dict.fromkeys(("16_decoding", "17_split_keys", "18_language_model"), 4),
+}
 
 
 def first_format(exercise: Exercise) -> int:
     """The earliest format of the course file that has this built-in exercise."""
-    return 1 if exercise.name in FIRST_EXERCISES else 3 if exercise.lesson in _ADDED_IN_FORMAT_3 else 2
+    return 1 if exercise.name in FIRST_EXERCISES else _ADDED_IN_FORMAT.get(exercise.lesson, 2)

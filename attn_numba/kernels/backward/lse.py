@@ -9,7 +9,16 @@ import numpy as np
 from numba import cuda, float32
 
 from attn_numba.device import Array, Device
-from attn_numba.kernels.common import ALL_LANES, LOWEST, ZERO, device_function, kernel, locate, visible_keys
+from attn_numba.kernels.common import (
+    ALL_LANES,
+    LOWEST,
+    ZERO,
+    device_function,
+    kernel,
+    locate,
+    sequence_keys,
+    visible_keys,
+)
 from attn_numba.problem import Problem, Tensors
 
 LANES, WARPS = 32, 4  # a block's x and y
@@ -27,14 +36,17 @@ def dot(a: Array, b: Array, factor: float) -> float:
 
 
 @kernel
-def log_sum_exp(q: Array, k: Array, lse: Array, scale: float, causal: bool) -> None:
+def log_sum_exp(
+    q: Array, k: Array, lse: Array, scale: float, causal: bool, kv_starts: Array | None, kv_ends: Array | None
+) -> None:
     batch, head, kv_head, first_row = locate(q, k, WARPS)
     row = first_row + cuda.threadIdx.y
     if row >= q.shape[2]:
         return
 
     row_max, row_sum = LOWEST, ZERO
-    for key in range(visible_keys(q, k, row, causal)):
+    start, end = sequence_keys(kv_starts, kv_ends, batch, k.shape[2])
+    for key in range(start, visible_keys(q, k[:, :, :end], row, causal)):
         score = dot(q[batch, head, row], k[batch, kv_head, key], scale)
         new_max = max(row_max, score)
         row_sum = row_sum * math.exp(row_max - new_max) + math.exp(score - new_max)
@@ -45,4 +57,4 @@ def log_sum_exp(q: Array, k: Array, lse: Array, scale: float, causal: bool) -> N
 
 def launch(device: Device, problem: Problem, tensors: Tensors) -> None:
     arguments = tensors.q, tensors.k, tensors.lse, np.float32(problem.scale), problem.causal
-    device.launch(log_sum_exp, problem.blocks(WARPS), (LANES, WARPS), *arguments)
+    device.launch(log_sum_exp, problem.blocks(WARPS), (LANES, WARPS), *arguments, tensors.kv_starts, tensors.kv_ends)

@@ -14,8 +14,9 @@ from typing import NamedTuple
 import numpy as np
 from numba import int32, uint32
 
+from attn_numba.device import Array
 from attn_numba.kernels.common import inlined
-from attn_numba.kernels.schedule import divide
+from attn_numba.kernels.schedule import KeyMask, divide, find_mask
 from attn_numba.problem import Problem
 
 # A section's work tiles per multiprocessor, by (deterministic, causal). Small sections suit L2 best. But a
@@ -33,28 +34,30 @@ class KeySchedule(NamedTuple):
     n_q: np.int32
     n_k: np.int32
     causal: np.int32
+    kv_starts: Array | None = None
+    kv_ends: Array | None = None
 
 
 class KeyTile(NamedTuple):
     batch: int
     kv_head: int
-    rank: int  # among the work tiles of its head: its first key is `rank * keys`
-    meetings: int  # the tiles of rows that see it, in all heads of its group: at least one
+    rank: int  # among the work tiles of its head: it starts `rank * keys` after its sequence's first key
+    meetings: int  # the tiles of rows that see it, in all heads of its group: none only if it is all padding
 
 
-def plan(problem: Problem, keys: int, multiprocessors: int, deterministic: bool) -> KeySchedule:
+def plan(problem: Problem, keys: int, multiprocessors: int, deterministic: bool, *ranges: Array | None) -> KeySchedule:
     all_heads, tiles_per_head = problem.batch * problem.kv_heads, -(-problem.n_k // keys)
     wanted = math.ceil(SECTION_ROUNDS[deterministic, problem.causal] * multiprocessors / tiles_per_head)
     sizes = problem.key_blocks(keys), tiles_per_head, min(max(1, wanted), all_heads), all_heads, problem.kv_heads
-    return KeySchedule(
-        *map(np.int32, (*sizes, problem.heads // problem.kv_heads, problem.n_q, problem.n_k, problem.causal))
-    )
+    numbers = *sizes, problem.heads // problem.kv_heads, problem.n_q, problem.n_k, problem.causal
+    return KeySchedule(*map(np.int32, numbers), *ranges)
 
 
 @inlined
-def first_row_seeing(schedule: KeySchedule, key: int) -> int:
+def first_row_seeing(key_mask: KeyMask, key: int) -> int:
     """The first query row that sees a key; all later ones do too. It may be negative, or `n_q` if there is none."""
-    return int32(schedule.causal * (key + schedule.n_q - schedule.n_k) if key < schedule.n_k else schedule.n_q)
+    _, end_key, n_q, causal = key_mask
+    return int32(causal * (key + n_q - end_key) if key < end_key else n_q)
 
 
 @inlined
@@ -65,9 +68,10 @@ def find_key_tile(schedule: KeySchedule, number: int, keys: int, rows: int) -> K
     tiles_after, head_in_section = divide(place, min(schedule.section_heads, schedule.all_heads - first_head))
     rank = int32(schedule.tiles_per_head - 1 - tiles_after)
     batch, kv_head = divide(first_head + head_in_section, schedule.kv_heads)
-    first_row = uint32(max(0, first_row_seeing(schedule, rank * keys)))
+    key_mask = find_mask(schedule, batch)
+    first_row = uint32(max(0, first_row_seeing(key_mask, key_mask.first_key + rank * keys)))
     row_tiles = uint32(schedule.n_q - 1) // rows - first_row // rows + 1
-    return KeyTile(batch, kv_head, rank, int32(row_tiles * schedule.group))
+    return KeyTile(batch, kv_head, rank, int32(row_tiles * schedule.group if first_row < schedule.n_q else 0))
 
 
 @inlined

@@ -7,17 +7,14 @@ never leave the registers. The layout is that of ../fragments.py: lane `l`'s ele
     query row  8 * j + 2 * (l % 4) + i
 """
 
-from collections.abc import Callable
-from functools import cache
-
-from numba import cuda, int32, uint32
+from numba import int32
 
 from attn_numba.device import Array
 from attn_numba.kernels import ptx
-from attn_numba.kernels.backward.schedule import KeySchedule, first_row_seeing
-from attn_numba.kernels.backward.sums import FLOAT_BYTES
-from attn_numba.kernels.common import ALL_LANES, ZERO, inlined
-from attn_numba.kernels.fragments import ELEMENT_BYTES, ROWS, lane
+from attn_numba.kernels.backward.schedule import first_row_seeing
+from attn_numba.kernels.common import ZERO, inlined
+from attn_numba.kernels.fragments import FLOAT_BYTES, ROWS, lane
+from attn_numba.kernels.schedule import KeyMask
 
 
 @inlined
@@ -37,12 +34,12 @@ def weigh(scores: Array, lse: Array, log2_scale: float) -> None:
 
 
 @inlined
-def mask(weights: Array, schedule: KeySchedule, first_key: int, first_row: int) -> None:
+def mask(weights: Array, key_mask: KeyMask, first_key: int, first_row: int) -> None:
     """Zero the weights of keys that a row may not see. Only tiles on the diagonal or at the end have any."""
-    if first_row_seeing(schedule, first_key + ROWS - 1) > first_row:
+    if first_row_seeing(key_mask, first_key + ROWS - 1) > first_row:
         for half in range(2):
             hidden = int32(
-                first_row_seeing(schedule, first_key + 8 * half + lane() // 4) - first_row - 2 * (lane() % 4)
+                first_row_seeing(key_mask, first_key + 8 * half + lane() // 4) - first_row - 2 * (lane() % 4)
             )
             for j in range(len(weights)):
                 for i in range(2):
@@ -56,25 +53,3 @@ def through_softmax(dp: Array, weights: Array, delta: Array) -> None:
         for half in range(2):
             for i in range(2):
                 dp[j, half, i] = weights[j, half, i] * (dp[j, half, i] - delta[j, i])
-
-
-@cache
-def storing_as(dtype: str) -> Callable[..., None]:
-    pack = ptx.pack(dtype)
-
-    @inlined
-    def store(matrix: Array, first_row: int, acc: Array, factor: float) -> None:
-        """Write `acc * factor` to those of 16 rows that the matrix has. Lanes trade pairs, as in the forward pass."""
-        odd = lane() % 2
-        column = 8 * odd + 4 * (lane() % 4 // 2)
-        for half in range(2):
-            row = int32(first_row + 8 * half + lane() // 4)
-            target, exists = ptx.global_address(matrix) + row * matrix.strides[0], row < len(matrix)
-            for j in range(0, len(acc), 2):
-                left = pack(acc[j, half, 0] * factor, acc[j, half, 1] * factor)
-                right = pack(acc[j + 1, half, 0] * factor, acc[j + 1, half, 1] * factor)
-                traded = uint32(cuda.shfl_xor_sync(ALL_LANES, int32(left if odd else right), 1))
-                words = (traded, right) if odd else (left, traded)
-                ptx.store_words(target + (column + 8 * j) * ELEMENT_BYTES, words, exists)
-
-    return store

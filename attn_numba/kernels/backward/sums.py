@@ -10,9 +10,8 @@ Before that it adds one at a time, and its neighbours in memory are the other la
 from attn_numba.device import Array, Device
 from attn_numba.kernels import ptx
 from attn_numba.kernels.common import ZERO, inlined
-from attn_numba.kernels.fragments import lane
+from attn_numba.kernels.fragments import FLOAT_BYTES, lane
 
-FLOAT_BYTES = 4
 BLOCK_BYTES = 16 * 8 * FLOAT_BYTES
 
 

@@ -16,7 +16,7 @@ from numba import cuda, float32
 
 from attn_numba.device import Array, Device
 from attn_numba.kernels.backward.lse import LANES, WARPS, dot
-from attn_numba.kernels.common import ONE, ZERO, device_function, inlined, kernel, locate, visible_keys
+from attn_numba.kernels.common import ONE, ZERO, device_function, inlined, kernel, locate, sequence_keys, visible_keys
 from attn_numba.problem import BackwardTensors, Problem
 
 
@@ -45,7 +45,7 @@ def build(dim: int) -> tuple[Any, Any]:
     @kernel
     def query_gradients(
         grad: Array, q: Array, k: Array, v: Array, out: Array, lse: Array, dq: Array, delta: Array,
-        grad_lse: Array | None, scale: float, causal: bool,
+        grad_lse: Array | None, scale: float, causal: bool, kv_starts: Array | None, kv_ends: Array | None,
     ) -> None:  # fmt: skip
         """D = rowsum(dO * O), and dQ = dS K * scale"""
         batch, head, kv_head, first_row = locate(q, k, WARPS)
@@ -62,7 +62,8 @@ def build(dim: int) -> tuple[Any, Any]:
 
         dq_row = cuda.local.array(columns, float32)
         dq_row[:] = ZERO
-        for key in range(visible_keys(q, k, row, causal)):
+        start, end = sequence_keys(kv_starts, kv_ends, batch, k.shape[2])
+        for key in range(start, visible_keys(q, k[:, :, :end], row, causal)):
             k_row, v_row = k[batch, kv_head, key], v[batch, kv_head, key]
             p = weight(q_row, k_row, lse[batch, head, row], scale)
             ds = p * (dot(grad_row, v_row, ONE) - d)
@@ -72,7 +73,7 @@ def build(dim: int) -> tuple[Any, Any]:
     @kernel
     def key_gradients(
         grad: Array, q: Array, k: Array, v: Array, lse: Array, delta: Array, dk: Array, dv: Array,
-        scale: float, causal: bool,
+        scale: float, causal: bool, kv_starts: Array | None, kv_ends: Array | None,
     ) -> None:  # fmt: skip
         """dV = P^T dO, and dK = dS^T Q * scale"""
         batch, kv_head, _, first_key = locate(k, k, WARPS)
@@ -81,7 +82,10 @@ def build(dim: int) -> tuple[Any, Any]:
         if key >= n_k:
             return
         k_row, v_row = k[batch, kv_head, key], v[batch, kv_head, key]
-        first_row = max(0, key + n_q - n_k) if causal else 0  # the first that sees this key
+        start, end = sequence_keys(kv_starts, kv_ends, batch, n_k)
+        first_row = max(0, key + n_q - end) if causal else 0  # the first that sees this key
+        if key < start or key >= end:
+            first_row = n_q  # no row sees padding, so its gradients stay 0
 
         dk_row, dv_row = cuda.local.array(columns, float32), cuda.local.array(columns, float32)
         dk_row[:] = ZERO
@@ -101,9 +105,9 @@ def build(dim: int) -> tuple[Any, Any]:
 
 def launch(device: Device, problem: Problem, tensors: BackwardTensors, deterministic: bool = False) -> None:
     """It is deterministic whether or not that is asked for."""
-    grad, q, k, v, out, lse, dq, dk, dv, grad_lse = tensors
+    grad, q, k, v, out, lse, dq, dk, dv, grad_lse, kv_starts, kv_ends = tensors
     query_gradients, key_gradients = build(problem.dim)
     delta = device.empty(problem.q_shape[:3], np.float32)
-    block, rest = (LANES, WARPS), (np.float32(problem.scale), problem.causal)
+    block, rest = (LANES, WARPS), (np.float32(problem.scale), problem.causal, kv_starts, kv_ends)
     device.launch(query_gradients, problem.blocks(WARPS), block, grad, q, k, v, out, lse, dq, delta, grad_lse, *rest)
     device.launch(key_gradients, problem.key_blocks(WARPS), block, grad, q, k, v, lse, delta, dk, dv, *rest)

@@ -7,12 +7,10 @@ from numba import cuda, int32, uint32
 
 from attn_numba.device import Array
 from attn_numba.kernels import ptx
-from attn_numba.kernels.backward.sums import FLOAT_BYTES
 from attn_numba.kernels.backward.v7_tiling import STAGES, KeyTiling
 from attn_numba.kernels.backward.workspace import Workspace
 from attn_numba.kernels.common import inlined
-from attn_numba.kernels.fragments import ELEMENT_BYTES
-from attn_numba.kernels.v7_registers import CHUNK
+from attn_numba.kernels.fragments import CHUNK, CHUNK_COLUMNS, FLOAT_BYTES
 
 
 class RowStage(NamedTuple):
@@ -28,7 +26,7 @@ class RowStage(NamedTuple):
 
 def build(tiling: KeyTiling) -> tuple[Callable[..., Any], ...]:
     rows, pitch, stage_bytes, ds_bytes = tiling.rows, tiling.pitch, tiling.stage_bytes, tiling.keys * tiling.ds_pitch
-    row_chunks = tiling.dim * ELEMENT_BYTES // CHUNK
+    row_chunks, narrow = tiling.dim // CHUNK_COLUMNS, tiling.narrow
     rows_at_once = tiling.threads // row_chunks
 
     @inlined
@@ -40,9 +38,10 @@ def build(tiling: KeyTiling) -> tuple[Callable[..., Any], ...]:
 
     @inlined
     def start_copy(tile: int, matrix: Array, first: int, count: int) -> None:
-        """Rows that the matrix lacks become zeros."""
+        """Rows and columns that the matrix lacks become zeros."""
         my_row, my_chunk = uint32(cuda.threadIdx.x) // row_chunks, uint32(cuda.threadIdx.x) % row_chunks
-        target, left = tile + my_row * pitch + my_chunk * CHUNK, int32(len(matrix) - first - my_row)
+        left = int32(0 if narrow and my_chunk * CHUNK_COLUMNS >= matrix.shape[1] else len(matrix) - first - my_row)
+        target = tile + my_row * pitch + my_chunk * CHUNK
         source = ptx.global_address(matrix) + uint32(first + my_row) * matrix.strides[0] + my_chunk * CHUNK
         for row in range(0, count, rows_at_once):
             ptx.cp_async(target + row * pitch, source, CHUNK if int32(row) < left else 0)

@@ -18,29 +18,28 @@ from numba import cuda, float32, int32, uint8, uint32
 
 from attn_numba.device import Array, Device
 from attn_numba.kernels import fragments, ptx
-from attn_numba.kernels.backward import steps, sums, turns, v7_copies, v7_products
+from attn_numba.kernels.backward import hidden, steps, sums, turns, v7_copies, v7_products
 from attn_numba.kernels.backward.finish import finish
 from attn_numba.kernels.backward.schedule import KeySchedule, find_key_tile, first_meeting, next_meeting, plan
-from attn_numba.kernels.backward.sums import FLOAT_BYTES
 from attn_numba.kernels.backward.v7_copies import RowStage
 from attn_numba.kernels.backward.v7_tiling import KeyTiling, tiling_for
 from attn_numba.kernels.backward.workspace import LOG2_E, Workspace, prepare, sums_address
 from attn_numba.kernels.common import ONE, inlined, strided_kernel
-from attn_numba.kernels.fragments import ELEMENT_BYTES, ROWS
-from attn_numba.kernels.v7_registers import CHUNK
+from attn_numba.kernels.fragments import CHUNK, ELEMENT_BYTES, FLOAT_BYTES, ROWS
+from attn_numba.kernels.schedule import KeyMask, find_mask
 from attn_numba.problem import BackwardTensors, Problem
 
 
 @cache
 def build(tiling: KeyTiling, dtype: str, deterministic: bool, wide: bool) -> Any:
-    dim, keys, rows, m_tiles, slice_rows, sharing = tiling
+    dim, keys, rows, m_tiles, slice_rows, sharing, _ = tiling
     pitch, ds_pitch, columns = tiling.pitch, tiling.ds_pitch, dim // sharing
     dq_m_tiles, dq_columns = tiling.dq_part
     scores_shape, pairs_shape = (m_tiles, slice_rows // 8, 2, 2), (slice_rows // 8, 2)
     acc_shape, dq_shape = (m_tiles, columns // 8, 2, 2), (dq_m_tiles, dq_columns // 8, 2, 2)
     find_stage, start_copy, start_stage = v7_copies.build(tiling)
     multiply_rows, multiply_weights, multiply_shared, share, multiply_ds = v7_products.build(tiling, dtype)
-    add, store = sums.add_wide if wide else sums.add_narrow, steps.storing_as(dtype)
+    add, (_, store) = sums.add_wide if wide else sums.add_narrow, fragments.rounding_to(dtype)
 
     @inlined
     def my_part() -> tuple[int, int]:
@@ -50,7 +49,7 @@ def build(tiling: KeyTiling, dtype: str, deterministic: bool, wide: bool) -> Any
 
     @inlined
     def add_to_dk_and_dv(
-        dk: Array, dv: Array, k_tile: int, v_tile: int, stage: RowStage, schedule: KeySchedule, first_key: int,
+        dk: Array, dv: Array, k_tile: int, v_tile: int, stage: RowStage, key_mask: KeyMask, first_key: int,
         first_row: int, scale: float,
     ) -> None:  # fmt: skip
         """Four of the five products, for this warp's keys. dS is left in the stage, for the fifth."""
@@ -67,7 +66,7 @@ def build(tiling: KeyTiling, dtype: str, deterministic: bool, wide: bool) -> Any
                 steps.weigh(p[m], lse, scale * LOG2_E)
             multiply_rows(ds, v_tile + key * pitch, grad_rows)
             for m in range(m_tiles):
-                steps.mask(p[m], schedule, first_key + key + m * ROWS, first_row + row)
+                steps.mask(p[m], key_mask, first_key + key + m * ROWS, first_row + row)
             steps.fetch(delta, stage.delta + row * FLOAT_BYTES)
             for m in range(m_tiles):
                 steps.through_softmax(ds[m], p[m], delta)
@@ -106,11 +105,14 @@ def build(tiling: KeyTiling, dtype: str, deterministic: bool, wide: bool) -> Any
             fragments.clear(dv_acc[m])
 
         work = find_key_tile(schedule, cuda.blockIdx.x, keys, rows)
-        first_key = int32(work.rank * keys)
+        if work.meetings == 0:
+            return
+        key_mask = find_mask(schedule, work.batch)
+        first_key, end_key = int32(key_mask.first_key + work.rank * keys), key_mask.end_key
         head, first_row = first_meeting(schedule, work, rows)
         next_head, next_row = next_meeting(schedule, work, head, first_row, rows)
-        start_copy(k_tile, k[work.batch, work.kv_head], first_key, keys)
-        start_copy(v_tile, v[work.batch, work.kv_head], first_key, keys)
+        start_copy(k_tile, k[work.batch, work.kv_head, :end_key], first_key, keys)
+        start_copy(v_tile, v[work.batch, work.kv_head, :end_key], first_key, keys)
         start_stage(find_stage(stages, 0), sources, work.batch, head, first_row)
         ptx.cp_async_wait_all()
         cuda.syncthreads()  # everyone's copies have landed
@@ -119,7 +121,7 @@ def build(tiling: KeyTiling, dtype: str, deterministic: bool, wide: bool) -> Any
 
         for n in range(work.meetings):
             stage = find_stage(stages, n)
-            add_to_dk_and_dv(dk_acc, dv_acc, k_tile, v_tile, stage, schedule, first_key, first_row, scale)
+            add_to_dk_and_dv(dk_acc, dv_acc, k_tile, v_tile, stage, key_mask, first_key, first_row, scale)
             if deterministic and cuda.threadIdx.x == 0:
                 turns.wait_for_turn(workspace, work, head, first_row)
             ptx.cp_async_wait_all()
@@ -137,9 +139,10 @@ def build(tiling: KeyTiling, dtype: str, deterministic: bool, wide: bool) -> Any
 
         key, place = my_part()
         column = place * columns
+        my_dk, my_dv = dk[work.batch, work.kv_head, :end_key, column:], dv[work.batch, work.kv_head, :end_key, column:]
         for m in range(m_tiles):
-            store(dk[work.batch, work.kv_head, :, column:], first_key + key + m * ROWS, dk_acc[m], scale)
-            store(dv[work.batch, work.kv_head, :, column:], first_key + key + m * ROWS, dv_acc[m], ONE)
+            store(my_dk, first_key + key + m * ROWS, dk_acc[m], (scale, scale))
+            store(my_dv, first_key + key + m * ROWS, dv_acc[m], (ONE, ONE))
 
     return register_backward
 
@@ -147,10 +150,11 @@ def build(tiling: KeyTiling, dtype: str, deterministic: bool, wide: bool) -> Any
 def launch(device: Device, problem: Problem, tensors: BackwardTensors, deterministic: bool = False) -> None:
     tiling = tiling_for(problem.dim, device.capability)
     kernel = build(tiling, problem.dtype, deterministic, sums.are_wide(device))
-    schedule = plan(problem, tiling.keys, device.multiprocessors, deterministic)
+    schedule = plan(problem, tiling.keys, device.multiprocessors, deterministic, tensors.kv_starts, tensors.kv_ends)
 
     workspace = prepare(device, problem, tensors)
     arrays = tensors.grad, tensors.q, tensors.k, tensors.v, tensors.dk, tensors.dv, workspace
     args = *arrays, schedule, np.float32(problem.scale)
     device.launch(kernel, int(schedule.work_tiles), tiling.threads, *args, shared_bytes=tiling.shared_bytes)
     finish(device, problem, workspace, tensors.dq)
+    hidden.clear(device, problem, tensors)

@@ -3,9 +3,7 @@
 from typing import NamedTuple
 
 from attn_numba import cards
-from attn_numba.kernels.backward.sums import FLOAT_BYTES
-from attn_numba.kernels.fragments import ELEMENT_BYTES, ROWS
-from attn_numba.kernels.v7_registers import CHUNK
+from attn_numba.kernels.fragments import CHUNK, ELEMENT_BYTES, FLOAT_BYTES, ROWS, tile_width
 
 STAGES = 2  # one is multiplied while the other is filled
 BUSY_THREADS = 256  # of a multiprocessor: as many as have 255 registers each
@@ -18,6 +16,7 @@ class KeyTiling(NamedTuple):
     m_tiles: int  # of 16 keys, per warp
     slice_rows: int  # those whose P and dS a warp holds at a time
     sharing: int = 1  # or 2 warps have the same keys: each has one of two slices, and half the columns of dK and dV
+    narrow: bool = False  # the arrays have fewer columns than `dim`
 
     @property
     def threads(self) -> int:
@@ -50,7 +49,7 @@ class KeyTiling(NamedTuple):
         return 2 * self.keys * self.pitch + STAGES * self.stage_bytes
 
 
-# For each dim, the fastest first. The others are for cards with less shared memory than Hopper has.
+# For each width, the fastest first. The others are for cards with less shared memory than Hopper has.
 TILINGS = {
     32: [KeyTiling(32, keys=128, rows=64, m_tiles=2, slice_rows=32)],
     64: [KeyTiling(64, keys=128, rows=rows, m_tiles=2, slice_rows=32) for rows in (64, 32)],
@@ -64,6 +63,6 @@ TILINGS = {
 
 def tiling_for(dim: int, capability: tuple[int, int]) -> KeyTiling:
     """The first that leaves room for enough blocks to keep a multiprocessor busy, or else the smallest."""
-    room = cards.ARCHITECTURES[cards.nearest(capability).capability].shared_bytes_per_block
-    fitting = (one for one in TILINGS[dim] if one.shared_bytes * BUSY_THREADS // one.threads <= room)
-    return next(fitting, TILINGS[dim][-1])
+    choices, room = TILINGS[tile_width(dim)], cards.shared_bytes_per_block(capability)
+    fitting = (one for one in choices if one.shared_bytes * BUSY_THREADS // one.threads <= room)
+    return next(fitting, choices[-1])._replace(narrow=dim < tile_width(dim))

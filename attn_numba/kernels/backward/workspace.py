@@ -34,15 +34,16 @@ class Workspace(NamedTuple):
 
 def prepare(device: Device, problem: Problem, tensors: BackwardTensors) -> Workspace:
     heads, rows = (problem.batch, problem.heads), -(-problem.n_q // PADDED_ROWS) * PADDED_ROWS
+    dim = fragments.tile_width(problem.dim)
     workspace = Workspace(
         lse=device.empty((*heads, rows), np.float32),
         delta=device.empty((*heads, rows), np.float32),
-        dq_sums=device.empty((*heads, rows, problem.dim), np.float32),
+        dq_sums=device.empty((*heads, rows, dim), np.float32),
         turns=device.empty((*heads, rows // ROWS), np.int32),
         tickets=device.empty((1,), np.int32),
     )
     arguments = tensors.grad, tensors.out, tensors.lse, tensors.grad_lse, workspace
-    device.launch(build(problem.dim, problem.dtype), grid(workspace), 32 * WARPS, *arguments)
+    device.launch(build(dim, problem.dtype), grid(workspace), 32 * WARPS, *arguments)
     return workspace
 
 
@@ -70,16 +71,17 @@ def build(dim: int, dtype: str) -> Any:
 
     @inlined
     def load_operand(matrix: Array, first_row: int, column: int) -> tuple[int, int, int, int]:
-        """16 x 16 of a matrix in global memory, as the A of a product. Rows that it lacks are zeros."""
+        """16 x 16 of a matrix in global memory, as the A of a product. What it lacks is zeros."""
         row = first_row + lane() // 4
         upper = ptx.global_address(matrix) + row * matrix.strides[0] + (column + 2 * (lane() % 4)) * ELEMENT_BYTES
         lower, right = upper + 8 * matrix.strides[0], 8 * ELEMENT_BYTES
         has_upper, has_lower = row < len(matrix), row + 8 < len(matrix)
+        has_left, has_right = column < matrix.shape[1], column + 8 < matrix.shape[1]
         return (
-            ptx.load_word(upper, has_upper),
-            ptx.load_word(lower, has_lower),
-            ptx.load_word(upper + right, has_upper),
-            ptx.load_word(lower + right, has_lower),
+            ptx.load_word(upper, has_upper & has_left),
+            ptx.load_word(lower, has_lower & has_left),
+            ptx.load_word(upper + right, has_upper & has_right),
+            ptx.load_word(lower + right, has_lower & has_right),
         )
 
     @strided_kernel(32 * WARPS)

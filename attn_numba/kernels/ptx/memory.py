@@ -3,6 +3,8 @@
 Instructions take addresses and not arrays: 64 bits in global memory and 32 in shared memory, both counting bytes.
 """
 
+from collections.abc import Callable
+from functools import cache
 from typing import TypeAlias
 
 from attn_numba.kernels.ptx.instruction import F32, U32, U64, Address, instruction
@@ -55,6 +57,16 @@ def load_shared_pair(source: U32) -> tuple[F32, F32]:
     """Read two float32 from shared memory in one access."""
 
 
+@instruction("ld.shared.v4.f32 $result, [$source];")
+def load_shared_floats(source: U32) -> FourFloats:
+    """Read four float32 from shared memory in one access."""
+
+
+@instruction("st.shared.v2.f32 [$target], $values;")
+def store_shared_pair(target: U32, values: tuple[F32, F32]) -> None:
+    """Write two float32 to shared memory in one access."""
+
+
 @instruction("st.shared.b32 [$target], $word;")
 def store_shared_word(target: U32, word: U32) -> None:
     """Write 4 bytes to shared memory."""
@@ -83,3 +95,13 @@ def cp_async_wait_all() -> None:
 @instruction("cp.async.wait_group 1;")
 def cp_async_wait_older() -> None:
     """Wait for all this thread's groups but the latest."""
+
+
+@cache
+def cp_async_wait(latest: int) -> Callable[[], None]:
+    """Make a call that waits for all this thread's groups but the `latest` ones, for a pipeline of more stages."""
+
+    @instruction(f"cp.async.wait_group {latest};")
+    def cp_async_wait() -> None: ...
+
+    return cp_async_wait

@@ -1,7 +1,7 @@
 """v8: give each of Hopper's engines its own program, and let none of them wait.
 
 TMA copies whole tiles by itself, and `wgmma` multiplies them straight from shared memory, in the background. So the
-warps specialise: a block splits into a producer, which only orders tiles (producer.py), and two or three consumer
+warps specialise: a block splits into a producer, which only orders tiles (producer.py), and up to three consumer
 warpgroups, which only compute (consumer.py). They meet at multi-stage pipelines (ring.py). There is one block on each
 multiprocessor, and it stays for work tile after work tile, so that its pipelines fill only once.
 
@@ -19,7 +19,7 @@ from attn_numba.kernels.common import strided_kernel, uniform
 from attn_numba.kernels.options import FASTEST, Options
 from attn_numba.kernels.ptx import WARPGROUP, TensorMap
 from attn_numba.kernels.schedule import Schedule, WorkTile, plan, quickest
-from attn_numba.kernels.v8_hopper import consumer, producer, ring
+from attn_numba.kernels.v8_hopper import consumer, producer, ring, trimmer
 from attn_numba.kernels.v8_hopper.tiling import Tiling, tilings
 from attn_numba.problem import Problem, Tensors
 
@@ -28,10 +28,11 @@ WORK_FIELDS = len(WorkTile._fields)
 
 
 @cache
-def build(tiling: Tiling, dtype: str, options: Options) -> Any:
+def build(tiling: Tiling, dtype: str, options: Options, trims: bool = False) -> Any:
     groups, stages, q_stages = tiling.groups, tiling.stages, tiling.q_stages
     q_bytes, kv_bytes, consumer_warps = tiling.q_bytes, tiling.kv_bytes, groups * WARPGROUP // 32
     produce, consume = producer.build(tiling, options), consumer.build(tiling, dtype, options)
+    trim, moves_registers = trimmer.build(tiling, options), options.move_registers and groups > 1
     kept, claimed = tiling.registers
     release_registers, claim_registers = ptx.release_registers(kept), ptx.claim_registers(claimed)
 
@@ -48,16 +49,19 @@ def build(tiling: Tiling, dtype: str, options: Options) -> Any:
             ring.create(k_tiles, kv_bytes, cuda.shared.array((2, stages), uint64), consumer_warps),
             ring.create(v_tiles, kv_bytes, cuda.shared.array((2, stages), uint64), consumer_warps),
         )
+        landing = ring.detour(rings[2], cuda.shared.array((2, stages), uint64)) if trims else rings[2]
         cuda.syncthreads()  # the barriers exist before anyone uses them
 
         group = uniform(cuda.threadIdx.x // WARPGROUP)
         if group == groups:
-            if options.move_registers:
+            if moves_registers:
                 release_registers()
             if cuda.threadIdx.x == groups * WARPGROUP:
-                produce((q, k, v), rings, inbox, schedule)
+                produce((q, k, v), (rings[0], rings[1], landing), inbox, schedule)
+            elif trims and cuda.threadIdx.x // 32 == consumer_warps + 1:  # only with kv_ends
+                trim(landing, rings[2], schedule)
         else:
-            if options.move_registers:
+            if moves_registers:
                 claim_registers()
             consume(group, rings, inbox, out, schedule, scale, lse)
 
@@ -68,13 +72,12 @@ def launch(device: Device, problem: Problem, tensors: Tensors, options: Options 
     choices = tilings(problem.dim, options)
     tiling = quickest(choices, problem, device.multiprocessors)
     q, log2_scale = fragments.with_positive_scale(device, tensors.q, problem.scale)
-    schedule = plan(problem, tiling.rows, device.multiprocessors, options)
+    schedule = plan(problem, tiling.rows, device.multiprocessors, options, tensors.kv_starts, tensors.kv_ends)
     heights = (q, tiling.rows), (tensors.k, tiling.keys), (tensors.v, tiling.keys)
     maps = (TensorMap(array, rows, tiling.panel_columns) for array, rows in heights)
     args = *maps, tensors.out, schedule, log2_scale, tensors.lse
-    for choice in choices:
-        device.compile(build(choice, problem.dtype, options), *args)  # so that no later length waits for the compiler
+    kernels = {choice: build(choice, problem.dtype, options, tensors.kv_ends is not None) for choice in choices}
+    for kernel in kernels.values():
+        device.compile(kernel, *args)  # so that no later length waits for the compiler
     blocks = min(int(schedule.work_tiles), device.multiprocessors) if options.persistent else int(schedule.work_tiles)
-    device.launch(
-        build(tiling, problem.dtype, options), blocks, tiling.threads, *args, shared_bytes=tiling.shared_bytes
-    )
+    device.launch(kernels[tiling], blocks, tiling.threads, *args, shared_bytes=tiling.shared_bytes)

@@ -15,9 +15,9 @@ from numba import cuda, float32, int32, uint32
 from attn_numba.device import Array
 from attn_numba.kernels import fragments, ptx
 from attn_numba.kernels.common import inlined, uniform
-from attn_numba.kernels.fragments import RESCALE, STATE, SUM
+from attn_numba.kernels.fragments import RESCALE, STATE, SUM, inverse_sums
 from attn_numba.kernels.options import Options
-from attn_numba.kernels.schedule import Schedule, WorkTile
+from attn_numba.kernels.schedule import Schedule, WorkTile, find_mask
 from attn_numba.kernels.v8_hopper import products, ring
 from attn_numba.kernels.v8_hopper.ring import Ring
 from attn_numba.kernels.v8_hopper.tiling import Tiling
@@ -91,11 +91,12 @@ def build(tiling: Tiling, dtype: str, options: Options) -> Callable[..., None]:
         # The block's very first tile has nothing to overlap with.
         turn = n = int32(0)
         work = receive_work(q_ring, inbox, turn)
+        key_mask = find_mask(schedule, work.batch)
         ring.wait_until_full(k_ring, n)
         start_scores(scores, ring.tile(q_ring, turn), group, ring.tile(k_ring, n))
         ptx.wgmma_wait_all()
         finish_scores(scores, k_ring, n)
-        mask(scores, schedule, work.first_row, work.first_key)
+        mask(scores, key_mask, work.first_row, work.first_key)
         _, factor = raise_maxima(scores, state, scale)
         weigh(weights, scores, state, factor)
 
@@ -103,7 +104,7 @@ def build(tiling: Tiling, dtype: str, options: Options) -> Callable[..., None]:
             for start in range(int32(work.first_key + keys), work.end_key, int32(keys)):
                 n = int32(n + 1)
                 next_scores(scores, acc, weights, rings, group, turn, n)
-                mask(scores, schedule, work.first_row, start)
+                mask(scores, key_mask, work.first_row, start)
                 moved, factor = raise_maxima(scores, state, scale)
                 finish_output(acc, weights, v_ring, n - 1)
                 if moved:
@@ -118,22 +119,23 @@ def build(tiling: Tiling, dtype: str, options: Options) -> Callable[..., None]:
             work = receive_work(q_ring, inbox, turn)
             if work.end_key == 0:
                 break
+            key_mask = find_mask(schedule, work.batch)
 
             # The new work tile's first scores, with the old one's last output.
             n = int32(n + 1)
             next_scores(scores, acc, weights, rings, group, turn, n)
             fragments.reset(state)
-            mask(scores, schedule, work.first_row, work.first_key)
+            mask(scores, key_mask, work.first_row, work.first_key)
             _, factor = raise_maxima(scores, state, scale)
             finish_output(acc, weights, v_ring, n - 1)
             weigh(weights, scores, state, factor)
-            store(out[done.batch, done.head], done.first_row, acc, sums)
+            store(out[done.batch, done.head], done.first_row, acc, inverse_sums(sums))
             fragments.clear(acc)
 
         ring.wait_until_full(v_ring, n)
         start_output(acc, weights, ring.tile(v_ring, n))
         finish_output(acc, weights, v_ring, n)
-        store(out[done.batch, done.head], done.first_row, acc, sums)
+        store(out[done.batch, done.head], done.first_row, acc, inverse_sums(sums))
         if group == 0:
             take_turn(group)  # leave no barrier half arrived at
 

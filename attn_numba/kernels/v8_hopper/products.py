@@ -5,20 +5,19 @@ from collections.abc import Callable
 from attn_numba.device import Array
 from attn_numba.kernels import fragments, ptx
 from attn_numba.kernels.common import inlined
-from attn_numba.kernels.fragments import ELEMENT_BYTES
+from attn_numba.kernels.fragments import ELEMENT_BYTES, STEP
 from attn_numba.kernels.options import Options
 from attn_numba.kernels.v8_hopper import ring
 from attn_numba.kernels.v8_hopper.ring import Ring
 from attn_numba.kernels.v8_hopper.tiling import GROUP_ROWS, Tiling
 
-STEP = 16  # the columns of A that one wgmma uses up
 FIRST_BARRIER = 1  # syncthreads is barrier 0
 TWO_GROUPS = 2 * ptx.WARPGROUP  # one waits at a turn's barrier, and one arrives
 
 
 def build(tiling: Tiling, dtype: str, options: Options) -> tuple[Callable[..., None], ...]:
     dim, keys, columns = tiling.dim, tiling.keys, tiling.panel_columns
-    groups, ping_pong = tiling.groups, options.ping_pong
+    groups, ping_pong = tiling.groups, options.ping_pong and tiling.groups > 1
     row_bytes = columns * ELEMENT_BYTES
     q_panel, kv_panel = tiling.rows * row_bytes, keys * row_bytes
     multiply_keys, multiply_values = ptx.wgmma_shared(keys, dtype), ptx.wgmma_registers(dim, dtype)

@@ -6,12 +6,12 @@ Tiles are numbered 0, 1, 2, ... for the whole life of a block. Tile `n` goes to 
 
 from typing import NamedTuple
 
-from numba import cuda, uint32
+from numba import cuda, int32, uint32
 
 from attn_numba.device import Array
 from attn_numba.kernels import ptx
-from attn_numba.kernels.common import inlined
-from attn_numba.kernels.fragments import lane
+from attn_numba.kernels.common import ZERO, inlined
+from attn_numba.kernels.fragments import CHUNK, lane
 
 
 class Ring(NamedTuple):
@@ -32,6 +32,13 @@ def create(tiles: int, tile_bytes: int, barriers: Array, consumer_warps: int, pr
             ptx.mbarrier_init(ring.free + i * ptx.MBARRIER_BYTES, consumer_warps)
         ptx.fence_async_proxy()
     return ring
+
+
+@inlined
+def detour(ring: Ring, barriers: Array) -> Ring:
+    """The ring as a producer sees it whose tiles land at other barriers, for someone else to `publish` them."""
+    landing = create(ring.tiles, ring.tile_bytes, barriers, 1)
+    return Ring(ring.tiles, landing.full, ring.free, ring.tile_bytes, ring.stages)
 
 
 @inlined
@@ -64,6 +71,15 @@ def wait_until_free(ring: Ring, n: int) -> None:
 def wait_until_full(ring: Ring, n: int) -> None:
     """Consumer: wait for tile `n` to land."""
     ptx.mbarrier_wait(full_barrier(ring, n), lap_parity(ring, n))
+
+
+@inlined
+def clear_rows(ring: Ring, n: int, first: int, end: int, panel_rows: int, row_bytes: int) -> None:
+    """A warp turns some rows of tile `n` into zeros, in every panel. The swizzle moves no chunk out of its row."""
+    for panel in range(0, ring.tile_bytes, panel_rows * row_bytes):
+        for offset in range(int32(first * row_bytes + lane() * CHUNK), int32(end * row_bytes), int32(32 * CHUNK)):
+            ptx.store_shared_floats(tile(ring, n) + panel + offset, (ZERO, ZERO, ZERO, ZERO))
+    ptx.fence_async_proxy()
 
 
 @inlined

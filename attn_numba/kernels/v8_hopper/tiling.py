@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from attn_numba.kernels.fragments import ELEMENT_BYTES
+from attn_numba.kernels.fragments import ELEMENT_BYTES, tile_width, whole_steps
 from attn_numba.kernels.options import Options
 from attn_numba.kernels.ptx import WARPGROUP
 
@@ -28,15 +28,19 @@ class Tiling(NamedTuple):
     @property
     def panel_columns(self) -> int:
         """TMA's rows end at 128 bytes, so a wider tile lies in shared memory as several panels, one after another."""
-        return min(self.dim, 64)
+        return 32 if self.dim <= 32 else 64
+
+    @property
+    def panels(self) -> int:
+        return -(-self.dim // self.panel_columns)
 
     @property
     def q_bytes(self) -> int:
-        return self.rows * self.dim * ELEMENT_BYTES
+        return self.panels * self.rows * self.panel_columns * ELEMENT_BYTES
 
     @property
     def kv_bytes(self) -> int:
-        return self.keys * self.dim * ELEMENT_BYTES
+        return self.panels * self.keys * self.panel_columns * ELEMENT_BYTES
 
     @property
     def shared_bytes(self) -> int:
@@ -50,11 +54,19 @@ class Tiling(NamedTuple):
         return kept, (share + (share - kept) // self.groups) // 8 * 8
 
 
-# For each dim, the choices and their relative speeds.
+# For each width, the choices and their relative speeds. One consumer alone is for problems too small to fill the GPU.
 TILINGS = {
     32: {Tiling(32, keys=128, groups=3, stages=3): 1.3, Tiling(32, keys=128, groups=2, stages=3): 1.0},
-    64: {Tiling(64, keys=128, groups=3, stages=3): 1.2, Tiling(64, keys=128, groups=2, stages=3): 1.0},
-    128: {Tiling(128, keys=80, groups=3, stages=3): 1.09, Tiling(128, keys=128, groups=2, stages=2): 1.0},
+    64: {
+        Tiling(64, keys=128, groups=3, stages=3): 1.2,
+        Tiling(64, keys=128, groups=2, stages=3): 1.0,
+        Tiling(64, keys=128, groups=1, stages=3): 0.65,
+    },
+    128: {
+        Tiling(128, keys=80, groups=3, stages=3): 1.04,
+        Tiling(128, keys=128, groups=2, stages=2): 1.0,
+        Tiling(128, keys=128, groups=1, stages=3): 0.65,
+    },
     256: {Tiling(256, keys=64, groups=2, stages=2, q_stages=1): 1.0},
 }
 
@@ -62,7 +74,7 @@ TILINGS = {
 def tilings(dim: int, options: Options) -> dict[Tiling, float]:
     stages, q_stages = options.most_stages, options.most_q_stages
     return {
-        one._replace(stages=min(one.stages, stages), q_stages=min(one.q_stages, q_stages)): speed
-        for one, speed in TILINGS[dim].items()
+        one._replace(dim=whole_steps(dim), stages=min(one.stages, stages), q_stages=min(one.q_stages, q_stages)): speed
+        for one, speed in TILINGS[tile_width(dim)].items()
         if one.groups <= options.most_consumers
     }

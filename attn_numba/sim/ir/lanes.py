@@ -146,9 +146,9 @@ def select(condition: Value, chosen: Any, other: Any) -> Any:
         return tuple(select(condition, a, b) for a, b in zip(chosen, other, strict=True))
     if type(chosen) is type(other) and hasattr(chosen, "select"):
         return chosen.select(condition, other)
-    if isinstance(chosen, int | float | np.ndarray | np.generic):
+    if all(isinstance(side, int | float | np.ndarray | np.generic) for side in (chosen, other)):
         return chosen if np.array_equal(chosen, other) else np.where(condition, chosen, other)[()]
-    return chosen
+    return chosen  # of two different kinds, as what is left in a temporary may be, neither is read again
 
 
 def compact(value: np.ndarray) -> np.ndarray:

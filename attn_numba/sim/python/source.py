@@ -4,6 +4,7 @@ import ast
 import builtins
 import dis
 import linecache
+import threading
 import warnings
 from collections.abc import Iterator
 from functools import lru_cache
@@ -87,10 +88,13 @@ def _find(text: str, code: CodeType) -> Definition | None:
     return candidates[0]
 
 
+_PARSING = threading.Lock()  # Python 3.11's parser fails if two threads are in it, and the warning filters are shared
+
+
 @lru_cache(maxsize=64)
 def _parse(text: str) -> tuple[list[Definition], list[CodeType]] | None:
     try:
-        with warnings.catch_warnings(action="ignore"):  # the import has already given them
+        with _PARSING, warnings.catch_warnings(action="ignore"):  # the import has already given them
             tree = ast.parse(text)
             module = compile(tree, "", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
     except (SyntaxError, ValueError):

@@ -3,6 +3,7 @@
 The launcher refuses a launch from what it counts, which can take many seconds. For the rungs those counts are known.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -58,6 +59,7 @@ COSTS: dict[str, Callable[[int], Cost]] = {  # by the label of a rung or a pass,
         ("v8", "v8-cooperative", "v8-ping-pong"),
         lambda dim: Cost(128, 70, 57 + 0.13 * dim, 27 + 1.4 * dim, idle=1, persistent=True),
     ),
+    "decode": lambda dim: Cost(16, 150, 4 + 0.23 * dim, 0.5 + 0.145 * dim),  # see `_packed`
     "the log-sum-exp kernel": lambda dim: Cost(4, 2, 47 + 0.35 * dim, 6.3 + 0.045 * dim),
     "v1's backward pass": lambda dim: Cost(4, 2, 97 + dim, 12.6 + 0.135 * dim),
     **dict.fromkeys(("v7's backward pass", "v8's backward pass"), lambda dim: Cost(64, 1, 0, 0, row_work=0.06 * dim)),
@@ -89,8 +91,22 @@ def estimate(cost: Cost, problem: Problem) -> tuple[float, float]:
     return longest * cost.steps, max(blocks * keys * cost.work, rows * cost.row_work)
 
 
+def _packed(problem: Problem) -> Problem:
+    """A problem with as many blocks of 16 rows as cost the same as decode's blocks do.
+
+    There a block has up to 128 of a group's rows, and a part of the keys if the blocks are few.
+    """
+    rows = problem.heads // problem.kv_heads * problem.n_q
+    blocks = problem.batch * problem.kv_heads * -(-rows // 128)
+    parts, weight = max(Simulator.multiprocessors // blocks, 1), (1 + min(-(-rows // 16), 8)) / 2
+    batch, keys = math.ceil(blocks * parts * weight), math.ceil(problem.n_k / parts)
+    return replace(problem, batch=batch, heads=1, kv_heads=1, n_q=1, n_k=keys, causal=False)
+
+
 def estimates(name: str, problem: Problem, dim: int) -> Iterator[tuple[float, float, int]]:
     """`estimate`, and the number of blocks, for the kernels that own rows and then for the one that owns keys."""
+    if name == "decode":
+        problem = _packed(problem)
     if name in COSTS:
         cost = COSTS[name](dim)
         yield *estimate(cost, problem), problem.blocks(1 if cost.row_work else cost.rows)

@@ -15,7 +15,7 @@ from attn_numba.bench import Point, Row, Run
 from attn_numba.bench.results import MEMORY_CEILING, deterministic
 from attn_numba.bench.suites import RIVALS
 from attn_numba.ladder import RUNGS
-from attn_numba.viz._charts import marks
+from attn_numba.viz._charts import marks, serving
 from attn_numba.viz._charts.climb import our_climb
 from attn_numba.viz._render import style
 
@@ -33,7 +33,7 @@ _MARKERS = "os^Dv<>Ph*X"
 _PLAIN = FuncFormatter(lambda value, _: f"{value:,g}")
 
 
-def ladder(run: Run) -> Figure:
+def ladder(run: Run, method: str = marks.METHOD) -> Figure:
     """A bar for each kernel, in a panel for each problem."""
     columns = min(len(run.points), _PANELS_A_ROW)
     rows = -(-len(run.points) // columns)
@@ -44,7 +44,11 @@ def ladder(run: Run) -> Figure:
         _bars(axes, run, point, min(speeds), max(speeds))
     for axes in panels[len(run.points) :]:
         axes.set_visible(False)
-    return _signed(figure, run)
+    return _signed(figure, run, method)
+
+
+def load(run: Run) -> Figure:
+    return ladder(run, "Median device time under an unbroken load, once the clock has settled.")
 
 
 def _bars(axes: Axes, run: Run, point: Point, slowest: float, fastest: float) -> None:
@@ -67,6 +71,14 @@ def _bars(axes: Axes, run: Run, point: Point, slowest: float, fastest: float) ->
 
 def climb(run: Run) -> Figure:
     return our_climb(run)
+
+
+def decode(run: Run) -> Figure:
+    return serving.decode(run)
+
+
+def cliffs(run: Run) -> Figure:
+    return serving.cliffs(run)
 
 
 def against_rivals(run: Run) -> Figure:
@@ -242,7 +254,7 @@ def _title(kernel: str) -> str:
     return f"{kernel}: {RUNGS[kernel].title}" if kernel in RUNGS else _PEER_TITLES.get(kernel, kernel)
 
 
-def _signed(figure: Figure, run: Run, method: str = "Median device time, cold L2.") -> Figure:
+def _signed(figure: Figure, run: Run, method: str = marks.METHOD) -> Figure:
     others = dict.fromkeys(f"{name}={value}" for point in run.points for name, value in point.others.items())
     marks.caption(figure, " ".join([f"{run.source}.", *[method] * (not run.predicted), *others]))
     return figure

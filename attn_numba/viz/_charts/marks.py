@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 
 from attn_numba.viz._render import style
 
+METHOD = "Median device time, cold L2."
 _LETTERS_AN_INCH = 15  # of a caption
 
 

@@ -15,7 +15,7 @@ from numba import cuda, float32, int32, uint8, uint64
 
 from attn_numba.device import Array, Device
 from attn_numba.kernels import ptx
-from attn_numba.kernels.backward import v7_registers
+from attn_numba.kernels.backward import hidden, v7_registers
 from attn_numba.kernels.backward.finish import finish
 from attn_numba.kernels.backward.schedule import KeySchedule, KeyTile, plan
 from attn_numba.kernels.backward.v8_hopper import consumer, producer
@@ -37,6 +37,7 @@ from attn_numba.kernels.backward.v8_hopper.tiling import (
 )
 from attn_numba.kernels.backward.workspace import Workspace, prepare
 from attn_numba.kernels.common import strided_kernel, uniform
+from attn_numba.kernels.fragments import tile_width
 from attn_numba.kernels.ptx import WARPGROUP, TensorMap
 from attn_numba.kernels.v8_hopper import TILE_ALIGNMENT, ring
 from attn_numba.problem import BackwardTensors, Problem
@@ -45,9 +46,9 @@ WORK_FIELDS = len(KeyTile._fields)
 
 
 @cache
-def build(tiling: HopperTiling, dtype: str, deterministic: bool) -> Any:
+def build(tiling: HopperTiling, dtype: str, deterministic: bool, trims: bool) -> Any:
     rows, kv_bytes, q_bytes, ds_bytes = tiling.rows, tiling.kv_bytes, tiling.q_bytes, tiling.ds_bytes
-    produce, consume = producer.build(tiling), consumer.build(tiling, dtype, deterministic)
+    produce, consume = producer.build(tiling), consumer.build(tiling, dtype, deterministic, trims)
     release_registers, claim_registers = ptx.release_registers(KEPT_REGISTERS), ptx.claim_registers(CLAIMED_REGISTERS)
     inbox_readers = CONSUMER_WARPS + GATEKEEPERS * deterministic
 
@@ -87,14 +88,17 @@ def build(tiling: HopperTiling, dtype: str, deterministic: bool) -> Any:
 
 
 def launch(device: Device, problem: Problem, tensors: BackwardTensors, deterministic: bool = False) -> None:
-    if problem.dim not in TILINGS:  # dK and dV alone would need more registers than a thread can have
+    if tile_width(problem.dim) not in TILINGS:  # dK and dV alone would need more registers than a thread can have
         return v7_registers.launch(device, problem, tensors, deterministic)
-    tiling, schedule = TILINGS[problem.dim], plan(problem, KEYS, device.multiprocessors, deterministic)
+    tiling = TILINGS[tile_width(problem.dim)]
+    kernel = build(tiling, problem.dtype, deterministic, tensors.kv_ends is not None)
+    schedule = plan(problem, KEYS, device.multiprocessors, deterministic, tensors.kv_starts, tensors.kv_ends)
     heights = (tensors.grad, tiling.rows), (tensors.q, tiling.rows), (tensors.k, KEYS), (tensors.v, KEYS)
     maps = (TensorMap(array, rows, tiling.panel_columns) for array, rows in heights)
 
     workspace = prepare(device, problem, tensors)
     args = *maps, tensors.dk, tensors.dv, workspace, schedule, np.float32(problem.scale)
     blocks = min(int(schedule.work_tiles), device.multiprocessors)
-    device.launch(build(tiling, problem.dtype, deterministic), blocks, THREADS, *args, shared_bytes=tiling.shared_bytes)
+    device.launch(kernel, blocks, THREADS, *args, shared_bytes=tiling.shared_bytes)
     finish(device, problem, workspace, tensors.dq)
+    hidden.clear(device, problem, tensors)

@@ -17,26 +17,36 @@ from attn_numba.device import Array
 from attn_numba.kernels import fragments, ptx
 from attn_numba.kernels.backward import steps
 from attn_numba.kernels.backward.schedule import KeySchedule, first_meeting, next_meeting
-from attn_numba.kernels.backward.sums import FLOAT_BYTES
 from attn_numba.kernels.backward.v8_hopper import products
 from attn_numba.kernels.backward.v8_hopper.pipelines import Pipelines, receive_work
-from attn_numba.kernels.backward.v8_hopper.tiling import KEYS, HopperTiling
+from attn_numba.kernels.backward.v8_hopper.tiling import GROUPS, KEYS, HopperTiling
 from attn_numba.kernels.backward.workspace import LOG2_E, Workspace, sums_address
 from attn_numba.kernels.common import ONE, inlined, uniform
+from attn_numba.kernels.fragments import ELEMENT_BYTES, FLOAT_BYTES, ROWS
+from attn_numba.kernels.schedule import KeyMask, find_mask
 from attn_numba.kernels.v8_hopper import ring
 from attn_numba.kernels.v8_hopper.ring import Ring
 
 EARLY = 8  # the pairs of lse that there are registers for while S and dP are on their way
 
 
-def build(tiling: HopperTiling, dtype: str, deterministic: bool) -> Callable[..., None]:
+def build(tiling: HopperTiling, dtype: str, deterministic: bool, trims: bool) -> Callable[..., None]:
     dim, rows, q_bytes, lse_bytes = tiling.dim, tiling.rows, tiling.q_bytes, tiling.lse_bytes
     scores_shape, weights_shape, pairs_shape = (rows // 8, 2, 2), (rows // 16, 4), (rows // 8, 2)
     acc_shape, dq_shape = (dim // 8, 2, 2), (tiling.panel_columns // 8, 2, 2)
     start_scores, start_sum, start_dq, share_ds, add_dq = products.build(tiling, dtype)
     pin_scores, pin_weights = ptx.pin(rows // 2), ptx.pin(rows // 4, "uint32")
     pin_acc, pin_dq = ptx.pin(dim // 2), ptx.pin(tiling.panel_columns // 2)
-    (as_operand, _), store = fragments.rounding_to(dtype), steps.storing_as(dtype)
+    as_operand, store = fragments.rounding_to(dtype)
+    row_bytes = tiling.panel_columns * ELEMENT_BYTES
+
+    @inlined
+    def trim(pipes: Pipelines, turn: int, seen: int) -> None:
+        """Each warp zeroes its keys past the first `seen` of the tile. They may hold NaN, which 0 would not cancel."""
+        first = int32(cuda.threadIdx.x >> 5) * ROWS
+        ring.clear_rows(pipes.k, turn, max(first, seen), first + ROWS, KEYS, row_bytes)
+        ring.clear_rows(pipes.v, turn, max(first, seen), first + ROWS, KEYS, row_bytes)
+        ptx.named_barrier_wait(1, GROUPS * ptx.WARPGROUP)  # the products of both consumers read all of K
 
     @inlined
     def round_into(weights: Array, values: Array) -> None:
@@ -45,7 +55,7 @@ def build(tiling: HopperTiling, dtype: str, deterministic: bool) -> Callable[...
 
     @inlined
     def find_p_and_ds(
-        p: Array, ds: Array, dv: Array, pipes: Pipelines, n: int, k_tile: int, group: int, schedule: KeySchedule,
+        p: Array, ds: Array, dv: Array, pipes: Pipelines, n: int, k_tile: int, group: int, key_mask: KeyMask,
         first_key: int, first_row: int, scale: float,
     ) -> None:  # fmt: skip
         """The first half of meeting `n`. It leaves dV += P^T dO running."""
@@ -63,7 +73,7 @@ def build(tiling: HopperTiling, dtype: str, deterministic: bool) -> Callable[...
         pin_scores(scores)
         steps.fetch(lse[EARLY:], statistics + EARLY * 8 * FLOAT_BYTES)
         steps.weigh(scores, lse, scale * LOG2_E)
-        steps.mask(scores, schedule, first_key, first_row)
+        steps.mask(scores, key_mask, first_key, first_row)
         round_into(p, scores)
         start_sum(dv, p, q_tile + q_bytes)
 
@@ -102,15 +112,18 @@ def build(tiling: HopperTiling, dtype: str, deterministic: bool) -> Callable[...
             work = receive_work(pipes.k, inbox, turn)
             if work.meetings == 0:
                 break
-            k_tile = ring.tile(pipes.k, turn)
-            first_key = uniform(work.rank * KEYS + (cuda.threadIdx.x >> 5) * fragments.ROWS)
+            k_tile, key_mask = ring.tile(pipes.k, turn), find_mask(schedule, work.batch)
+            start = int32(key_mask.first_key + work.rank * KEYS)
+            first_key = uniform(start + (cuda.threadIdx.x >> 5) * ROWS)
             head, first_row = first_meeting(schedule, work, rows)
             fragments.clear(dk_acc)
             fragments.clear(dv_acc)
             ring.wait_until_full(pipes.v, turn)
+            if trims and start + KEYS > key_mask.end_key:  # only with kv_ends
+                trim(pipes, turn, key_mask.end_key - start)
 
             for left in range(work.meetings, int32(0), int32(-1)):
-                find_p_and_ds(p, ds, dv_acc, pipes, n, k_tile, group, schedule, first_key, first_row, scale)
+                find_p_and_ds(p, ds, dv_acc, pipes, n, k_tile, group, key_mask, first_key, first_row, scale)
                 if left == 1:
                     ring.release(pipes.v, turn)
                 fragments.clear(dq)
@@ -136,8 +149,8 @@ def build(tiling: HopperTiling, dtype: str, deterministic: bool) -> Callable[...
                 pin_weights(ds)
                 last_k, last_sums, n = k_tile, tile_sums, int32(n + 1)
 
-            store(dv[work.batch, work.kv_head], first_key, dv_acc, ONE)
-            store(dk[work.batch, work.kv_head], first_key, dk_acc, scale)
+            store(dv[work.batch, work.kv_head, : key_mask.end_key], first_key, dv_acc, (ONE, ONE))
+            store(dk[work.batch, work.kv_head, : key_mask.end_key], first_key, dk_acc, (scale, scale))
             turn = int32(turn + 1)
 
         if n > 0:  # the block's last dQ

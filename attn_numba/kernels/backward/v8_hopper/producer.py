@@ -12,13 +12,13 @@ from numba import cuda, int32, uint32
 from attn_numba.device import Array
 from attn_numba.kernels import ptx
 from attn_numba.kernels.backward.schedule import KeySchedule, KeyTile, find_key_tile, first_meeting, next_meeting
-from attn_numba.kernels.backward.sums import FLOAT_BYTES
 from attn_numba.kernels.backward.v8_hopper.pipelines import Pipelines
 from attn_numba.kernels.backward.v8_hopper.tiling import KEYS, HopperTiling
 from attn_numba.kernels.backward.workspace import Workspace
 from attn_numba.kernels.common import inlined, uniform
-from attn_numba.kernels.fragments import lane
+from attn_numba.kernels.fragments import FLOAT_BYTES, lane
 from attn_numba.kernels.ptx import TensorMap
+from attn_numba.kernels.schedule import find_mask
 from attn_numba.kernels.v8_hopper import ring
 from attn_numba.kernels.v8_hopper.ring import Ring
 
@@ -47,12 +47,13 @@ def build(tiling: HopperTiling) -> Callable[..., None]:
             ptx.tma_load(target + panel * (size // panels), source, batch, head, row, panel * columns, barrier)
 
     @inlined
-    def fill_keys(tiles: Ring, turn: int, source: TensorMap, work: KeyTile) -> None:
+    def fill_keys(tiles: Ring, turn: int, source: TensorMap, work: KeyTile, schedule: KeySchedule) -> None:
+        first_key = find_mask(schedule, work.batch).first_key + work.rank * KEYS
         if lane() == 0:
             ring.wait_until_free(tiles, turn)
             barrier = ring.full_barrier(tiles, turn)
             ptx.mbarrier_arrive_expecting(barrier, kv_bytes)
-            load(ring.tile(tiles, turn), kv_bytes, source, work.batch, work.kv_head, work.rank * KEYS, barrier)
+            load(ring.tile(tiles, turn), kv_bytes, source, work.batch, work.kv_head, first_key, barrier)
 
     @inlined
     def fill_rows(
@@ -77,16 +78,18 @@ def build(tiling: HopperTiling) -> Callable[..., None]:
         number = draw_ticket(workspace)
         while number < schedule.work_tiles:
             work = find_key_tile(schedule, number, KEYS, rows)
-            post(pipes.k, inbox, turn, work)
-            fill_keys(pipes.k, turn, k, work)
-            head, first_row = first_meeting(schedule, work, rows)
-            for meeting in range(work.meetings):
-                fill_rows(pipes, n, q, grad, workspace, work.batch, head, first_row)
-                if meeting == 0:  # V's only stage is free later than a stage of rows is
-                    fill_keys(pipes.v, turn, v, work)
-                head, first_row = next_meeting(schedule, work, head, first_row, rows)
-                n = int32(n + 1)
-            turn, number = int32(turn + 1), draw_ticket(workspace)
+            if work.meetings:  # it has none if all its keys are padding
+                post(pipes.k, inbox, turn, work)
+                fill_keys(pipes.k, turn, k, work, schedule)
+                head, first_row = first_meeting(schedule, work, rows)
+                for meeting in range(work.meetings):
+                    fill_rows(pipes, n, q, grad, workspace, work.batch, head, first_row)
+                    if meeting == 0:  # V's only stage is free later than a stage of rows is
+                        fill_keys(pipes.v, turn, v, work, schedule)
+                    head, first_row = next_meeting(schedule, work, head, first_row, rows)
+                    n = int32(n + 1)
+                turn = int32(turn + 1)
+            number = draw_ticket(workspace)
 
         post(pipes.k, inbox, turn, KeyTile(0, 0, 0, 0))
         ring.publish(pipes.k, turn)

@@ -9,12 +9,10 @@ from attn_numba.kernels import fragments, ptx
 from attn_numba.kernels.backward import sums
 from attn_numba.kernels.backward.v8_hopper.tiling import GROUP_KEYS, KEYS, HopperTiling
 from attn_numba.kernels.common import inlined
-from attn_numba.kernels.fragments import ELEMENT_BYTES, lane
+from attn_numba.kernels.fragments import CHUNK, ELEMENT_BYTES, STEP, lane
 from attn_numba.kernels.v8_hopper import ring
-from attn_numba.kernels.v8_hopper.products import STEP
 from attn_numba.kernels.v8_hopper.ring import Ring
 
-CHUNK = 16  # bytes: what the swizzle moves
 DS_ROW_BYTES = 64 * ELEMENT_BYTES  # dS^T lies in panels too, of 64 query rows for each key
 DS_PANEL = KEYS * DS_ROW_BYTES
 

@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-from attn_numba.kernels.backward.sums import FLOAT_BYTES
-from attn_numba.kernels.fragments import ELEMENT_BYTES
+from attn_numba.kernels.fragments import ELEMENT_BYTES, FLOAT_BYTES
 from attn_numba.kernels.ptx import WARPGROUP
 
 GROUPS = 2  # consumer warpgroups
