@@ -5,7 +5,7 @@ Run it twice. The first call's time includes compiling only if the cache on disk
 
 import statistics
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import cycle, islice
 from typing import Any
@@ -14,8 +14,9 @@ import torch
 
 from attn_numba import attention
 
-CALLS = 200  # few enough that the queue of launches never fills
-BURSTS = 9
+CALLS = 100  # few enough that the queue of launches never fills
+BURSTS = 40
+FIRST_LENGTH = 128
 
 Inputs = Iterator[tuple[torch.Tensor, ...]]
 
@@ -24,24 +25,26 @@ def random(*shape: int) -> torch.Tensor:
     return torch.randn(shape, device="cuda", dtype=torch.float16)
 
 
-def microseconds(call: Callable[..., Any], inputs: Inputs, calls: int = CALLS, bursts: int = BURSTS) -> float:
-    """The median over some bursts of calls. The inputs of a burst are made before its clock starts."""
-    times = []
-    for _ in range(bursts):
-        burst = list(islice(inputs, calls))
-        torch.cuda.synchronize()
-        start = time.perf_counter()
-        for q, k, v in burst:
-            call(q, k, v)
-        times.append((time.perf_counter() - start) / calls * 1e6)
-    return statistics.median(times)
+def burst(call: Callable[..., Any], inputs: Inputs, calls: int = CALLS) -> float:
+    """Microseconds a call. The inputs are made before the clock starts."""
+    ready = list(islice(inputs, calls))
+    torch.cuda.synchronize()
+    start = time.perf_counter()
+    for q, k, v in ready:
+        call(q, k, v)
+    return (time.perf_counter() - start) / calls * 1e6
 
 
-def growing(concatenated: bool, first: int) -> Inputs:
+def report(name: str, times: Sequence[float]) -> None:
+    low, median, high = statistics.quantiles(times, method="inclusive")
+    print(f"{name}: {median:,.1f} µs (quartiles {low:,.1f} and {high:,.1f})")
+
+
+def growing(concatenated: bool) -> Inputs:
     """One new token's q, and a KV cache that has a key more each time: new tensors, or slices of long ones."""
-    q, longest = random(1, 16, 1, 128), first + CALLS * BURSTS
+    q, longest = random(1, 16, 1, 128), FIRST_LENGTH + CALLS * BURSTS
     k, v = random(1, 4, longest, 128), random(1, 4, longest, 128)
-    for n in range(first, longest):
+    for n in range(FIRST_LENGTH, longest):
         if concatenated:
             yield q, *(torch.cat([x[:, :, :n], x[:, :, n : n + 1]], dim=2) for x in (k, v))
         else:
@@ -55,17 +58,20 @@ def main() -> None:
     attention(*next(inputs))
     torch.cuda.synchronize()
     print(f"{torch.cuda.get_device_name()}: the first call took {time.perf_counter() - start:.2f} s")
-    print(f"a warm call: {microseconds(attention, inputs):.1f} µs")
-    print(f"PyTorch's SDPA: {microseconds(sdpa, inputs):.1f} µs")
 
     starts, ends = torch.tensor([[3], [2**20]], device="cuda", dtype=torch.int32)
-    with_ranges, grouped_sdpa = partial(attention, kv_starts=starts, kv_ends=ends), partial(sdpa, enable_gqa=True)
-    print("decoding, as the cache grows by a key each call:")
-    for kind, concatenated, first in (("slices of one cache", False, 128), ("results of torch.cat", True, 256)):
-        plain, ranged = (microseconds(call, growing(concatenated, first)) for call in (attention, with_ranges))
-        # SDPA may plan anew for each length, which takes milliseconds. So it gets fewer calls, and no length twice.
-        theirs = microseconds(grouped_sdpa, growing(concatenated, first), calls=5, bursts=3)
-        print(f"  {kind}: {plain:.1f} µs, and {ranged:.1f} with kv_starts and kv_ends; PyTorch's SDPA: {theirs:.1f} µs")
+    cases = {"a warm call": (attention, inputs), "PyTorch's SDPA": (sdpa, inputs)}
+    for kind, concatenated in (("slices of one cache", False), ("results of torch.cat", True)):
+        cases[f"decoding on {kind}"] = attention, growing(concatenated)
+        cases[f"decoding on {kind}, padded"] = partial(attention, kv_starts=starts, kv_ends=ends), growing(concatenated)
+    # The host's speed drifts, so the cases take turns.
+    rounds = [[burst(*case) for case in cases.values()] for _ in range(BURSTS)]
+    for name, times in zip(cases, zip(*rounds, strict=True), strict=True):
+        report(name, times)
+
+    # SDPA may plan anew for each length, which takes milliseconds. So it gets fewer calls.
+    caches = growing(concatenated=False)
+    report("decoding with PyTorch's SDPA", [burst(partial(sdpa, enable_gqa=True), caches, 3) for _ in range(5)])
 
 
 if __name__ == "__main__":

@@ -35,8 +35,12 @@ class MockDriver:
 
     def function(self, name):
         others = {"cuCtxGetCurrent", "cuCtxPushCurrent", "cuCtxPopCurrent", "cuTensorMapReplaceAddress"}
-        assert name in {"cuLaunchKernel", *others}
-        return self.launch if name == "cuLaunchKernel" else lambda *args: 1
+        launching = {"cuLaunchKernel": self.launch, "cuLaunchKernelEx": self.launch_with_attributes}
+        assert name in {*launching, *others}
+        return launching.get(name, lambda *args: 1)
+
+    def launch_with_attributes(self, config, kernel, *rest):
+        self.launch(kernel, [one.id.name for one in config.attrs], config.gridDimX, int(config.hStream), *rest)
 
     def launch(self, *args):
         time.sleep(0)  # as the real one does, it lets other threads run before it has read the parameters
@@ -128,6 +132,17 @@ def test_a_growing_cache_is_launched_as_a_first_call_would_be(outer, n_q, dim, r
             more = {name: lengths(batch) for name in ranges}
             assert fake.repeats(attention, *arrays, scale=scale, **options, **more) == (step > 0)
         assert len(calls._replays) == 1
+
+
+@pytest.mark.numba_cuda
+def test_on_hopper_the_merge_alone_may_start_early(fake, monkeypatch):
+    monkeypatch.setitem(A100, "COMPUTE_CAPABILITY_MAJOR", 9)
+    for n in (5, 6):
+        arrays = empty(2, 2, 1, 32), empty(2, 2, n, 32), empty(2, 2, n, 32)
+        assert fake.repeats(attention, *arrays) == (n == 6)
+    (first, _), ((_, attributes, _, stream), _) = fake.launches_of(attention, *arrays)
+    assert not any(isinstance(part, list) for part in first)
+    assert (attributes, stream) == (["CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION"], 7)
 
 
 ODD = {

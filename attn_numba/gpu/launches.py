@@ -11,7 +11,9 @@ from attn_numba import toolchain
 from attn_numba.cards import MAX_GRID
 from attn_numba.device import CudaKernel, Dims, Geometry, dim3
 from attn_numba.gpu import cubins, driver, library, parameters
-from attn_numba.kernels import numba_internals
+from attn_numba.kernels import dependent_launch, numba_internals
+
+_Dim3 = tuple[int, int, int]
 
 
 @dataclass(frozen=True)
@@ -53,15 +55,34 @@ def prepare(kernel: Any, grid: Dims, block: Dims, args: Sequence[Any], shared_by
         else:
             packed = parameters.for_numba(args, numba_internals.serves_any_layout(kernel))
             found = _load(*cubins.get(kernel, numba_internals.argument_types(kernel, args), capability), ordinal)
-        launch = partial(driver.function("cuLaunchKernel"), found.handle, *grid, *block, shared_bytes)
-        start = partial(_start, launch, packed.address)
+        is_dependent = not isinstance(kernel, CudaKernel) and dependent_launch.is_dependent(kernel)
+        start = (_dependent_start if is_dependent else _start)(found.handle, grid, block, shared_bytes, packed.address)
     return PreparedLaunch(
         start, found.registers, found.static_shared_bytes + shared_bytes, found.local_bytes, packed, args
     )
 
 
-def _start(launch: Callable[..., Any], arguments: int, stream: int) -> None:
-    launch(stream, arguments, 0)
+def _start(handle: Any, grid: _Dim3, block: _Dim3, shared_bytes: int, arguments: int) -> Callable[[int], None]:
+    launch = partial(driver.function("cuLaunchKernel"), handle, *grid, *block, shared_bytes)
+    return lambda stream: launch(stream, arguments, 0)
+
+
+def _dependent_start(
+    handle: Any, grid: _Dim3, block: _Dim3, shared_bytes: int, arguments: int
+) -> Callable[[int], None]:
+    api, launch = driver.api(), driver.function("cuLaunchKernelEx")
+    early, config = api.CUlaunchAttribute(), api.CUlaunchConfig()
+    early.id = api.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
+    early.value.programmaticStreamSerializationAllowed = 1
+    config.gridDimX, config.gridDimY, config.gridDimZ = grid
+    config.blockDimX, config.blockDimY, config.blockDimZ = block
+    config.sharedMemBytes, config.attrs, config.numAttrs = shared_bytes, [early], 1
+
+    def start(stream: int) -> None:
+        config.hStream = stream
+        launch(config, handle, arguments, 0)
+
+    return start
 
 
 def _compile(kernel: CudaKernel, capability: tuple[int, int]) -> tuple[list[Any] | None, bytes, str]:

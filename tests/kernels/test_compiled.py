@@ -139,6 +139,14 @@ def test_a_build_without_its_options_loses_their_instructions(version, gone):
     assert len(re.findall(gone, without)) < len(re.findall(gone, numba_ptx(version, 64, (9, 0))[0]))
 
 
+@pytest.mark.parametrize("capability", [(8, 9), (9, 0)])
+def test_a_merge_that_starts_early_waits_before_it_touches_memory(capability):
+    split, merge = numba_ptx("decode", 64, capability)
+    is_early = capability == (9, 0)
+    assert ("griddepcontrol.launch_dependents" in split) == is_early
+    assert (re.search(r"griddepcontrol\.wait|(ld|st)\.global", merge)[0] == "griddepcontrol.wait") == is_early
+
+
 def test_a_build_whose_debugging_notes_nvvm_fails_on_compiles():
     problem = Problem(1, 8, 1, 1, 64, 256, "float16", 0.1, False)
     first = dry_run(VERSIONS["decode"].launch, problem, nearest((9, 0))).launches[0]

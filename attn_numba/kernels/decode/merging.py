@@ -15,6 +15,7 @@ from attn_numba.kernels import ptx
 from attn_numba.kernels.common import ALL_LANES, inlined, strided_kernel
 from attn_numba.kernels.decode import parts
 from attn_numba.kernels.decode.parts import COLUMNS, Part, merge
+from attn_numba.kernels.dependent_launch import LEAST_CAPABILITY, declare_dependent, wait_for_kernel_before
 from attn_numba.kernels.fragments import lane
 from attn_numba.kernels.schedule import divide
 from attn_numba.problem import Tensors
@@ -39,7 +40,7 @@ def from_lane(part: Part, distance: int) -> Part:
 
 
 @cache
-def build(dim: int, dtype: str) -> Any:
+def build(dim: int, dtype: str, early: bool) -> Any:
     finish, row_bytes = parts.finishing_as(dtype), parts.row_bytes(dim)
 
     @inlined
@@ -55,6 +56,8 @@ def build(dim: int, dtype: str) -> Any:
         first, place = divide(lane(), across)
         row, quad = divide((cuda.grid(1) >> 5) * across + place, dim // COLUMNS)
         column, exists = quad * COLUMNS, row < len(workspace)
+        if early:
+            wait_for_kernel_before()
 
         merged = parts.empty()
         for number in range(first, int32(workspace.shape[1] if exists else 0), int32(AT_ONCE * sharing)):
@@ -71,11 +74,12 @@ def build(dim: int, dtype: str) -> Any:
             batch, head = divide(batch_head, out.shape[1])
             finish(out, lse, (uint32(batch), uint32(head), uint32(query)), column, merged)
 
-    return merge_parts
+    return declare_dependent(merge_parts) if early else merge_parts
 
 
 def launch(device: Device, dtype: str, workspace: Array, tensors: Tensors) -> None:
     rows, count, floats = workspace.shape
     dim, sharing = floats - parts.SPARE, min(32, 1 << ((count - 1) // AT_ONCE).bit_length())
     blocks = -(-rows * dim // COLUMNS * sharing // THREADS)
-    device.launch(build(dim, dtype), blocks, THREADS, workspace, tensors.out, tensors.lse, np.int32(sharing))
+    kernel = build(dim, dtype, early=device.capability >= LEAST_CAPABILITY)
+    device.launch(kernel, blocks, THREADS, workspace, tensors.out, tensors.lse, np.int32(sharing))

@@ -161,3 +161,9 @@ def _acquire_map(op: Op) -> None:
 def _no_effect(op: Op) -> None:
     """These concern caches and time, neither of which the simulator has."""
     op.left.clear()
+
+
+@opcode("griddepcontrol")
+def _between_kernels(op: Op) -> None:
+    """Here a kernel never starts before the last has ended, which a GPU does not promise to do either."""
+    op.left.clear()

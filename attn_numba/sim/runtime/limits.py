@@ -20,13 +20,13 @@ from attn_numba.sim.state.batch import Plan
 _MAX_STATIC_BYTES = {"shared": DEFAULT_SHARED_BYTES, "local": 512 * 1024, "const": 64 * 1024}
 _NEWEST = max(ARCHITECTURES)
 _EVERY_CARD = (min(ARCHITECTURES), _NEWEST)
-_BY_HAND = r"wgmma|mma|cp\.(async|reduce)|mbarrier|stmatrix|elect|setmaxnreg|redux|red\..*\.v[248]"
+_BY_HAND = r"wgmma|mma|cp\.(async|reduce)|mbarrier|stmatrix|elect|setmaxnreg|griddep|redux|red\..*\.v[248]"
 _GENERATIONS = {  # the first and last compute capability that has each instruction; the first pattern to match counts
     r"^wgmma": ((9, 0), (9, 0)),
     r"^(ld|st)\..*(v8\.[bfsu]32|v4\.[bfsu]64)": ((10, 0), _NEWEST),
     r"^(cp\.reduce\.async|(red|atom)\..*\.v[248]\.)": ((9, 0), _NEWEST),
     r"^(cp\.async\.bulk|stmatrix|elect|setmaxnreg|fence\.(proxy\.(async|tensormap)|mbarrier_init))": ((9, 0), _NEWEST),
-    r"^mbarrier.*(try_wait|expect_tx|relaxed|with a count)|cluster|relu\.s": ((9, 0), _NEWEST),
+    r"^mbarrier.*(try_wait|expect_tx|relaxed|with a count)|cluster|relu\.s|^griddep": ((9, 0), _NEWEST),
     r"^(fma|neg|abs|min|max|mma|wmma)\..*bf16|^cvt.*bf16(x2)?\.f32|^cvt\.f32\.bf16": ((8, 0), _NEWEST),
     r"bf16": ((9, 0), _NEWEST),
     r"^(cp\.async|mbarrier|redux|mma.*m16n8k16|m(in|ax).*(f16|NaN)|cvt.*f16x2)|relu|L2::256B": ((8, 0), _NEWEST),

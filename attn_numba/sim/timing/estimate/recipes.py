@@ -20,7 +20,7 @@ _RECIPES = {  # the first pattern that fits the start of an opcode counts
     r"mbarrier\.(try|test)_wait": "wait",
     r"bar\.": "barrier",
     r"bra": "branch",
-    r"cp\.|wgmma|mbarrier|fence|setmaxnreg": "other",
+    r"cp\.|wgmma|mbarrier|fence|setmaxnreg|griddep": "other",
     # These become a part of whatever uses them.
     r"given|mov|item|tuple|view|shape|cvta|cvt\.[su]\d+\.[su]|invert\.s8|(neg|pos|f?abs|absolute)\.f": "",
     # Numba's indices are 64 bits wide, and a negative one counts from the end.
