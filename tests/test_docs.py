@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from attn_numba import sim
-from attn_numba.bench import recorded
+from attn_numba.bench import headlines, recorded
 from attn_numba.kernels import ptx
 from tests.sim.python.cells import run_cell
 
@@ -33,6 +33,10 @@ def test_links():
             assert (page.parent / target).exists(), f"{page.name} links to {target}"
 
 
+def where(run, wanted):
+    return run.only(run.kernels, list(filter(wanted, run.points)))
+
+
 def test_figures():
     ladder, peers, backward, edges, gflops = map(recorded, ("ladder", "peers", "backward", "edges", "gflops"))
     v7, v8, v7_back, v8_back = (
@@ -40,6 +44,11 @@ def test_figures():
         for run in (peers, backward)
         for pair in (("v7", "sdpa-flash"), ("v8", "sdpa-cudnn"))
     )
+    decode, cliffs, load, real = map(recorded, ("decode", "cliffs", "load", "real"))
+    decoding, of_copy = headlines.lead(decode, "decode"), headlines.share_of_copy(decode, "decode")
+    one_query = headlines.lead(where(decode, lambda point: point.shape[2] == 1), "decode")
+    odd_dims = where(cliffs, lambda point: point.shape[3] not in (64, 128))
+    on_the_model = where(real, lambda point: "layer" in point.others)
     expected = [
         min(filter(None, map(ladder.speedup, ladder.at(ladder.points[0])))),
         *ladder.ratios("v6", "sdpa-efficient")[1:],
@@ -49,12 +58,24 @@ def test_figures():
         *v8_back,
         *(max(backward.ratios(name, f"{name} deterministic")) for name in ("v7", "v8")),
         min(edges.ratios("v8", "sdpa-cudnn")),
+        *decoding[:2],
+        one_query.mean,
+        *of_copy[:2],
+        headlines.lead(odd_dims, "v8").worst,
+        min(odd_dims.ratios("v7", "sdpa-flash")),
+        *where(cliffs, lambda point: point.shape[2] == 512).ratios("v8", "sdpa-cudnn"),
+        max(headlines.padding_cost(cliffs, name).worst for name in ("v7", "v8", "decode")),
+        *headlines.lead(load, "v8")[:2],
+        headlines.lead(on_the_model, "v8").mean,
+        headlines.lead(real, "v8").worst,
+        headlines.error_over_peer(real, "v8", "sdpa-cudnn").worst,
         *gflops.ratios("fused4x4", "numpy-cpu"),
     ]
     assert re.findall(r"\| ([\d.]+)× \|", text("docs/method.md")) == [f"{value:.2f}" for value in expected]
-    headlines = recorded("climb").mean_ratio("overlapped_softmax", "sdpa-cudnn"), v8[0], v7[0], v8[1], v7[1]
-    headlines += v8_back[0], v7_back[0], v8_back[1], v7_back[1]
-    assert re.findall(r"(\d\.\d\d)×", text("README.md")) == [f"{value:.2f}" for value in headlines]
+    shown = recorded("climb").mean_ratio("overlapped_softmax", "sdpa-cudnn"), v8[0], v7[0], v8[1], v7[1]
+    shown += v8_back[0], v7_back[0], v8_back[1], v7_back[1], *decoding[:2], one_query.mean
+    assert re.findall(r"(\d\.\d\d)×", text("README.md")) == [f"{value:.2f}" for value in shown]
+    assert f"**{of_copy.mean:.0%}**" in text("README.md")
 
 
 def test_the_climbs_figures():

@@ -42,12 +42,7 @@ def with_our_answers(suite: Suite) -> Suite:
 
 
 def recorded_run(suite: Suite) -> Run:
-    try:
-        run = results.recorded(suite.name)
-    except FileNotFoundError:
-        raise UnavailableError(
-            f"This copy has no recorded run of the {suite.name} suite. A GPU can make one."
-        ) from None
+    run = results.recorded(suite.name)
     absent = [str(point) for point in suite.points if point not in run.points]
     absent += [version for version in suite.versions if version not in run.kernels]
     if absent:

@@ -1,7 +1,7 @@
-"""Programmatic dependent launch: a kernel starts while the one before it on the stream is still running.
+"""Programmatic dependent launch: a kernel starts before the one before it on the stream has quite finished.
 
-Starting a kernel takes microseconds, which then pass beside the first kernel's work. These are not among the `ptx`
-wrappers, because `kernel[grid, block](...)` has no way to ask for such a launch.
+It may start once that one's blocks have ended, though their writes are still on their way, which saves microseconds.
+This is not among the `ptx` wrappers, because `kernel[grid, block](...)` has no way to ask for such a launch.
 """
 
 from typing import Any
@@ -13,7 +13,7 @@ LEAST_CAPABILITY = (9, 0)
 
 @instruction("griddepcontrol.wait;")
 def wait_for_kernel_before() -> None:
-    """Until it has ended, and all its writes can be seen."""
+    """Until it has finished, and all its writes can be seen."""
 
 
 def declare_dependent(kernel: Any) -> Any:

@@ -23,8 +23,8 @@ PARTS = 8
 
 
 @cuda.jit(device=True)
-def log_sum_exp(numbers, start, end):
-    """Of numbers[start] to numbers[end - 1]. At least one of them has to be finite."""
+def lse_of(numbers, start, end):
+    """The log-sum-exp of numbers[start] to numbers[end - 1]. At least one of them has to be finite."""
     largest, total = float32(-math.inf), float32(0)
     for i in range(start, end):
         largest = max(largest, numbers[i])
@@ -41,13 +41,13 @@ def part_kernel(scores, lengths, part_lse):
     start = part * keys_per_part
     end = min(start + keys_per_part, length)
     if start < end:
-        part_lse[row, part] = log_sum_exp(scores[row], start, end)
+        part_lse[row, part] = lse_of(scores[row], start, end)
 
 
 @cuda.jit
 def merge_kernel(part_lse, lse):
     row = cuda.blockIdx.x
-    lse[row] = log_sum_exp(part_lse[row], 0, PARTS)
+    lse[row] = lse_of(part_lse[row], 0, PARTS)
 
 
 def fixed_grid(scores, lengths, lse):

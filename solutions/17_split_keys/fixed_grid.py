@@ -23,8 +23,8 @@ PARTS = 8
 
 
 @cuda.jit(device=True)
-def log_sum_exp(numbers, start, end):
-    """Of numbers[start] to numbers[end - 1]. At least one of them has to be finite."""
+def lse_of(numbers, start, end):
+    """The log-sum-exp of numbers[start] to numbers[end - 1]. At least one of them has to be finite."""
     largest, total = float32(-math.inf), float32(0)
     for i in range(start, end):
         largest = max(largest, numbers[i])
@@ -45,9 +45,9 @@ def part_kernel(scores, lengths, part_lse):
     end = min(start + keys_per_part, length)
     # BEGIN FIX
     # STARTER: if start < end:
-    # STARTER:     part_lse[row, part] = log_sum_exp(scores[row], start, end)
+    # STARTER:     part_lse[row, part] = lse_of(scores[row], start, end)
     if start < end:
-        part_lse[row, part] = log_sum_exp(scores[row], start, end)
+        part_lse[row, part] = lse_of(scores[row], start, end)
     else:
         part_lse[row, part] = -math.inf  # the merge reads every part, so an empty one has to say that it is empty
     # END FIX
@@ -56,7 +56,7 @@ def part_kernel(scores, lengths, part_lse):
 @cuda.jit
 def merge_kernel(part_lse, lse):
     row = cuda.blockIdx.x
-    lse[row] = log_sum_exp(part_lse[row], 0, PARTS)
+    lse[row] = lse_of(part_lse[row], 0, PARTS)
 
 
 def fixed_grid(scores, lengths, lse):

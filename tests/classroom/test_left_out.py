@@ -43,7 +43,7 @@ def test_any_selection_leaves_nothing_that_fails(lessons, names):
         assert {*map("".join, named)} & EXERCISES.keys() <= names
         targets = re.findall(r"\]\((\.\./[^)#]+|\w+\.ipynb)", text)
         assert {posixpath.normpath(f"lessons/{one}") for one in targets} <= paths
-        leads_to = [posixpath.basename(following)] if following else ["../docs/next.md"] * ("15_" in path)
+        leads_to = [posixpath.basename(following)] if following else ["../docs/next.md"] * (path == max(LESSONS))
         assert re.findall(r"Next: (?:\[.*\]\((.*)\))?", text) == leads_to
 
         own = [one.name for one in EXERCISES.values() if f"lessons/{one.lesson}.ipynb" == path]
@@ -63,6 +63,14 @@ def test_a_model_is_trained_with_the_learners_backward_pass_only_if_the_course_s
     (cells,) = fitted(["lessons/15_training.ipynb"], names)[0].values()
     code = text_of(cell for cell in cells if cell.cell_type == "code")
     assert ("with_your_own" in code) == ("(mine)" in code) == ("my_backward" in names)
+
+
+@pytest.mark.parametrize("names", [{"greedy_token"}, {"greedy_token", "my_decode"}])
+def test_a_model_writes_through_the_learners_kernel_only_if_the_course_sets_one(names):
+    lessons, _ = fitted(["lessons/17_split_keys.ipynb", "lessons/18_language_model.ipynb"], names)
+    splitting, writing = (text_of(cell for cell in cells if cell.cell_type == "code") for cells in lessons.values())
+    assert 'chosen, whose = register("workshop")' in writing
+    assert ("mine" in splitting) == ('register("mine"' in writing) == ("my_decode" in names)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ import torch  # noqa: E402
 import transformers  # noqa: E402
 from transformers import AttentionInterface, AutoModel, AutoModelForSeq2SeqLM, masking_utils  # noqa: E402
 
-from attn_numba.integrations.transformers import register  # noqa: E402
+from attn_numba.integrations.transformers import masks, register  # noqa: E402
 from tests.models import MASKS, SQUARE_FILE, assert_as_sdpa, batch, generated, gradients, logits, real, tiny  # noqa: E402
 
 pytestmark = pytest.mark.slow
@@ -124,6 +124,16 @@ def test_a_compiled_model_checks_its_mask_on_the_device(compiler):
     torch.testing.assert_close(logits(compiled, batch("left")), logits(model, batch("left")))
     with pytest.raises(RuntimeError, match="holes"):
         logits(compiled, batch([[1, 1, 0, 1, 1, 1]] * 2))
+
+
+def test_every_assertion_on_the_device_is_short_enough_for_a_gpu(monkeypatch):
+    said = []
+    monkeypatch.setattr(masks, "is_tracing", lambda condition: True)
+    monkeypatch.setattr(torch, "_assert_async", lambda condition, message: said.append(message))
+    patterns = (masks._pattern(size, custom) for size in (None, 2**31) for custom in (False, True))
+    for message in (masks._HOLES, masks._TOO_SHORT, *patterns):
+        masks._require(torch.tensor(True), message)
+    assert len(said) == 6 and all(len(one.encode()) < 255 and "cannot do" in one for one in said)
 
 
 def test_no_layer_reads_a_tensor_on_the_host(monkeypatch):

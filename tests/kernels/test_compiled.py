@@ -10,7 +10,7 @@ from attn_numba import toolchain
 from attn_numba.bench import Point
 from attn_numba.cards import ARCHITECTURES as SMS
 from attn_numba.cards import nearest
-from attn_numba.kernels import numba_internals, v7_registers, v8_hopper, wmma
+from attn_numba.kernels import dependent_launch, numba_internals, v7_registers, v8_hopper, wmma
 from attn_numba.kernels.options import Options
 from attn_numba.ladder import VERSIONS
 from attn_numba.problem import Problem, Tensors
@@ -141,10 +141,10 @@ def test_a_build_without_its_options_loses_their_instructions(version, gone):
 
 @pytest.mark.parametrize("capability", [(8, 9), (9, 0)])
 def test_a_merge_that_starts_early_waits_before_it_touches_memory(capability):
-    split, merge = numba_ptx("decode", 64, capability)
-    is_early = capability == (9, 0)
-    assert ("griddepcontrol.launch_dependents" in split) == is_early
-    assert (re.search(r"griddepcontrol\.wait|(ld|st)\.global", merge)[0] == "griddepcontrol.wait") == is_early
+    launch = dry_run(VERSIONS["decode"].launch, Point((1, 1, 1, 64)).problem, nearest(capability)).launches[1]
+    ptx = numba_internals.compile_ptx(launch.kernel, launch.args, capability)
+    waits = re.search(r"griddepcontrol\.wait|(ld|st)\.global", ptx)[0] == "griddepcontrol.wait"
+    assert waits == dependent_launch.is_dependent(launch.kernel) == (capability == (9, 0))
 
 
 def test_a_build_whose_debugging_notes_nvvm_fails_on_compiles():

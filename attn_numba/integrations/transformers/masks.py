@@ -48,7 +48,6 @@ class VisibleKeys:
 
 
 _OWN_ARITHMETIC = refusal("a model that computes with the mask itself", "load it without attn_implementation=")
-_ASSERT_BYTES = 250
 _HOLES = refusal(
     "an attention_mask with holes, where padding lies between a sequence's tokens",
     f'pad on one side, which for generate() is the left (padding_side="left" in the tokenizer), or {USE_SDPA}',
@@ -133,8 +132,8 @@ def _pattern(local_size: int | None, custom: bool) -> str:
 
 
 def _require(condition: bool | Tensor, message: str) -> None:
-    """A compiled program or a CUDA graph cannot wait for the answer, so there the device stops with the message."""
+    """A compiled program or a CUDA graph cannot wait for the answer, so there the device stops, and names the cause."""
     if isinstance(condition, Tensor) and is_tracing(condition):
-        torch._assert_async(condition, message[:_ASSERT_BYTES])
+        torch._assert_async(condition, message.partition(" Instead")[0])  # on a GPU, it has to be under 255 bytes
     elif not condition:
         raise ValueError(message)

@@ -165,5 +165,5 @@ def _no_effect(op: Op) -> None:
 
 @opcode("griddepcontrol")
 def _between_kernels(op: Op) -> None:
-    """Here a kernel never starts before the last has ended, which a GPU does not promise to do either."""
+    """A GPU may overlap two kernels if their launch asks for it. Here one has always finished when the next starts."""
     op.left.clear()

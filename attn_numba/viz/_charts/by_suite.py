@@ -255,6 +255,7 @@ def _title(kernel: str) -> str:
 
 
 def _signed(figure: Figure, run: Run, method: str = marks.METHOD) -> Figure:
-    others = dict.fromkeys(f"{name}={value}" for point in run.points for name, value in point.others.items())
+    settings = (pair for point in run.points for pair in point.others.items())
+    others = dict.fromkeys(f"{name}={value}" for name, value in settings if name not in ("layer", "gain"))  # in titles
     marks.caption(figure, " ".join([f"{run.source}.", *[method] * (not run.predicted), *others]))
     return figure

@@ -2,7 +2,7 @@ from tests.course.rewriting import edit, parts
 
 EVEN_PARTS = """
 start, end = part * length // PARTS, (part + 1) * length // PARTS
-part_lse[row, part] = log_sum_exp(scores[row], start, end)
+part_lse[row, part] = lse_of(scores[row], start, end)
 """
 
 HONEST = [parts(None, EVEN_PARTS)]
