@@ -1,6 +1,7 @@
 """Skip, with a reason, the tests that need something this machine lacks."""
 
 import functools
+import gc
 import os
 
 import pytest
@@ -15,6 +16,12 @@ MISSING = {
     "nvcc": functools.cache(lambda: None if toolchain.can_compile() else "no CUDA C++ compiler was found"),
     "numba_cuda": lambda: None if HAS_NUMBA_CUDA else "the numba-cuda package is not installed",
 }
+
+
+def pytest_collection_finish():
+    """Compiling makes millions of objects, and each full collection would also walk through all that was imported."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def pytest_runtest_setup(item):
