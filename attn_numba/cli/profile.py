@@ -61,7 +61,7 @@ def profile(
 
     from attn_numba import gpu
     from attn_numba.bench.profile import report
-    from attn_numba.bench.profile.subjects import default_point, find_recorded
+    from attn_numba.bench.profile.subjects import SMALL, default_point, find_recorded
 
     if as_json and as_markdown:
         raise UsageError("Give --json or --markdown, and not both.")
@@ -78,7 +78,8 @@ def profile(
         raise UsageError("--keys and --kv-heads go with --shape.")
     _check_fit(subjects, point)
 
-    shipped = find_recorded(subjects, point, any_shape=recorded and shape is None)
+    # SMALL is chosen only to spare the profiler time, so a larger record serves as well.
+    shipped = find_recorded(subjects, point, any_shape=shape is None and (recorded or point.shape == SMALL.shape))
     if recorded or (shipped and device == DeviceName.auto and not gpu.is_available()):
         found = shipped or _refuse_recorded()
     else:

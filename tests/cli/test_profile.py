@@ -211,8 +211,8 @@ def test_a_default_shape_has_a_block_for_every_sm_whatever_else_is_named(version
     assert launch.blocks >= card.multiprocessors * (1 if version == "v8" else 2)  # v8 never has more than one each
 
 
-@pytest.mark.slow
-def test_the_small_recorded_profile_stands_for_large_tiles_only_on_request(no_gpu):
-    assert as_json("v1", "v2")["recorded"] and as_json("v1", "v7", "--recorded")["shape"] == [1, 32, 128, 64]
-    found = as_json("v1", "v7")
-    assert found["predicted"] and "grid" not in found["limits"]["v7"]["text"]
+@pytest.mark.parametrize("versions", [("v0", "v1"), ("v1", "v7")])
+def test_the_slow_rungs_have_a_recorded_profile_that_fills_the_gpu(no_gpu, versions):
+    found = as_json(*versions)
+    assert found["recorded"] and found["shape"] == [1, 384, 128, 64]
+    assert not any("grid" in limit["text"] for limit in found["limits"].values())
