@@ -45,6 +45,7 @@ def prepare(kernel: Any, grid: Dims, block: Dims, args: Sequence[Any], shared_by
         raise ValueError(f"this needs a grid of {grid} blocks, and a GPU's limit is {MAX_GRID}: split the batch")
 
     found: library.Description | _LoadedKernel
+    start: Callable[[int], None]
     if isinstance(kernel, CudaKernel) and library.can_launch(kernel, capability):
         found, packed = library.describe(kernel, capability), parameters.for_cuda(args)
         start = partial(library.launch, kernel, capability, (grid[0], block[0], shared_bytes, packed.address))
