@@ -4,6 +4,7 @@ import zipfile
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 from attn_numba.classroom import course_file, notebooks, same_code, submission
 from attn_numba.classroom.intake import collect, collect_one
 from attn_numba.classroom.intake.in_notebooks import cells
+from attn_numba.classroom.intake.in_notebooks.answers import _functions_of
 from attn_numba.cli.submit import submit
 from attn_numba.course.checker import Checker
 from attn_numba.course.workspace import selection
@@ -201,6 +203,14 @@ def test_in_its_lesson_each_solution_is_found_and_no_starter(hand_in, lesson):
     assert (student.files, student.held) == ({}, ())
     student, left = hand_in({"a.ipynb": notebook(*cells_of(solution), lesson=lesson)}, EVERYTHING)
     assert (list(student.files), left) == (names, set())
+
+
+@pytest.mark.slow
+def test_every_function_that_a_check_calls_is_looked_for():
+    for name, one in EXERCISES.items():
+        if not one.is_attention:  # whose cases take long to make
+            called = {case.function or one.function for case in one.cases(np.random.default_rng(0))}
+            assert called == set(_functions_of(one)), name
 
 
 def test_attention_answers_the_one_milestone_that_a_notebook_is_about(hand_in):

@@ -25,7 +25,7 @@ from attn_numba.workshop import materials
 
 MAX_STATEMENTS = 5000  # over ten times our longest lesson
 
-_SEVERAL_FUNCTIONS = {"my_backward": ("attention", "attention_backward")}
+_SEVERAL_FUNCTIONS = {"my_backward": ("attention", "attention_backward"), "my_decode": ("attention", "attend_to_parts")}
 _ATTENTION_PARAMETERS = 6  # a lesson's own attention, in NumPy, has fewer
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"', re.MULTILINE)
 
