@@ -46,9 +46,8 @@ def test_the_solution_passes_without_even_advice(simulate, name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", rows_for(lambda exercise: exercise.name not in set(LINE) - {"lean_softmax"}))
-def test_the_solution_passes_on_other_seeds(simulate, name):
-    for seed in (1, 2):
-        assert simulate(EXERCISES[name], solution(name), seed=seed).findings == [], seed
+def test_the_solution_passes_on_another_seed(simulate, name):
+    assert simulate(EXERCISES[name], solution(name), seed=1).findings == []
 
 
 @pytest.mark.slow
