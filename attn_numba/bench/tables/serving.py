@@ -6,7 +6,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from attn_numba.bench import doubts, headlines
-from attn_numba.bench.results import MEMORY_CEILING, Point, Row, Run, folded
+from attn_numba.bench.results import MEMORY_CEILING, Change, Point, Row, Run, folded
 from attn_numba.bench.suites import RIVALS
 from attn_numba.bench.tables.cells import NOISE, Parts, figure, formatted, new_table
 
@@ -140,7 +140,7 @@ def _padding(run: Run, points: list[Point]) -> RenderableType:
     for row in run.only(points=points).rows:
         point, ratio = row.point, headlines.padded_over_unpadded(run, row)
         twin = next((one for one in run.at(point.unpadded) if one.kernel == row.kernel), None)
-        is_noise = ratio and twin and abs(ratio - 1) <= (row.spread or 0) + (twin.spread or 0)
+        is_noise = ratio and Change(row.kernel, point, before=row, after=twin).within_noise
         table.add_row(
             point._replace(kv_start=0, kv_end=None).brief.replace(" ", "\n", 1),
             f"{point.visible_keys.start}–{point.visible_keys.stop}",

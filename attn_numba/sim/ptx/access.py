@@ -157,13 +157,7 @@ def _acquire_map(op: Op) -> None:
     op.b.emit(run)
 
 
-@opcode("fence.proxy", "prefetch", "prefetchu", "nanosleep")
+@opcode("fence.proxy", "prefetch", "prefetchu", "nanosleep", "griddepcontrol")
 def _no_effect(op: Op) -> None:
-    """These concern caches and time, neither of which the simulator has."""
-    op.left.clear()
-
-
-@opcode("griddepcontrol")
-def _between_kernels(op: Op) -> None:
-    """A GPU may overlap two kernels if their launch asks for it. Here one has always finished when the next starts."""
+    """These concern caches, time and kernels that overlap, none of which the simulator has."""
     op.left.clear()
