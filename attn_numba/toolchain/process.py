@@ -69,5 +69,6 @@ def _machine_fault(status: int, output: str) -> str | None:
         if said := next((line for line in lines if re.search(words, line)), None):
             return f"{fault}\nIt said: {said}"
     if status < 0 or 128 < status < 160:  # a shell adds 128 to the signal's number
-        return f"was killed by signal {abs(status) % 128}. {_STOPPED}"
+        killed = f"was killed by signal {abs(status) % 128}. {_STOPPED}"
+        return f"{killed}\nIt said: {lines[-1]}" if any(lines[-1:]) else killed
     return None if output.strip() else f"was killed, with status {status} and no message. {_STOPPED}"

@@ -68,7 +68,7 @@ def _assembled(ptx: str, capability: tuple[int, int]) -> tuple[str, bytes]:
 
     def build() -> bytes:
         with process.scratch_folder() as folder:
-            (folder / "kernel.ptx").write_bytes(_in_ascii(ptx))
+            (folder / "kernel.ptx").write_bytes(_as_input(ptx))
             command = [str(ptxas.path), *FLAGS, f"--gpu-name={target}", "kernel.ptx", "-o", "kernel.cubin"]
             succeeded, report = process.run(command, folder)
             if not succeeded:
@@ -79,9 +79,12 @@ def _assembled(ptx: str, capability: tuple[int, int]) -> tuple[str, bytes]:
     return report.decode(), cubin
 
 
-def _in_ascii(ptx: str) -> bytes:
-    """ptxas refuses accents and escaped quotes, even in the name of a source file."""
-    return ptx.replace('\\"', "?").encode("ascii", errors="replace")
+def _as_input(ptx: str) -> bytes:
+    """ptxas refuses accents and escaped quotes, even in the name of a source file.
+
+    The last line needs its newline. Without one, ptxas 13.0 can overrun its copy of the text by a byte, and then abort.
+    """
+    return ptx.replace('\\"', "?").encode("ascii", errors="replace").removesuffix(b"\n") + b"\n"
 
 
 def _target(ptx: str, capability: tuple[int, int]) -> str:

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from attn_numba import toolchain
-from attn_numba.toolchain import CompileError, choice, nvcc, toolkits
+from attn_numba.toolchain import CompileError, choice, nvcc, process, toolkits
 from attn_numba.workshop import PACKAGE
 
 pytestmark = [pytest.mark.nvcc, pytest.mark.slow]
@@ -100,6 +100,22 @@ def test_resources_are_read_for_each_kernel(source):
     assert all(0 < use.registers < 32 for use in found.values())
     with pytest.raises(CompileError, match="could not assemble"):
         toolchain.assemble("nonsense", (7, 5))
+
+
+@pytest.mark.parametrize("ending", ["", "\n"])
+def test_ptxas_is_given_a_whole_last_line(ending, empty_cache, monkeypatch):
+    """Without a final newline ptxas aborts only now and then, so we look at what it is given."""
+    text = ".version 7.0\n.target sm_75\n.address_size 64\n.entry kernel() { ret; }"
+    run, given = process.run, []
+
+    def run_and_look(command, folder):
+        given.append((folder / "kernel.ptx").read_text())
+        return run(command, folder)
+
+    monkeypatch.setattr(process, "run", run_and_look)
+
+    assert list(toolchain.resources(text + ending, (7, 5))) == ["kernel"]
+    assert given == [text + "\n"]
 
 
 def test_nvcc_works_with_a_glibc_that_declares_rsqrt(source, needs_nvcc, tmp_path, monkeypatch, choose_afresh):

@@ -32,6 +32,7 @@ def compile_with(tmp_path, monkeypatch, empty_cache):
     ("script", "cause"),
     [
         ("kill -9 $$", "killed by signal 9"),
+        ("echo working; echo 'malloc assertion failure'; kill -6 $$", "(?s)signal 6.*It said: malloc assertion"),
         ("echo Killed; exit 137", "killed"),
         ("echo Segmentation fault; exit 139", "full disk"),
         ("echo \"nvcc error   : 'cicc' died due to signal 9 (Kill signal)\"; exit 9", "killed"),
